@@ -1,0 +1,1 @@
+//! Drives the built `sequela` binary against real services.

@@ -1,0 +1,5 @@
+//! Streams, tables, patterns, flows and tests as one validated set.
+
+mod model;
+
+pub use model::*;

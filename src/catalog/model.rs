@@ -1,0 +1,154 @@
+//! What a validated set holds.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::event::{HOUR, Micros, SECOND, Text, Value};
+use crate::language::Pattern;
+
+/// Streams, tables, patterns and tests that are known to fit together. Flows are already patterns.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    /// Every stream that a pattern reads or writes, declared or not.
+    pub streams: BTreeMap<Text, Arc<Stream>>,
+    pub tables: BTreeMap<Text, Arc<Table>>,
+    /// Each pattern stands after those whose matches it reads.
+    pub patterns: Vec<Arc<Definition>>,
+    pub tests: Vec<Test>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub pattern: Pattern,
+    pub text: Arc<str>,
+    /// A stable hash of all that decides its matches, its streams' definitions included. Layout,
+    /// comments, `INTO`, `ORDER` and other patterns leave it alone.
+    pub meaning: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stream {
+    pub name: Text,
+    /// None for a stream inside a flow, which is never written anywhere.
+    pub topic: Option<Text>,
+    /// Whether patterns feed it. If so its topic is written, and never read.
+    pub fed_by_patterns: bool,
+    pub format: Format,
+    /// A schema given in place or in a file: plain Avro on an input, the schema to register on a sink.
+    pub schema: Option<Schema>,
+    pub time: TimeSource,
+    pub lateness: Micros,
+    /// None for `never`.
+    pub idle_after: Option<Micros>,
+    pub clock: Clock,
+    pub max_future: Micros,
+    /// The field that the topic is already partitioned by.
+    pub key: Option<Vec<Text>>,
+    pub unnest: Option<Vec<Text>>,
+    pub fields: Vec<(Vec<Text>, FieldType)>,
+}
+
+impl Stream {
+    /// An undeclared stream: a JSON topic timed by its record timestamps.
+    pub fn undeclared(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            topic: Some(name.into()),
+            fed_by_patterns: false,
+            format: Format::Json,
+            schema: None,
+            time: TimeSource::Record,
+            lateness: 5 * SECOND,
+            idle_after: Some(2 * SECOND),
+            clock: Clock::Auto,
+            max_future: HOUR,
+            key: None,
+            unnest: None,
+            fields: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Json,
+    Avro,
+    Protobuf,
+    JsonSchema,
+}
+
+/// The text of a schema.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Schema(pub Arc<str>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TimeSource {
+    /// The Kafka record's timestamp.
+    Record,
+    Field(Vec<Text>, TimeFormat),
+    Header(Text, TimeFormat),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TimeFormat {
+    /// Of numbers, and of text that is a number. Milliseconds when not given.
+    pub unit: Option<TimeUnit>,
+    /// A `strptime` format.
+    pub format: Option<Text>,
+    /// The zone of times that name none. UTC when not given.
+    pub zone: Option<Text>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeUnit {
+    Seconds,
+    Milliseconds,
+    Microseconds,
+    Nanoseconds,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clock {
+    /// Runs on through silence once the stream is live.
+    Auto,
+    /// Moves only with events.
+    Event,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FieldType {
+    Boolean,
+    Integer,
+    Float,
+    String,
+    Timestamp,
+    Duration,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table {
+    pub name: Text,
+    /// The field that holds a row's key. A topic's rows may go by the record key instead.
+    pub key: Option<Vec<Text>>,
+    pub source: TableSource,
+    pub fields: Vec<(Vec<Text>, FieldType)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TableSource {
+    Rows(Vec<Value>),
+    /// Already joined to the folder of the pattern file.
+    File(PathBuf),
+    Topic(Text, Format),
+}
+
+#[derive(Clone, Debug)]
+pub struct Test {
+    pub name: String,
+    /// Stream names and records, in arrival order.
+    pub given: Vec<(Text, serde_json::Value)>,
+    pub until: Option<Micros>,
+    /// Sink names, each with all its records in any order.
+    pub expect: Vec<(Text, Vec<serde_json::Value>)>,
+}

@@ -1,0 +1,64 @@
+//! Values, times, events, projections and source coordinates: the words that every layer shares.
+
+mod key;
+mod projection;
+mod stored;
+mod time;
+mod value;
+
+pub use key::Key;
+pub use projection::{Column, Projection};
+pub use stored::{ColumnMap, Corrupt, Reader, Writer};
+pub use time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, Rfc3339, SECOND, Spelled};
+pub use value::{Kind, Object, Text, Value};
+
+/// A stream's index in the plan. It holds within one process only: store the stream's name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StreamId(pub u32);
+
+impl StreamId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Where an event came from. Orders the events of one stream that have equal times.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Origin {
+    /// For an event that is another pattern's match: bytes that sort as such matches must.
+    pub lineage: Option<Box<[u8]>>,
+    pub partition: i32,
+    pub offset: i64,
+    /// The event's place in its record, which may hold a list of them.
+    pub index: u32,
+}
+
+impl Origin {
+    pub fn at(partition: i32, offset: i64) -> Self {
+        Self { partition, offset, ..Self::default() }
+    }
+}
+
+/// One event, cut down to the columns of its stream's [`Projection`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub time: Micros,
+    pub stream: StreamId,
+    pub origin: Origin,
+    /// One value for each slot of the projection as it was when the event was read.
+    pub values: Box<[Value]>,
+}
+
+impl Event {
+    /// The value in `slot`. A column that was added after the event was read is null.
+    #[inline]
+    pub fn value(&self, slot: usize) -> &Value {
+        static NULL: Value = Value::Null;
+        self.values.get(slot).unwrap_or(&NULL)
+    }
+
+    /// An estimate of the memory that the event holds.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.values.iter().map(Value::bytes).sum::<usize>()
+    }
+}

@@ -1,0 +1,309 @@
+//! The bytes of numbers, values and events inside stored records.
+//!
+//! Slots differ between processes, so a record first lists its stream's columns
+//! ([`Writer::columns`]) and the reader maps them onto its own slots. The records that use these
+//! pieces carry the version; a change here needs a new version of each of them.
+
+use super::{Column, Event, Origin, Projection, StreamId, Text, Value};
+
+/// Far above the depth that decoders accept, which chains of patterns add to.
+const MAX_DEPTH: usize = 512;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a stored record is damaged or was written by a newer release: {0}")]
+pub struct Corrupt(pub &'static str);
+
+pub struct Writer<'a>(pub &'a mut Vec<u8>);
+
+impl Writer<'_> {
+    #[inline]
+    pub fn byte(&mut self, byte: u8) {
+        self.0.push(byte);
+    }
+
+    /// LEB128.
+    #[inline]
+    pub fn unsigned(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.0.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.0.push(number as u8);
+    }
+
+    /// Zigzag, then LEB128.
+    #[inline]
+    pub fn signed(&mut self, number: i64) {
+        self.unsigned(((number << 1) ^ (number >> 63)) as u64);
+    }
+
+    #[inline]
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        self.unsigned(bytes.len() as u64);
+        self.0.extend_from_slice(bytes);
+    }
+
+    #[inline]
+    pub fn text(&mut self, text: &str) {
+        self.bytes(text.as_bytes());
+    }
+
+    pub fn value(&mut self, value: &Value) {
+        match value {
+            Value::Null => self.byte(0),
+            Value::Bool(flag) => self.byte(1 + u8::from(*flag)),
+            Value::Int(number) => self.tagged(3, *number),
+            Value::Float(number) => {
+                self.byte(4);
+                self.0.extend_from_slice(&number.to_le_bytes());
+            }
+            Value::Str(text) => {
+                self.byte(5);
+                self.text(text);
+            }
+            Value::Timestamp(time) => self.tagged(6, *time),
+            Value::Duration(length) => self.tagged(7, *length),
+            Value::List(items) => {
+                self.byte(8);
+                self.unsigned(items.len() as u64);
+                items.iter().for_each(|item| self.value(item));
+            }
+            Value::Object(fields) => {
+                self.byte(9);
+                self.unsigned(fields.len() as u64);
+                for (name, value) in fields.iter() {
+                    self.text(name);
+                    self.value(value);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn tagged(&mut self, tag: u8, number: i64) {
+        self.byte(tag);
+        self.signed(number);
+    }
+
+    pub fn columns(&mut self, projection: &Projection) {
+        self.unsigned(projection.columns.len() as u64);
+        for column in &projection.columns {
+            let (tag, names) = match column {
+                Column::Unused => (0, &[][..]),
+                Column::Field(path) => (1, &path[..]),
+                Column::Whole => (2, &[][..]),
+                Column::RecordKey => (3, &[][..]),
+                Column::Header(name) => (4, std::slice::from_ref(name)),
+                Column::Derived(text) => (5, std::slice::from_ref(text)),
+            };
+            self.byte(tag);
+            self.unsigned(names.len() as u64);
+            names.iter().for_each(|name| self.text(name));
+        }
+    }
+
+    pub fn origin(&mut self, origin: &Origin) {
+        self.bytes(origin.lineage.as_deref().unwrap_or_default());
+        self.signed(origin.partition.into());
+        self.signed(origin.offset);
+        self.unsigned(origin.index.into());
+    }
+
+    /// An event, without its stream.
+    pub fn event(&mut self, event: &Event) {
+        self.signed(event.time);
+        self.origin(&event.origin);
+        self.unsigned(event.values.len() as u64);
+        event.values.iter().for_each(|value| self.value(value));
+    }
+}
+
+/// How the columns of a stored record fall onto this process's slots.
+#[derive(Clone, Debug)]
+pub struct ColumnMap {
+    slots: Vec<Option<usize>>,
+    width: usize,
+}
+
+pub struct Reader<'a>(pub &'a [u8]);
+
+impl<'a> Reader<'a> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub fn byte(&mut self) -> Result<u8, Corrupt> {
+        let (first, rest) = self.0.split_first().ok_or(Corrupt("it ends early"))?;
+        self.0 = rest;
+        Ok(*first)
+    }
+
+    #[inline]
+    pub fn unsigned(&mut self) -> Result<u64, Corrupt> {
+        let mut number = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = self.byte()?;
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(number);
+            }
+        }
+        Err(Corrupt("a number is too long"))
+    }
+
+    #[inline]
+    pub fn signed(&mut self) -> Result<i64, Corrupt> {
+        let zigzag = self.unsigned()?;
+        Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+    }
+
+    /// A number of things that each take at least a byte, so that damage can't demand memory.
+    #[inline]
+    pub fn count(&mut self) -> Result<usize, Corrupt> {
+        let count = usize::try_from(self.unsigned()?).ok();
+        count.filter(|count| *count <= self.0.len()).ok_or(Corrupt("it ends early"))
+    }
+
+    #[inline]
+    pub fn bytes(&mut self) -> Result<&'a [u8], Corrupt> {
+        let length = self.count()?;
+        let (bytes, rest) = self.0.split_at(length);
+        self.0 = rest;
+        Ok(bytes)
+    }
+
+    #[inline]
+    pub fn text(&mut self) -> Result<&'a str, Corrupt> {
+        std::str::from_utf8(self.bytes()?).map_err(|_| Corrupt("text is not UTF-8"))
+    }
+
+    #[inline]
+    pub fn value(&mut self) -> Result<Value, Corrupt> {
+        self.nested_value(0)
+    }
+
+    fn nested_value(&mut self, depth: usize) -> Result<Value, Corrupt> {
+        Ok(match self.byte()? {
+            0 => Value::Null,
+            1 => Value::Bool(false),
+            2 => Value::Bool(true),
+            3 => Value::Int(self.signed()?),
+            4 => {
+                let (bytes, rest) = self.0.split_first_chunk().ok_or(Corrupt("it ends early"))?;
+                self.0 = rest;
+                Value::float(f64::from_le_bytes(*bytes))
+            }
+            5 => Value::text(self.text()?),
+            6 => Value::Timestamp(self.signed()?),
+            7 => Value::Duration(self.signed()?),
+            8 | 9 if depth == MAX_DEPTH => return Err(Corrupt("a value is nested too deeply")),
+            8 => Value::List(
+                (0..self.count()?)
+                    .map(|_| self.nested_value(depth + 1))
+                    .collect::<Result<_, _>>()?,
+            ),
+            9 => Value::Object(
+                (0..self.count()?)
+                    .map(|_| Ok((self.text()?.into(), self.nested_value(depth + 1)?)))
+                    .collect::<Result<_, _>>()?,
+            ),
+            _ => return Err(Corrupt("a value has an unknown type")),
+        })
+    }
+
+    /// Reads what [`Writer::columns`] wrote. Columns that `onto` lacks will be dropped.
+    pub fn columns(&mut self, onto: &Projection) -> Result<ColumnMap, Corrupt> {
+        let slots = (0..self.count()?).map(|_| {
+            let tag = self.byte()?;
+            let names: Vec<Text> = (0..self.count()?)
+                .map(|_| self.text().map(Text::from))
+                .collect::<Result<_, _>>()?;
+            let column = match (tag, &names[..]) {
+                (0, []) => return Ok(None),
+                (1, _) => Column::Field(names),
+                (2, []) => Column::Whole,
+                (3, []) => Column::RecordKey,
+                (4, [name]) => Column::Header(name.clone()),
+                (5, [text]) => Column::Derived(text.clone()),
+                _ => return Err(Corrupt("a column has an unknown type")),
+            };
+            Ok(onto.slot(&column))
+        });
+        Ok(ColumnMap { slots: slots.collect::<Result<_, _>>()?, width: onto.columns.len() })
+    }
+
+    pub fn origin(&mut self) -> Result<Origin, Corrupt> {
+        let out_of_range = |_| Corrupt("a source coordinate is out of range");
+        Ok(Origin {
+            lineage: Some(self.bytes()?).filter(|bytes| !bytes.is_empty()).map(Box::from),
+            partition: self.signed()?.try_into().map_err(out_of_range)?,
+            offset: self.signed()?,
+            index: self.unsigned()?.try_into().map_err(out_of_range)?,
+        })
+    }
+
+    pub fn event(&mut self, stream: StreamId, columns: &ColumnMap) -> Result<Event, Corrupt> {
+        let (time, origin) = (self.signed()?, self.origin()?);
+        let mut values: Box<[Value]> = (0..columns.width).map(|_| Value::Null).collect();
+        for stored in 0..self.count()? {
+            let value = self.value()?;
+            match columns.slots.get(stored) {
+                Some(Some(slot)) => values[*slot] = value,
+                Some(None) => {}
+                None => return Err(Corrupt("an event has more values than columns")),
+            }
+        }
+        Ok(Event { time, stream, origin, values })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn field(name: &str) -> Column {
+        Column::Field(vec![name.into()])
+    }
+
+    fn sample() -> Vec<u8> {
+        let object = Value::Object([("k".into(), Value::Bool(true))].into());
+        let list = [Value::Float(0.5), Value::Timestamp(1), Value::Duration(-1), object];
+        let values = [Value::Int(-2), Value::text("é"), Value::List(list.into())].into();
+        let event = Event { time: 64, stream: StreamId(0), origin: Origin::at(1, 2), values };
+        let mut bytes = Vec::new();
+        let mut writer = Writer(&mut bytes);
+        writer.columns(&Projection { columns: vec![field("a"), field("b"), Column::Whole] });
+        writer.event(&event);
+        bytes
+    }
+
+    #[test]
+    fn the_bytes_are_pinned() {
+        let columns = [3, 1, 1, 1, b'a', 1, 1, 1, b'b', 2, 0];
+        let head = [128, 1, 0, 2, 4, 0, 3, 3, 3, 5, 2, 195, 169];
+        let list = [8, 4, 4, 0, 0, 0, 0, 0, 0, 224, 63, 6, 2, 7, 1, 9, 1, 1, b'k', 2];
+        assert_eq!(sample(), [&columns[..], &head, &list].concat());
+    }
+
+    #[test]
+    fn columns_find_their_slots_by_name() {
+        let bytes = sample();
+        let mut reader = Reader(&bytes);
+        let onto = Projection { columns: vec![field("b"), field("new"), field("a")] };
+        let columns = reader.columns(&onto).unwrap();
+        let event = reader.event(StreamId(7), &columns).unwrap();
+        assert_eq!(*event.values, [Value::text("é"), Value::Null, Value::Int(-2)]);
+        assert_eq!((event.time, event.origin), (64, Origin::at(1, 2)));
+    }
+
+    #[test]
+    fn every_truncation_is_an_error() {
+        let bytes = sample();
+        for length in 0..bytes.len() {
+            let mut reader = Reader(&bytes[..length]);
+            let columns = reader.columns(&Projection::default());
+            assert!(columns.and_then(|columns| reader.event(StreamId(0), &columns)).is_err());
+        }
+    }
+}

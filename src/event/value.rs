@@ -1,0 +1,275 @@
+//! The values of the pattern language, and how they compare.
+
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use serde::ser::{Serialize, Serializer};
+
+use super::time::{MILLISECOND, Micros, Rfc3339};
+
+pub type Text = compact_str::CompactString;
+
+/// An object's fields in written order. Names are distinct.
+pub type Object = Arc<[(Text, Value)]>;
+
+/// A value. `==` and `Hash` follow the language: `1` is `1.0`, and the order of fields is no matter.
+#[derive(Clone, Debug, Default)]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// Always finite: see [`Value::float`].
+    Float(f64),
+    Str(Text),
+    Timestamp(Micros),
+    Duration(Micros),
+    List(Arc<[Value]>),
+    Object(Object),
+}
+
+/// The sets of values that can be compared with each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    Null,
+    Boolean,
+    Number,
+    Text,
+    Timestamp,
+    Duration,
+    List,
+    Object,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Boolean => "boolean",
+            Self::Number => "number",
+            Self::Text => "text",
+            Self::Timestamp => "timestamp",
+            Self::Duration => "duration",
+            Self::List => "list",
+            Self::Object => "object",
+        }
+    }
+}
+
+/// 2^63, the first float above every integer.
+const PAST_INTEGERS: f64 = 9_223_372_036_854_775_808.0;
+
+impl Value {
+    /// A float, or null for an infinity or a NaN.
+    #[inline]
+    pub fn float(number: f64) -> Self {
+        if number.is_finite() { Self::Float(number) } else { Self::Null }
+    }
+
+    pub fn text(text: impl Into<Text>) -> Self {
+        Self::Str(text.into())
+    }
+
+    #[inline]
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Null => Kind::Null,
+            Self::Bool(_) => Kind::Boolean,
+            Self::Int(_) | Self::Float(_) => Kind::Number,
+            Self::Str(_) => Kind::Text,
+            Self::Timestamp(_) => Kind::Timestamp,
+            Self::Duration(_) => Kind::Duration,
+            Self::List(_) => Kind::List,
+            Self::Object(_) => Kind::Object,
+        }
+    }
+
+    #[inline]
+    pub fn as_f64(&self) -> Option<f64> {
+        match *self {
+            Self::Int(number) => Some(number as f64),
+            Self::Float(number) => Some(number),
+            _ => None,
+        }
+    }
+
+    /// The integer that this number equals exactly, if any.
+    #[inline]
+    pub fn as_i64(&self) -> Option<i64> {
+        match *self {
+            Self::Int(number) => Some(number),
+            Self::Float(number)
+                if number.fract() == 0.0 && (-PAST_INTEGERS..PAST_INTEGERS).contains(&number) =>
+            {
+                Some(number as i64)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::Str(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The named field of an object.
+    pub fn field(&self, name: &str) -> Option<&Value> {
+        match self {
+            Self::Object(fields) => fields.iter().find(|(key, _)| key == name).map(|(_, v)| v),
+            _ => None,
+        }
+    }
+
+    /// Orders two values of one ordered kind. Null, lists, objects and unlike kinds have no order.
+    #[inline]
+    pub fn compare(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Int(a), Self::Int(b))
+            | (Self::Timestamp(a), Self::Timestamp(b))
+            | (Self::Duration(a), Self::Duration(b)) => Some(a.cmp(b)),
+            (Self::Str(a), Self::Str(b)) => Some(a.cmp(b)),
+            (Self::Float(a), Self::Float(b)) => a.partial_cmp(b),
+            (Self::Int(a), Self::Float(b)) => compare_mixed(*a, *b),
+            (Self::Float(a), Self::Int(b)) => compare_mixed(*b, *a).map(Ordering::reverse),
+            (Self::Bool(a), Self::Bool(b)) => Some(a.cmp(b)),
+            _ => None,
+        }
+    }
+
+    /// An estimate of the memory that the value holds, itself included.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Str(text) if text.is_heap_allocated() => text.len(),
+                Self::List(items) => items.iter().map(Self::bytes).sum(),
+                Self::Object(fields) => {
+                    fields.iter().map(|(_, value)| size_of::<Text>() + value.bytes()).sum()
+                }
+                _ => 0,
+            }
+    }
+}
+
+/// Exact, where converting the integer would round above 2^53.
+fn compare_mixed(integer: i64, float: f64) -> Option<Ordering> {
+    match (integer as f64).partial_cmp(&float)? {
+        Ordering::Equal => Some(i128::from(integer).cmp(&(float as i128))),
+        unequal => Some(unequal),
+    }
+}
+
+impl PartialEq for Value {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Str(a), Self::Str(b)) => a == b,
+            (Self::Null, Self::Null) => true,
+            (Self::List(a), Self::List(b)) => a == b,
+            (Self::Object(a), Self::Object(b)) => {
+                a.len() == b.len()
+                    && (a == b || a.iter().all(|(name, value)| other.field(name) == Some(value)))
+            }
+            _ => self.compare(other) == Some(Ordering::Equal),
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Null => state.write_u8(0),
+            Self::Bool(flag) => state.write_u8(1 + u8::from(*flag)),
+            Self::Int(number) | Self::Timestamp(number) | Self::Duration(number) => {
+                state.write_i64(*number);
+            }
+            Self::Float(number) => {
+                state.write_i64(self.as_i64().unwrap_or(number.to_bits() as i64));
+            }
+            Self::Str(text) => state.write(text.as_bytes()),
+            Self::List(items) => items.hash(state),
+            Self::Object(fields) => {
+                let mut sorted: Vec<_> = fields.iter().collect();
+                sorted.sort_by(|a, b| a.0.cmp(&b.0));
+                sorted.hash(state);
+            }
+        }
+    }
+}
+
+/// The output form: timestamps as RFC 3339 text, durations as milliseconds.
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => out.serialize_unit(),
+            Self::Bool(flag) => out.serialize_bool(*flag),
+            Self::Int(number) => out.serialize_i64(*number),
+            Self::Float(number) => out.serialize_f64(*number),
+            Self::Str(text) => out.serialize_str(text),
+            Self::Timestamp(time) => out.collect_str(&Rfc3339(*time)),
+            Self::Duration(length) if length % MILLISECOND == 0 => {
+                out.serialize_i64(length / MILLISECOND)
+            }
+            Self::Duration(length) => out.serialize_f64(*length as f64 / MILLISECOND as f64),
+            Self::List(items) => out.collect_seq(items.iter()),
+            Self::Object(fields) => out.collect_map(fields.iter().map(|(name, v)| (name, v))),
+        }
+    }
+}
+
+impl From<&serde_json::Value> for Value {
+    fn from(json: &serde_json::Value) -> Self {
+        use serde_json::Value as Json;
+        match json {
+            Json::Null => Self::Null,
+            Json::Bool(flag) => Self::Bool(*flag),
+            Json::Number(number) => match number.as_i64() {
+                Some(integer) => Self::Int(integer),
+                None => number.as_f64().map_or(Self::Null, Self::float),
+            },
+            Json::String(text) => Self::text(text.as_str()),
+            Json::Array(items) => Self::List(items.iter().map(Self::from).collect()),
+            Json::Object(fields) => Self::Object(
+                fields.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+            ),
+        }
+    }
+}
+
+/// As JSON, for messages.
+impl std::fmt::Display for Value {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&serde_json::to_string(self).map_err(|_| std::fmt::Error)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn integers_and_floats_compare_exactly() {
+        let above = Value::Int((1 << 53) + 1);
+        assert_eq!(above.compare(&Value::Float((1u64 << 53) as f64)), Some(Ordering::Greater));
+        assert_eq!(
+            Value::Int(i64::MAX).compare(&Value::Float(PAST_INTEGERS)),
+            Some(Ordering::Less)
+        );
+        assert_eq!(Value::Int(3), Value::Float(3.0));
+        assert_eq!(Value::Int(3).compare(&Value::text("3")), None);
+    }
+
+    #[test]
+    fn a_value_is_three_words() {
+        assert_eq!(size_of::<Value>(), 3 * size_of::<usize>());
+    }
+}

@@ -1,0 +1,1 @@
+//! The log interface on rdkafka, topic administration and the registry client.

@@ -1,0 +1,22 @@
+//! Complex event processing: compile patterns, push events, advance time, take matches.
+
+#![allow(dead_code, unused_imports)]
+
+mod catalog;
+#[cfg(feature = "service")]
+mod cli;
+mod engine;
+mod event;
+mod format;
+#[cfg(feature = "service")]
+mod kafka;
+mod language;
+mod plan;
+mod runtime;
+#[cfg(feature = "service")]
+mod server;
+
+/// The entry point of the binary. Not part of the library's API.
+#[cfg(feature = "service")]
+#[doc(hidden)]
+pub use cli::main as run_command_line;

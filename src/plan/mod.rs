@@ -1,0 +1,1 @@
+//! The whole set of patterns as one relational plan.

@@ -1,0 +1,1 @@
+//! Watermarks, tasks, shuffle, commit and restore, over a small log interface.
