@@ -14,6 +14,8 @@ mod language;
 mod plan;
 mod runtime;
 #[cfg(feature = "service")]
+mod secret;
+#[cfg(feature = "service")]
 mod server;
 
 /// The entry point of the binary. Not part of the library's API.
