@@ -1,5 +1,7 @@
 //! One file a subcommand; settings; wiring.
 
+mod files;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};

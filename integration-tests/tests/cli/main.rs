@@ -1,0 +1,4 @@
+//! The commands that need no broker.
+
+mod support;
+mod usage;

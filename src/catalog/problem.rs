@@ -1,0 +1,72 @@
+//! Errors and warnings, each at its line and column.
+
+use std::fmt;
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+/// An error or a warning. `Display` shows the line with the place marked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    /// False for a warning.
+    pub is_error: bool,
+    pub message: String,
+    /// A way out.
+    pub help: Option<String>,
+    /// The file's path, or the name of a pattern given through the API.
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+    /// In characters, from 1.
+    pub column: usize,
+    /// The marked bytes of the file, or of the API pattern's text.
+    pub span: Range<usize>,
+    /// The text around the place, and the marked bytes of that.
+    pub(super) excerpt: (String, Range<usize>),
+}
+
+impl Problem {
+    /// As `Display`, with a terminal's colours if asked.
+    pub fn render(&self, colours: bool) -> String {
+        let (text, marked) = &self.excerpt;
+        let level = if self.is_error { Level::ERROR } else { Level::WARNING };
+        let place =
+            annotate_snippets::Origin::path(&self.file).line(self.line).char_column(self.column);
+        let snippet = Snippet::source(text)
+            .line_start(self.line)
+            .fold(false)
+            .annotation(AnnotationKind::Primary.span(marked.clone()));
+        let mut group =
+            Group::with_title(level.primary_title(&self.message)).element(place).element(snippet);
+        if let Some(help) = &self.help {
+            group = group.element(Level::HELP.message(help));
+        }
+        let renderer = if colours { Renderer::styled() } else { Renderer::plain() };
+        renderer.render(&[group])
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(false))
+    }
+}
+
+/// Why a set was refused: its errors.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Problems(pub Vec<Problem>);
+
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown: Vec<_> = self.0.iter().map(Problem::to_string).collect();
+        f.write_str(&shown.join("\n\n"))
+    }
+}
+
+impl fmt::Debug for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\n{self}\n")
+    }
+}
+
+impl std::error::Error for Problems {}

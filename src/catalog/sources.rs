@@ -1,0 +1,37 @@
+//! The texts that a catalog is built from.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// Everything that [`super::Catalog::build`] reads, as plain data, so that a topic can carry it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Sources {
+    /// The pattern files, named by their paths.
+    pub files: Vec<Source>,
+    /// The schema and composite files that those refer to, by path. A missing one is left out.
+    pub referenced: BTreeMap<String, Arc<str>>,
+    /// The patterns given through the API: bare pattern text, under the name that it must have.
+    pub patterns: Vec<Source>,
+}
+
+/// A named text.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Source {
+    pub name: String,
+    pub text: Arc<str>,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: impl Into<Arc<str>>) -> Self {
+        Self { name: name.into(), text: text.into() }
+    }
+}
+
+impl Sources {
+    /// One pattern file that refers to no other.
+    pub fn of_file(name: &str, text: &str) -> Self {
+        Self { files: vec![Source::new(name, text)], ..Self::default() }
+    }
+}
