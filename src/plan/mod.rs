@@ -1,1 +1,3 @@
 //! The whole set of patterns as one relational plan.
+
+mod scalar;

@@ -1,0 +1,39 @@
+//! The notations that functions take as text: regular expressions, networks and time zones.
+//! The checker reads constants with these, so whatever loads also runs.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use jiff::fmt::temporal::DateTimeParser;
+use jiff::tz::TimeZone;
+use regex::{Regex, RegexBuilder};
+
+use super::limits;
+
+pub fn parse_regex(text: &str) -> Result<Regex, String> {
+    RegexBuilder::new(text)
+        .size_limit(limits::REGEX_BYTES)
+        .nest_limit(limits::REGEX_NESTING)
+        .build()
+        .map_err(|error| match error {
+            regex::Error::CompiledTooBig(limit) => {
+                format!("it compiles to more than the limit of {} MiB", limit >> 20)
+            }
+            // The last line gives the cause; those above it redraw the expression.
+            other => {
+                let report = other.to_string();
+                report.lines().last().unwrap_or_default().trim_start_matches("error: ").into()
+            }
+        })
+}
+
+/// `10.0.0.0/8`, `2001:db8::/32`, or one address.
+pub fn parse_network(text: &str) -> Option<IpNet> {
+    let text = text.trim();
+    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
+}
+
+/// `Europe/Berlin`, `UTC` or `+05:30`.
+pub fn parse_zone(text: &str) -> Option<TimeZone> {
+    DateTimeParser::new().parse_time_zone(text).ok()
+}

@@ -1,0 +1,68 @@
+//! Walking an expression.
+
+use super::tree::{Expr, ExprKind, VariableSet};
+
+impl Expr {
+    /// The direct operands, in written order. An aggregate's argument and filter are among them.
+    pub fn children(&self) -> impl Iterator<Item = &Expr> {
+        let mut list: &[Expr] = &[];
+        let mut arms: &[(Expr, Expr)] = &[];
+        let (first, last): (Option<&Expr>, Option<&Expr>) = match &self.kind {
+            ExprKind::Literal(_)
+            | ExprKind::Key(_)
+            | ExprKind::Of { .. }
+            | ExprKind::Events(_)
+            | ExprKind::Duration
+            | ExprKind::WindowStart
+            | ExprKind::WindowEnd => (None, None),
+            ExprKind::Member(only, _)
+            | ExprKind::Not(only)
+            | ExprKind::Negate(only)
+            | ExprKind::Lookup(_, only) => (Some(only), None),
+            ExprKind::Index(left, right)
+            | ExprKind::Compare(_, left, right)
+            | ExprKind::Arithmetic(_, left, right)
+            | ExprKind::Same(left, right) => (Some(left), Some(right)),
+            ExprKind::And(items)
+            | ExprKind::Or(items)
+            | ExprKind::Coalesce(items)
+            | ExprKind::Call(_, items) => {
+                list = items;
+                (None, None)
+            }
+            ExprKind::In(value, items) => {
+                list = items;
+                (Some(value), None)
+            }
+            ExprKind::Between(items) => {
+                list = &items[..];
+                (None, None)
+            }
+            ExprKind::Case(cases, otherwise) => {
+                arms = cases;
+                (None, Some(otherwise))
+            }
+            ExprKind::Aggregate(aggregate) => (aggregate.argument.as_ref(), None),
+            ExprKind::Rolling(over) => (over.aggregate.argument.as_ref(), over.filter.as_ref()),
+        };
+        let arms = arms.iter().flat_map(|(condition, result)| [condition, result]);
+        first.into_iter().chain(list).chain(arms).chain(last)
+    }
+
+    /// Every variable that it names, inside aggregates too. A key names none.
+    pub fn variables(&self) -> VariableSet {
+        let own = match &self.kind {
+            ExprKind::Of { variable, .. } | ExprKind::Events(variable) => 1 << variable,
+            ExprKind::Aggregate(aggregate) => 1 << aggregate.variable,
+            ExprKind::Rolling(rolling) => 1 << rolling.aggregate.variable,
+            _ => 0,
+        };
+        self.children().fold(own, |set, child| set | child.variables())
+    }
+
+    /// Calls `visit` on this expression and on all within it, outermost first.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        visit(self);
+        self.children().for_each(|child| child.walk(visit));
+    }
+}

@@ -1,0 +1,184 @@
+//! The functions and operators of values. Each gives null for null or unfit operands.
+
+mod arithmetic;
+mod cast;
+mod like;
+mod number;
+mod text;
+
+use std::cell::RefCell;
+use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+pub use arithmetic::{arithmetic, negate};
+use ipnet::IpNet;
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use like::Like;
+use regex::Regex;
+
+use crate::event::{SECOND, Text, Value};
+use crate::language::{Function, parse_network, parse_regex, parse_zone};
+
+/// A function at one place in a pattern, with its constant arguments already compiled.
+#[derive(Clone, Debug)]
+pub struct Call {
+    function: Function,
+    compiled: Option<Arc<Compiled>>,
+}
+
+#[derive(Debug)]
+enum Compiled {
+    Regex(Regex),
+    Like(Like),
+    Networks(Vec<IpNet>),
+    Zone(TimeZone),
+}
+
+impl Call {
+    /// `constants` holds the value of each argument that is known when planning.
+    pub fn prepare(function: Function, constants: &[Option<&Value>]) -> Self {
+        let second = constants.get(1).and_then(|value| (*value)?.as_str());
+        let compiled = match function {
+            Function::Matches | Function::RegexpExtract => {
+                second.and_then(|text| parse_regex(text).ok()).map(Compiled::Regex)
+            }
+            Function::Like | Function::Ilike => {
+                second.map(|text| Compiled::Like(Like::new(text, function == Function::Ilike)))
+            }
+            Function::InCidr => networks(constants.iter().skip(1).copied()).map(Compiled::Networks),
+            Function::Hour | Function::Weekday => second.and_then(parse_zone).map(Compiled::Zone),
+            _ => None,
+        };
+        Self { function, compiled: compiled.map(Arc::new) }
+    }
+
+    /// `arguments` holds all of them, the constant ones included.
+    pub fn apply(&self, arguments: &[Value]) -> Value {
+        if arguments.iter().any(Value::is_null) {
+            return Value::Null;
+        }
+        self.evaluate(arguments).unwrap_or_default()
+    }
+
+    fn evaluate(&self, arguments: &[Value]) -> Option<Value> {
+        let first = arguments.first()?;
+        let string = |at: usize| arguments.get(at)?.as_str();
+        let float = |at: usize| arguments.get(at)?.as_f64();
+        let integer = |at: usize| arguments.get(at)?.as_i64();
+        // None for an unfit argument, and Some(None) for one that is left out.
+        let optional = |at: usize| arguments.get(at).map_or(Some(None), |it| it.as_i64().map(Some));
+        Some(match self.function {
+            Function::Abs => number::abs(first)?,
+            Function::Round => number::round(first, optional(1)?.unwrap_or(0))?,
+            Function::Floor => number::to_whole(first, f64::floor)?,
+            Function::Ceil => number::to_whole(first, f64::ceil)?,
+            Function::Sqrt => Value::float(float(0)?.sqrt()),
+            Function::Pow => Value::float(float(0)?.powf(float(1)?)),
+            Function::Ln => Value::float(float(0)?.ln()),
+            Function::Least => extreme(arguments, Ordering::Less)?,
+            Function::Greatest => extreme(arguments, Ordering::Greater)?,
+            Function::Lower => Value::Str(Text::from_str_to_lowercase(string(0)?)),
+            Function::Upper => Value::Str(Text::from_str_to_uppercase(string(0)?)),
+            Function::Length => text::length(first)?,
+            Function::Concat => text::concat(arguments),
+            Function::Substring => text::substring(string(0)?, integer(1)?, optional(2)?)?,
+            Function::SplitPart => text::split_part(string(0)?, string(1)?, integer(2)?)?,
+            Function::RegexpExtract => {
+                let (subject, group) = (string(0)?, optional(2)?);
+                self.with_regex(string(1)?, |regex| text::extract(subject, regex, group))??
+            }
+            Function::Contains => Value::Bool(match first {
+                Value::List(items) => items.contains(arguments.get(1)?),
+                _ => string(0)?.contains(string(1)?),
+            }),
+            Function::StartsWith => Value::Bool(string(0)?.starts_with(string(1)?)),
+            Function::EndsWith => Value::Bool(string(0)?.ends_with(string(1)?)),
+            Function::Matches => {
+                let subject = string(0)?;
+                Value::Bool(self.with_regex(string(1)?, |regex| regex.is_match(subject))?)
+            }
+            Function::Like | Function::Ilike => Value::Bool(match self.compiled.as_deref() {
+                Some(Compiled::Like(like)) => like.matches(string(0)?),
+                _ => Like::new(string(1)?, self.function == Function::Ilike).matches(string(0)?),
+            }),
+            Function::InCidr => Value::Bool(match self.compiled.as_deref() {
+                Some(Compiled::Networks(known)) => is_inside(string(0)?, known)?,
+                _ => is_inside(string(0)?, &networks(arguments.iter().skip(1).map(Some))?)?,
+            }),
+            Function::DistanceKm => {
+                number::distance_km((float(0)?, float(1)?), (float(2)?, float(3)?))?
+            }
+            Function::Seconds => match first {
+                Value::Duration(length) => Value::Float(*length as f64 / SECOND as f64),
+                _ => return None,
+            },
+            Function::Hour => Value::Int(self.local_time(first, arguments.get(1))?.hour().into()),
+            Function::Weekday => {
+                let day = self.local_time(first, arguments.get(1))?.weekday();
+                Value::Int(day.to_monday_one_offset().into())
+            }
+            Function::Cast(to) => cast::cast(first, to)?,
+        })
+    }
+
+    fn with_regex<T>(&self, source: &str, using: impl FnOnce(&Regex) -> T) -> Option<T> {
+        /// Expressions that come from events or tables are few and repeat; compiling one costs
+        /// a thousand searches.
+        const REMEMBERED: usize = 64;
+        thread_local!(static RECENT: RefCell<HashMap<Text, Option<Regex>>> = RefCell::default());
+
+        if let Some(Compiled::Regex(regex)) = self.compiled.as_deref() {
+            return Some(using(regex));
+        }
+        RECENT.with_borrow_mut(|recent| {
+            if recent.len() >= REMEMBERED && !recent.contains_key(source) {
+                recent.clear();
+            }
+            let regex = recent.entry(source.into()).or_insert_with(|| parse_regex(source).ok());
+            regex.as_ref().map(using)
+        })
+    }
+
+    fn local_time(&self, time: &Value, zone: Option<&Value>) -> Option<DateTime> {
+        let time = Timestamp::from_microsecond(cast::to_timestamp(time)?).ok()?;
+        Some(match (self.compiled.as_deref(), zone) {
+            (Some(Compiled::Zone(zone)), _) => zone.to_datetime(time),
+            (_, Some(name)) => parse_zone(name.as_str()?)?.to_datetime(time),
+            (_, None) => TimeZone::UTC.to_datetime(time),
+        })
+    }
+}
+
+/// The first of the values that none lies `beyond`.
+fn extreme(values: &[Value], beyond: Ordering) -> Option<Value> {
+    let best = values.iter().try_fold(values.first()?, |best, value| {
+        Some(if value.compare(best)? == beyond { value } else { best })
+    });
+    best.cloned()
+}
+
+/// Each argument is a network or a list of them.
+fn networks<'a>(arguments: impl Iterator<Item = Option<&'a Value>>) -> Option<Vec<IpNet>> {
+    let mut found = Vec::new();
+    for argument in arguments {
+        let items = match argument? {
+            Value::List(items) => items,
+            one => std::slice::from_ref(one),
+        };
+        for item in items {
+            found.push(parse_network(item.as_str()?)?);
+        }
+    }
+    Some(found)
+}
+
+fn is_inside(address: &str, networks: &[IpNet]) -> Option<bool> {
+    let address: IpAddr = address.trim().parse().ok()?;
+    // A dual-stack server logs an IPv4 client as ::ffff:a.b.c.d.
+    let plain = address.to_canonical();
+    Some(networks.iter().any(|network| network.contains(&address) || network.contains(&plain)))
+}

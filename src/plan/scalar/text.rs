@@ -1,0 +1,56 @@
+//! Functions of text. Positions count characters, from 1.
+
+use regex::Regex;
+
+use super::cast::append_as_text;
+use crate::event::{Text, Value};
+
+pub fn length(value: &Value) -> Option<Value> {
+    let count = match value {
+        Value::Str(text) => text.chars().count(),
+        Value::List(items) => items.len(),
+        _ => return None,
+    };
+    Some(Value::Int(count as i64))
+}
+
+pub fn concat(values: &[Value]) -> Value {
+    let mut joined = Text::default();
+    values.iter().for_each(|value| append_as_text(value, &mut joined));
+    Value::Str(joined)
+}
+
+/// As in standard SQL, positions before the first are empty and count toward the length.
+pub fn substring(text: &str, start: i64, length: Option<i64>) -> Option<Value> {
+    let end = match length {
+        Some(..0) => return None,
+        Some(length) => start.saturating_add(length),
+        None => i64::MAX,
+    };
+    let before = |position: i64| usize::try_from(position.max(1) - 1).unwrap_or(usize::MAX);
+    Some(Value::Str(text.chars().take(before(end)).skip(before(start)).collect()))
+}
+
+/// A negative `n` counts from the end. A part that isn't there is empty.
+pub fn split_part(text: &str, separator: &str, n: i64) -> Option<Value> {
+    let skipped = usize::try_from(n.unsigned_abs().checked_sub(1)?).ok()?;
+    let part = match n {
+        _ if separator.is_empty() => (skipped == 0).then_some(text),
+        1.. => text.split(separator).nth(skipped),
+        _ => {
+            let index = text.split(separator).count().checked_sub(skipped.saturating_add(1));
+            index.and_then(|index| text.split(separator).nth(index))
+        }
+    };
+    Some(Value::text(part.unwrap_or_default()))
+}
+
+/// Without `group`: the first group, or the whole match if the expression has no group.
+pub fn extract(text: &str, regex: &Regex, group: Option<i64>) -> Option<Value> {
+    let group = match group {
+        Some(group) => usize::try_from(group).ok()?,
+        None => usize::from(regex.captures_len() > 1),
+    };
+    let found = if group == 0 { regex.find(text) } else { regex.captures(text)?.get(group) };
+    Some(Value::text(found?.as_str()))
+}
