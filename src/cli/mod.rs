@@ -1,6 +1,8 @@
 //! One file a subcommand; settings; wiring.
 
 mod files;
+mod settings;
+mod topics;
 
 use std::process::ExitCode;
 

@@ -1,0 +1,193 @@
+//! The service's settings: a YAML file, overridden from the environment.
+
+mod sources;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use serde::Deserialize;
+
+use super::Failure;
+use crate::event::{MILLISECOND, Micros, SECOND};
+use crate::kafka::{Connection, check_topic_name};
+pub use values::StartFrom;
+
+const MAX_TASKS: u32 = 1024;
+const MAX_THREADS: usize = 256;
+/// Leaves room in Kafka's 249 characters for the suffixes of the internal topics.
+const MAX_APPLICATION_ID: usize = 200;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// The consumer group, and the prefix of the internal topics.
+    pub application_id: String,
+    #[serde(default)]
+    pub kafka: Connection,
+    /// A file or folder, already joined to the folder of the settings file. Without it, patterns
+    /// come from the API alone.
+    pub patterns: Option<PathBuf>,
+    #[serde(default)]
+    pub start_from: StartFrom,
+    #[serde(default, deserialize_with = "values::optional_time")]
+    pub report_from: Option<Micros>,
+    /// When not given: what the application was created with, or 8 for a new one.
+    pub tasks: Option<u32>,
+    #[serde(default, deserialize_with = "values::choice")]
+    pub guarantee: Guarantee,
+    #[serde(default = "default_commit_interval", deserialize_with = "values::duration")]
+    pub commit_interval: Micros,
+    threads: Option<usize>,
+    dead_letter_topic: Option<String>,
+    #[serde(default)]
+    pub topics: Topics,
+    #[serde(default)]
+    pub limits: Limits,
+    #[serde(default)]
+    pub http: crate::server::Settings,
+    #[serde(default)]
+    pub log: Log,
+}
+
+fn default_commit_interval() -> Micros {
+    100 * MILLISECOND
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub enum Guarantee {
+    #[default]
+    ExactlyOnce,
+    AtLeastOnce,
+}
+
+/// For the topics that the service creates. What is not given is left to the broker.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Topics {
+    pub replication_factor: Option<u16>,
+    /// Of output and dead-letter topics.
+    pub partitions: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Bytes of pattern state in one instance.
+    #[serde(deserialize_with = "values::bytes")]
+    pub memory: u64,
+    pub entries_per_key: Option<usize>,
+    pub matches_per_event: Option<usize>,
+    pub steps_per_event: Option<u64>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            memory: 2 << 30,
+            entries_per_key: None,
+            matches_per_event: None,
+            steps_per_event: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Log {
+    #[serde(deserialize_with = "values::choice")]
+    pub format: LogFormat,
+    #[serde(deserialize_with = "values::choice")]
+    pub level: LogLevel,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    #[default]
+    Info,
+    Debug,
+    Trace,
+}
+
+impl Settings {
+    /// Reads the file, and applies the `SEQUELA__...` variables of this process.
+    pub fn load(file: &Path) -> Result<Self, Failure> {
+        let environment = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let folder = file.parent().unwrap_or(Path::new(""));
+        sources::read_small_file(file)
+            .and_then(|text| Self::parse(&text, folder, environment))
+            .map_err(|problem| format!("{}: {problem}", file.display()).into())
+    }
+
+    /// Relative paths in `yaml` start at `folder`.
+    pub fn parse(
+        yaml: &str,
+        folder: &Path,
+        environment: impl IntoIterator<Item = (String, String)>,
+    ) -> Result<Self, String> {
+        let mut settings: Self = sources::merge(yaml, folder, environment)?;
+        settings.patterns = settings.patterns.map(|path| folder.join(path));
+        settings.check()?;
+        Ok(settings)
+    }
+
+    pub fn threads(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        self.threads.unwrap_or_else(cores)
+    }
+
+    pub fn dead_letter_topic(&self) -> String {
+        let default = || format!("{}-dead-letters", self.application_id);
+        self.dead_letter_topic.clone().unwrap_or_else(default)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        check_topic_name(&self.application_id)
+            .map_err(|why| format!("`application_id` is the prefix of topic names, and {why}"))?;
+        check_topic_name(&self.dead_letter_topic())
+            .map_err(|why| format!("`dead_letter_topic` {why}"))?;
+        if self.application_id.len() > MAX_APPLICATION_ID {
+            return Err(format!("`application_id` is longer than {MAX_APPLICATION_ID} characters"));
+        }
+        if !(MILLISECOND..=60 * SECOND).contains(&self.commit_interval) {
+            return Err("`commit_interval` must be from 1ms to 60s".into());
+        }
+        within("tasks", self.tasks, MAX_TASKS)?;
+        within("threads", self.threads, MAX_THREADS)?;
+        within("topics.replication_factor", self.topics.replication_factor, 100)?;
+        within("topics.partitions", self.topics.partitions, 10_000)?;
+        within("limits.memory", Some(self.limits.memory), u64::MAX / 2)?;
+        within("limits.entries_per_key", self.limits.entries_per_key, u32::MAX as usize)?;
+        within("limits.matches_per_event", self.limits.matches_per_event, u32::MAX as usize)?;
+        within("limits.steps_per_event", self.limits.steps_per_event, u64::MAX / 2)?;
+        self.kafka.check()
+    }
+}
+
+fn within<N>(name: &str, value: Option<N>, most: N) -> Result<(), String>
+where
+    N: PartialOrd + From<u8> + std::fmt::Display,
+{
+    match value {
+        Some(value) if value < N::from(1) => Err(format!("`{name}` must be at least 1")),
+        Some(value) if value > most => Err(format!("`{name}` must be at most {most}")),
+        _ => Ok(()),
+    }
+}

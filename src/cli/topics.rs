@@ -1,0 +1,68 @@
+//! Lets the server read topics, without its knowing of rdkafka.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use crate::kafka::{Cluster, Fetcher, Message};
+use crate::server::{Place, TopicReader, TopicRecord, Topics};
+
+/// Few, so that the partitions take turns.
+const RECORDS_PER_TURN: usize = 64;
+
+impl Topics for Cluster {
+    fn offsets(&self, topic: &str) -> Result<Vec<Range<i64>>, String> {
+        self.ranges(topic).map_err(|error| error.to_string())
+    }
+
+    fn read(&self, from: &[Place]) -> Result<Box<dyn TopicReader>, String> {
+        let mut fetcher = self.fetcher().map_err(|error| error.to_string())?;
+        for Place { topic, partition, offset } in from {
+            fetcher.start(topic, *partition, *offset).map_err(|error| error.to_string())?;
+        }
+        Ok(Box::new(Reader { fetcher, places: from.to_vec(), ready: VecDeque::new() }))
+    }
+}
+
+struct Reader {
+    fetcher: Fetcher,
+    places: Vec<Place>,
+    ready: VecDeque<TopicRecord>,
+}
+
+impl TopicReader for Reader {
+    fn next(&mut self, wait: Duration) -> Result<Option<TopicRecord>, String> {
+        let started = Instant::now();
+        while self.ready.is_empty() {
+            for place in &self.places {
+                let batch = self.fetcher.take(&place.topic, place.partition, RECORDS_PER_TURN);
+                let batch = batch.map_err(|error| error.to_string())?;
+                self.ready.extend(batch.records.iter().map(|record| copy(record, place)));
+            }
+            match wait.checked_sub(started.elapsed()) {
+                Some(left) if self.ready.is_empty() => self.fetcher.wait(left),
+                _ => break,
+            }
+        }
+        Ok(self.ready.pop_front())
+    }
+
+    fn position(&self, topic: &str, partition: i32) -> Option<i64> {
+        let mut unread = self.ready.iter().map(|record| &record.place);
+        let next = unread.find(|place| place.topic == topic && place.partition == partition);
+        next.map(|place| place.offset).or_else(|| self.fetcher.position(topic, partition))
+    }
+}
+
+fn copy(record: &Message, partition: &Place) -> TopicRecord {
+    let header = |(name, value): (&[u8], Option<&[u8]>)| {
+        (String::from_utf8_lossy(name).into_owned(), value.unwrap_or_default().to_vec())
+    };
+    TopicRecord {
+        place: Place { offset: record.offset(), ..partition.clone() },
+        timestamp: record.timestamp(),
+        key: record.key().map(Vec::from),
+        value: record.value().map(Vec::from),
+        headers: record.headers().map(header).collect(),
+    }
+}

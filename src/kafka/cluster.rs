@@ -1,0 +1,112 @@
+//! Questions about topics and offsets. Every call blocks, and any thread may make it.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::connection::{Connection, check_topic_name};
+use super::context::{self, Context};
+use super::error::{Error, code_of};
+use super::fetcher::Fetcher;
+use crate::event::{MILLISECOND, Micros};
+
+/// How long a request may go unanswered.
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Cluster {
+    pub(super) connection: Connection,
+    pub(super) lookup: BaseConsumer<Context>,
+}
+
+/// A place in a partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Seek {
+    Start,
+    /// The true end, past any open transaction.
+    End,
+    /// The first record with this timestamp or a later one; the end if there is none.
+    Time(Micros),
+}
+
+impl Cluster {
+    /// Makes no request yet.
+    pub fn new(connection: &Connection) -> Result<Self, Error> {
+        let lookup = connection.lookup().create_with_context(Context::new(connection));
+        Ok(Self { connection: connection.clone(), lookup: lookup.map_err(Error::creating)? })
+    }
+
+    pub fn fetcher(&self) -> Result<Fetcher, Error> {
+        Fetcher::new(&self.connection)
+    }
+
+    /// How many partitions the topic has. None if there is no such topic.
+    pub fn partitions(&self, topic: &str) -> Result<Option<i32>, Error> {
+        use RDKafkaErrorCode::*;
+        check_topic_name(topic).map_err(|why| Error::Lasting(format!("topic `{topic}` {why}")))?;
+        let metadata = self.answer(self.lookup.fetch_metadata(Some(topic), PATIENCE), topic)?;
+        let Some(found) = metadata.topics().first() else { return Ok(None) };
+        match found.error().map(RDKafkaErrorCode::from) {
+            None if !found.partitions().is_empty() => Ok(Some(found.partitions().len() as i32)),
+            None | Some(UnknownTopicOrPartition | UnknownTopic) => Ok(None),
+            Some(code) => Err(self.describe(code, topic)),
+        }
+    }
+
+    /// The offsets that each partition holds, by partition. Empty if there is no such topic.
+    pub fn ranges(&self, topic: &str) -> Result<Vec<Range<i64>>, Error> {
+        let count = self.partitions(topic)?.unwrap_or(0);
+        let partitions: Vec<_> = (0..count).map(|partition| (topic, partition)).collect();
+        let starts = self.offsets(&partitions, Seek::Start)?;
+        let ends = self.offsets(&partitions, Seek::End)?;
+        Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end).collect())
+    }
+
+    /// The offset of `place` in each of `partitions`, which are distinct, fresh from their leaders.
+    pub fn offsets(&self, partitions: &[(&str, i32)], place: Seek) -> Result<Vec<i64>, Error> {
+        let Some((first_topic, _)) = partitions.first() else { return Ok(Vec::new()) };
+        let (query, ends) = match place {
+            Seek::Start => (Offset::Beginning, None),
+            Seek::End => (Offset::End, None),
+            // The ends are asked for first, so that no record slips in between the two requests.
+            Seek::Time(time) => (
+                Offset::Offset(time.max(0) / MILLISECOND),
+                Some(self.offsets(partitions, Seek::End)?),
+            ),
+        };
+        let mut list = TopicPartitionList::with_capacity(partitions.len());
+        for (topic, partition) in partitions {
+            self.answer(list.add_partition_offset(topic, *partition, query), topic)?;
+        }
+        let list = self.answer(self.lookup.offsets_for_times(list, PATIENCE), first_topic)?;
+        let found = list.elements().into_iter().enumerate().map(|(index, element)| {
+            self.answer(element.error(), element.topic())?;
+            match (element.offset(), ends.as_ref().and_then(|ends| ends.get(index))) {
+                (Offset::Offset(offset), _) | (_, Some(&offset)) => Ok(offset),
+                _ => Err(self.describe(RDKafkaErrorCode::OffsetNotAvailable, element.topic())),
+            }
+        });
+        found.collect()
+    }
+
+    fn answer<T>(&self, outcome: Result<T, KafkaError>, topic: &str) -> Result<T, Error> {
+        context::serve(&self.lookup);
+        let answer = outcome.map_err(|error| self.describe(code_of(&error), topic))?;
+        self.lookup.context().answered();
+        Ok(answer)
+    }
+
+    pub(super) fn describe(&self, code: RDKafkaErrorCode, topic: &str) -> Error {
+        use RDKafkaErrorCode::*;
+        match code {
+            BrokerTransportFailure | AllBrokersDown | OperationTimedOut | TimedOutQueue => {
+                self.lookup.context().no_answer()
+            }
+            TopicAuthorizationFailed => Error::denied_topic("Describe", topic),
+            InvalidTopic => Error::Lasting(format!("topic `{topic}`: {code}")),
+            _ => Error::Passing(format!("topic `{topic}`: {code}")),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! The `kafka` settings, and the configuration of each kind of client.
+
+use std::collections::BTreeMap;
+
+use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaConfRes;
+use serde::Deserialize;
+
+use crate::secret::Secret;
+
+/// How to reach the cluster.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Connection {
+    pub bootstrap_servers: String,
+    /// For librdkafka. Any of them may be a secret.
+    properties: BTreeMap<String, Secret>,
+}
+
+/// Properties that the guarantees rest on: the name, values that agree with ours, and the reason.
+const RESERVED: &[(&str, &[&str], &str)] = &[
+    ("bootstrap.servers", &[], "use `kafka.bootstrap_servers`"),
+    ("metadata.broker.list", &[], "use `kafka.bootstrap_servers`"),
+    ("group.id", &[], "the group is `application_id`"),
+    ("transactional.id", &[], "each worker makes its own from `application_id`"),
+    ("auto.offset.reset", &[], "use `start_from`; a lost offset is never skipped silently"),
+    ("isolation.level", &["read_committed"], "aborted records must stay unread"),
+    ("enable.auto.commit", &["false"], "offsets are committed together with the matches"),
+    ("auto.commit.enable", &["false"], "offsets are committed together with the matches"),
+    ("enable.auto.offset.store", &["false"], "offsets are committed together with the matches"),
+    ("enable.partition.eof", &[], "the service finds the ends of partitions itself"),
+    ("enable.idempotence", &["true"], "retries must not reorder or repeat records"),
+    ("acks", &["all", "-1"], "state must reach every in-sync replica"),
+    ("request.required.acks", &["all", "-1"], "state must reach every in-sync replica"),
+    ("delivery.report.only.error", &[], "the service must see each failed delivery"),
+    ("partitioner", &["murmur2_random"], "matches are placed as the Java client places them"),
+    ("partition.assignment.strategy", &["cooperative-sticky"], "tasks must move one by one"),
+    ("group.protocol", &["classic"], "the commit protocol is tested with this one"),
+    ("allow.auto.create.topics", &["false"], "topics need the right partitions and retention"),
+];
+
+/// librdkafka has two names for each of these, and the order in which they would be set is random.
+const ALIASES: &[(&str, &str)] = &[
+    ("queue.buffering.max.ms", "linger.ms"),
+    ("compression.codec", "compression.type"),
+    ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
+    ("delivery.timeout.ms", "message.timeout.ms"),
+];
+
+impl Default for Connection {
+    fn default() -> Self {
+        Self { bootstrap_servers: "localhost:9092".into(), properties: BTreeMap::new() }
+    }
+}
+
+impl Connection {
+    pub fn property(&self, name: &str) -> Option<&str> {
+        self.properties.get(name).map(Secret::expose)
+    }
+
+    /// Refuses, by name, properties that librdkafka would refuse or that would break a guarantee.
+    pub fn check(&self) -> Result<(), String> {
+        if self.bootstrap_servers.trim().is_empty() || self.bootstrap_servers.contains('\0') {
+            return Err("`kafka.bootstrap_servers` must be a list of HOST:PORT".into());
+        }
+        self.properties.iter().try_for_each(|(name, value)| {
+            check_property(name, value.expose()).map_err(|why| format!("`kafka.properties`: {why}"))
+        })
+    }
+
+    /// Our `defaults`, then the user's properties over them.
+    fn client(&self, defaults: &[(&str, &str)]) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        config
+            .set_log_level(RDKafkaLogLevel::Debug)
+            .set("bootstrap.servers", &self.bootstrap_servers)
+            .set("client.id", "sequela")
+            .set("allow.auto.create.topics", "false")
+            .set("socket.keepalive.enable", "true")
+            .set("reconnect.backoff.max.ms", "2000")
+            // A transaction that follows another at once waits this out.
+            .set("retry.backoff.ms", "10");
+        for (name, value) in defaults {
+            config.set(*name, *value);
+        }
+        for (name, value) in &self.properties {
+            let alias = ALIASES.iter().find(|(alias, _)| alias == name);
+            config.set(alias.map_or(name.as_str(), |(_, usual)| usual), value.expose());
+        }
+        config
+    }
+
+    /// For topic administration. Nothing serves such a client's log, so it keeps none.
+    pub(super) fn admin(&self) -> ClientConfig {
+        let mut config = self.client(&[]);
+        config.set_log_level(RDKafkaLogLevel::Emerg);
+        config
+    }
+
+    /// For asking about topics and offsets. It is `read_uncommitted`, because only then is the end
+    /// of a partition its true end, past any open transaction.
+    pub(super) fn lookup(&self) -> ClientConfig {
+        let mut config = self.client(&[]);
+        config.remove("group.instance.id").set("isolation.level", "read_uncommitted");
+        config
+    }
+
+    /// For reading committed records, outside any group.
+    pub(super) fn fetcher(&self) -> ClientConfig {
+        let mut config = self.client(&[
+            // A fetch that waits at the broker for quiet partitions holds up the busy ones.
+            ("fetch.wait.max.ms", "50"),
+            ("fetch.queue.backoff.ms", "5"),
+            ("fetch.error.backoff.ms", "100"),
+            // Each partition has a queue of its own, and these hold for each.
+            ("queued.max.messages.kbytes", "4096"),
+            ("queued.min.messages", "30000"),
+        ]);
+        config
+            .remove("group.instance.id")
+            .set("isolation.level", "read_committed")
+            .set("enable.auto.offset.store", "false")
+            .set("enable.partition.eof", "true")
+            .set("auto.offset.reset", "error");
+        config
+    }
+
+    /// For a member of the application's group.
+    pub(super) fn member(&self, group: &str) -> ClientConfig {
+        let mut config =
+            self.client(&[("session.timeout.ms", "6000"), ("heartbeat.interval.ms", "500")]);
+        config
+            .set("group.id", group)
+            .set("group.protocol", "classic")
+            .set("partition.assignment.strategy", "cooperative-sticky")
+            .set("isolation.level", "read_committed")
+            .set("enable.auto.commit", "false");
+        config
+    }
+
+    /// For an idempotent producer.
+    pub(super) fn producer(&self) -> ClientConfig {
+        let mut config = self.client(&[
+            ("compression.type", "lz4"),
+            // Every commit flushes, so this only lets a large commit fill its batches.
+            ("linger.ms", "20"),
+            ("queue.buffering.max.kbytes", "65536"),
+            ("queue.buffering.max.messages", "500000"),
+        ]);
+        config.set("enable.idempotence", "true").set("partitioner", "murmur2_random");
+        config
+    }
+}
+
+fn check_property(name: &str, value: &str) -> Result<(), String> {
+    let bare = name.strip_prefix("topic.").unwrap_or(name);
+    if let Some((_, agreeing, reason)) = RESERVED.iter().find(|(reserved, ..)| *reserved == bare)
+        && !agreeing.contains(&value)
+    {
+        return Err(format!("`{name}` cannot be set: {reason}"));
+    }
+    match ClientConfig::new().set(name, value).create_native_config() {
+        Ok(_) => Ok(()),
+        Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => {
+            Err(format!("librdkafka has no property `{name}`"))
+        }
+        Err(KafkaError::ClientConfig(_, why, ..)) => {
+            let why = if value.is_empty() {
+                why
+            } else {
+                why.replace(&format!("\"{value}\""), "(hidden)")
+            };
+            Err(format!("`{name}` is refused: {why}"))
+        }
+        Err(_) => Err(format!("`{name}` holds a NUL character")),
+    }
+}
+
+/// The error completes a sentence whose subject is the name.
+pub fn check_topic_name(name: &str) -> Result<(), &'static str> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    match name {
+        "" | "." | ".." => Err("must not be empty, `.` or `..`"),
+        _ if name.len() > 249 => Err("is longer than 249 characters"),
+        _ if !name.chars().all(allowed) => Err("may hold only letters, digits, `.`, `_` and `-`"),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,99 @@
+//! Takes librdkafka's logs and errors, and keeps the log readable while a broker is away.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rdkafka::ClientContext;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+
+use super::connection::Connection;
+use super::error::{Error, code_of};
+
+/// Every client reports every failed connection, several times a second.
+const REPEAT_AFTER: Duration = Duration::from_secs(30);
+
+/// When each kind of error was last logged, by any client of this process.
+static LOGGED: Mutex<Vec<(RDKafkaErrorCode, Instant)>> = Mutex::new(Vec::new());
+
+pub struct Context {
+    servers: String,
+    /// Why a connection last failed. A request that times out doesn't say.
+    trouble: Mutex<Option<Error>>,
+}
+
+impl Context {
+    pub fn new(connection: &Connection) -> Self {
+        Self { servers: connection.bootstrap_servers.clone(), trouble: Mutex::new(None) }
+    }
+
+    /// The best explanation of a request that got no answer.
+    pub fn no_answer(&self) -> Error {
+        let trouble = self.trouble.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        trouble.unwrap_or_else(|| Error::Unreachable {
+            servers: self.servers.clone(),
+            reason: "no answer in time".into(),
+        })
+    }
+
+    /// A request was answered, so earlier failures explain nothing any more.
+    pub fn answered(&self) {
+        *self.trouble.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+}
+
+impl ClientContext for Context {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        // Failed connections come again as errors. One set of properties serves all clients, so
+        // each would warn of those meant for another.
+        let noise = matches!(facility, "FAIL" | "CONFWARN" | "REQTMOUT" | "TXNERR" | "FATAL");
+        if noise || level as i32 > RDKafkaLogLevel::Warning as i32 {
+            tracing::debug!(target: "librdkafka", "{facility} {message}");
+        } else {
+            tracing::warn!(target: "librdkafka", "{facility} {message}");
+        }
+    }
+
+    fn stats_raw(&self, _: &[u8]) {}
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        use RDKafkaErrorCode::*;
+        let code = code_of(&error);
+        let (servers, reason) = (self.servers.clone(), reason.to_owned());
+        let trouble = match code {
+            Authentication => Error::Authentication { servers, reason },
+            BrokerTransportFailure | Resolve | SSL => Error::Unreachable { servers, reason },
+            // The calls that these affect return them too.
+            _ => return tracing::debug!(target: "librdkafka", "{reason}"),
+        };
+        if is_news(code) {
+            tracing::warn!("{trouble}");
+        }
+        *self.trouble.lock().unwrap_or_else(PoisonError::into_inner) = Some(trouble);
+    }
+}
+
+impl ConsumerContext for Context {}
+
+/// Whether to log this kind of error now.
+pub fn is_news(code: RDKafkaErrorCode) -> bool {
+    let mut logged = LOGGED.lock().unwrap_or_else(PoisonError::into_inner);
+    logged.retain(|(_, when)| when.elapsed() < REPEAT_AFTER);
+    let news = logged.iter().all(|(known, _)| *known != code);
+    if news {
+        logged.push((code, Instant::now()));
+    }
+    news
+}
+
+/// Serves the logs and errors that wait in a client's queue. Each poll takes one at most, and says
+/// nothing of what is left.
+pub fn serve<C: ConsumerContext>(consumer: &rdkafka::consumer::BaseConsumer<C>) {
+    use rdkafka::consumer::Consumer;
+    // SAFETY: the client is alive. For a consumer this is the length of its main queue.
+    let waiting = unsafe { rdkafka::bindings::rd_kafka_outq_len(consumer.client().native_ptr()) };
+    for _ in 0..waiting {
+        consumer.poll(Duration::ZERO);
+    }
+}

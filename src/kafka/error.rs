@@ -1,0 +1,58 @@
+//! Kafka's errors, in words that name the cause.
+
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot reach Kafka at {servers}: {reason}")]
+    Unreachable { servers: String, reason: String },
+    #[error("Kafka at {servers} refused the credentials: {reason}")]
+    Authentication { servers: String, reason: String },
+    #[error("missing ACL: this client needs {operation} on {resource} `{name}`")]
+    Denied { operation: &'static str, resource: &'static str, name: String },
+    #[error(
+        "offset {offset} of {topic}[{partition}] is no longer there: retention deleted it, or the \
+         topic was made anew"
+    )]
+    OutOfRange { topic: String, partition: i32, offset: i64 },
+    /// May pass by itself.
+    #[error("{0}")]
+    Passing(String),
+    /// Needs a person.
+    #[error("{0}")]
+    Lasting(String),
+}
+
+impl Error {
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Passing(_))
+    }
+
+    pub(super) fn denied_topic(operation: &'static str, topic: &str) -> Self {
+        Self::Denied { operation, resource: "topic", name: topic.into() }
+    }
+
+    pub(super) fn denied_group(operation: &'static str, group: &str) -> Self {
+        Self::Denied { operation, resource: "group", name: group.into() }
+    }
+
+    /// For a client that could not be made.
+    pub(super) fn creating(error: KafkaError) -> Self {
+        Self::Lasting(match error {
+            // Its own `Display` would show the value.
+            KafkaError::ClientConfig(_, _, name, _) => {
+                format!("Kafka property `{name}` is refused")
+            }
+            KafkaError::ClientCreation(why) => format!("`kafka.properties` are refused: {why}"),
+            other => other.to_string(),
+        })
+    }
+}
+
+/// rdkafka has no code for some of its own errors, such as a failed admin request.
+pub(super) fn code_of(error: &KafkaError) -> RDKafkaErrorCode {
+    match error {
+        KafkaError::AdminOp(code) => *code,
+        other => other.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Unknown),
+    }
+}
