@@ -11,6 +11,9 @@ pub trait Topics: Send + Sync {
     /// The offsets that each partition holds, by partition. Empty if there is no such topic.
     fn offsets(&self, topic: &str) -> Result<Vec<Range<i64>>, String>;
 
+    /// For each partition, the first offset whose timestamp is `time` or later, if there is one.
+    fn offsets_at(&self, topic: &str, time: Micros) -> Result<Vec<Option<i64>>, String>;
+
     /// Opens a reader at these places.
     fn read(&self, from: &[Place]) -> Result<Box<dyn TopicReader>, String>;
 }
