@@ -1,1 +1,32 @@
-//! Bytes to events and back.
+//! Bytes to events and back. Schemas come through the [`Schemas`] trait.
+//!
+//! A [`Decoder`] turns the columns in use into a tree of paths once. Each format walks a record
+//! along that tree, builds the values that the tree names, and only checks the rest.
+
+mod coerce;
+mod decoder;
+mod encoder;
+mod error;
+mod json;
+mod payload;
+mod record;
+mod schemas;
+mod shape;
+mod table;
+mod time;
+mod wire;
+
+pub use decoder::Decoder;
+pub use encoder::{Encoder, write_key};
+pub use error::{DecodeError, Reason};
+pub use json::{parse_json, write_json};
+pub use record::{Headers, Record};
+pub use schemas::{NoRegistry, Registered, SchemaId, SchemaKind, Schemas};
+pub use table::TableDecoder;
+pub use time::parse_time;
+
+/// The largest record that is read.
+pub const MAX_RECORD_BYTES: usize = 64 << 20;
+
+/// How deep lists and objects may nest in a record.
+pub const MAX_DEPTH: usize = 100;

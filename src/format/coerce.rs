@@ -1,0 +1,97 @@
+//! The `fields` setting: gives a field its declared type, or says why it can't have it.
+
+use super::error::{DecodeError, Reason, dotted, excerpt};
+use super::json::write_json;
+use super::time::{TimeReader, scaled};
+use crate::catalog::{FieldType, TimeFormat};
+use crate::event::{Rfc3339, Text, Value};
+
+#[derive(Clone, Debug)]
+pub struct Coercion {
+    pub path: Vec<Text>,
+    to: FieldType,
+    times: TimeReader,
+}
+
+impl Coercion {
+    pub fn new(path: &[Text], to: FieldType, times: &TimeFormat) -> Self {
+        Self { path: path.to_vec(), to, times: TimeReader::new(times) }
+    }
+
+    /// Converts the field inside `value`, which stands `depth` names down the field's path.
+    pub fn apply(&self, value: &mut Value, depth: usize) -> Result<(), DecodeError> {
+        let Some(name) = self.path.get(depth) else {
+            *value = self.convert(value).ok_or_else(|| self.refusal(value))?;
+            return Ok(());
+        };
+        if let Value::Object(fields) = value
+            && let Some(place) = fields.iter().position(|(field, _)| field == name)
+        {
+            self.apply(&mut std::sync::Arc::make_mut(fields)[place].1, depth + 1)?;
+        }
+        Ok(())
+    }
+
+    fn convert(&self, value: &Value) -> Option<Value> {
+        use FieldType as To;
+        Some(match (self.to, value) {
+            (_, Value::Null)
+            | (To::String, Value::Str(_))
+            | (To::Boolean, Value::Bool(_))
+            | (To::Duration, Value::Duration(_)) => value.clone(),
+            // A declared type holds for each element of a list.
+            (_, Value::List(items)) => {
+                Value::List(items.iter().map(|item| self.convert(item)).collect::<Option<_>>()?)
+            }
+            (_, Value::Str(text)) if text.trim().is_empty() => Value::Null,
+            (To::String, Value::Timestamp(time)) => Value::text(Rfc3339(*time).to_string()),
+            (To::String, _) => {
+                let mut json = Vec::new();
+                write_json(value, &mut json);
+                Value::Str(Text::from_utf8_lossy(&json))
+            }
+            (To::Boolean, Value::Str(text)) => match text.trim().to_ascii_lowercase().as_str() {
+                "true" | "t" | "yes" | "y" | "1" => Value::Bool(true),
+                "false" | "f" | "no" | "n" | "0" => Value::Bool(false),
+                _ => return None,
+            },
+            (To::Boolean, _) => Value::Bool(value.as_i64().filter(|n| matches!(n, 0 | 1))? == 1),
+            (To::Integer, Value::Str(text)) => match text.trim().parse() {
+                Ok(integer) => Value::Int(integer),
+                Err(_) => Value::Int(float(text)?.as_i64()?),
+            },
+            (To::Integer, _) => Value::Int(value.as_i64()?),
+            (To::Float, Value::Str(text)) => float(text)?,
+            (To::Float, _) => Value::Float(value.as_f64()?),
+            (To::Timestamp, _) => Value::Timestamp(self.times.read(value).ok()?),
+            (To::Duration, Value::Str(text)) => Value::Duration(duration(text.trim())?),
+            (To::Duration, _) => Value::Duration(duration(&value.as_f64()?.to_string())?),
+        })
+    }
+
+    fn refusal(&self, value: &Value) -> DecodeError {
+        let wanted = match self.to {
+            FieldType::Boolean => "a boolean",
+            FieldType::Integer => "an integer",
+            FieldType::Float => "a float",
+            FieldType::String => "a string",
+            FieldType::Timestamp => "a timestamp",
+            FieldType::Duration => "a duration",
+        };
+        let (field, value) = (dotted(&self.path), excerpt(value));
+        Reason::WrongType.because(format!("`{field}` is declared {wanted}, and holds {value}"))
+    }
+}
+
+fn float(text: &str) -> Option<Value> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite()).map(Value::Float)
+}
+
+/// Milliseconds, or a spelling such as `1h 30m` or `PT5S`.
+fn duration(text: &str) -> Option<i64> {
+    let micros = scaled(text, 3).or_else(|| {
+        let span: jiff::Span = text.to_lowercase().parse().ok()?;
+        Some(span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.as_micros())
+    });
+    micros?.try_into().ok()
+}

@@ -1,0 +1,300 @@
+//! Turns one stream's records into events.
+
+use std::sync::Arc;
+
+use super::MAX_RECORD_BYTES;
+use super::coerce::Coercion;
+use super::error::{DecodeError, Reason, dotted, excerpt};
+use super::payload::Payloads;
+use super::record::Record;
+use super::schemas::{NoRegistry, Schemas};
+use super::shape::{Shape, value_at};
+use super::time::TimeReader;
+use crate::catalog::{Format, Stream, TimeFormat, TimeSource};
+use crate::event::{Column, Event, Micros, Origin, Projection, StreamId, Text, Value};
+
+pub struct Decoder {
+    stream: Stream,
+    id: StreamId,
+    payloads: Payloads,
+    shape: Shape,
+    /// The event being read: the projection's slots, then those that only the decoder needs.
+    slots: Vec<Value>,
+    width: usize,
+    time_slot: usize,
+    times: TimeReader,
+    /// Each declared type, with the slots that hold its field and how far down its path they stand.
+    coercions: Vec<(Coercion, Vec<(usize, usize)>)>,
+    whole_slot: Option<usize>,
+    key_slot: Option<usize>,
+    header_slots: Vec<(usize, Text)>,
+    /// Whether a time has been seen that shows the unit to be right or wrong.
+    unit_judged: bool,
+    warning: Option<String>,
+}
+
+impl Decoder {
+    pub fn new(
+        stream: &Stream,
+        id: StreamId,
+        projection: &Projection,
+        schemas: Arc<dyn Schemas>,
+    ) -> Self {
+        let width = projection.columns.len();
+        let (mut shape, mut header_slots) = (Shape::default(), Vec::new());
+        let mut paths: Vec<(usize, &[Text])> = Vec::new();
+        for (slot, column) in projection.columns.iter().enumerate() {
+            match column {
+                Column::Field(path) => paths.push((shape.require(path, slot), path)),
+                Column::Header(name) => header_slots.push((slot, name.clone())),
+                _ => {}
+            }
+        }
+        let mut count = width;
+        let mut require = |path: &[Text]| {
+            let slot = shape.require(path, count);
+            count = count.max(slot + 1);
+            slot
+        };
+        let plain = TimeFormat::default();
+        let (time_path, time_format) = match &stream.time {
+            TimeSource::Field(path, format) => (Some(path), format),
+            TimeSource::Header(_, format) => (None, format),
+            TimeSource::Record => (None, &plain),
+        };
+        let time_slot = time_path.map_or(0, |path| require(path));
+        // A declared field is checked even when no pattern reads it, so that which records are
+        // bad doesn't depend on the patterns.
+        let coercions = stream.fields.iter().map(|(path, to)| {
+            let above = paths.iter().filter(|(_, p)| p.len() < path.len() && path.starts_with(p));
+            let mut holders: Vec<_> = above.map(|(slot, above)| (*slot, above.len())).collect();
+            holders.push((require(path), path.len()));
+            let format = if Some(path) == time_path { time_format } else { &plain };
+            (Coercion::new(path, *to, format), holders)
+        });
+        let coercions = coercions.collect();
+        Self {
+            stream: stream.clone(),
+            id,
+            payloads: Payloads::new(stream.format, stream.schema.as_ref(), &shape, schemas),
+            shape,
+            slots: vec![Value::Null; count],
+            width,
+            time_slot,
+            times: TimeReader::new(time_format),
+            coercions,
+            whole_slot: projection.slot(&Column::Whole),
+            key_slot: projection.slot(&Column::RecordKey),
+            header_slots,
+            unit_judged: false,
+            warning: None,
+        }
+    }
+
+    /// For records that are JSON whatever the stream's topic holds: those of tests and files.
+    pub fn for_json(stream: &Stream, id: StreamId, projection: &Projection) -> Self {
+        let stream = Stream { format: Format::Json, schema: None, ..stream.clone() };
+        Self::new(&stream, id, projection, Arc::new(NoRegistry))
+    }
+
+    /// Appends the record's events, all or none. [`Column::Whole`] is filled only in the events
+    /// that `wanted` accepts.
+    pub fn decode(
+        &mut self,
+        record: &Record,
+        wanted: &dyn Fn(&Event) -> bool,
+        out: &mut Vec<Event>,
+    ) -> Result<(), DecodeError> {
+        let before = out.len();
+        self.append(record, wanted, out).inspect_err(|_| {
+            out.truncate(before);
+            self.slots.fill(Value::Null);
+        })
+    }
+
+    /// Says, once, that the time's unit is plainly wrong, and which setting mends it.
+    pub fn take_warning(&mut self) -> Option<String> {
+        self.warning.take()
+    }
+
+    #[inline]
+    fn append(
+        &mut self,
+        record: &Record,
+        wanted: &dyn Fn(&Event) -> bool,
+        out: &mut Vec<Event>,
+    ) -> Result<(), DecodeError> {
+        if record.value.len() > MAX_RECORD_BYTES {
+            return Err(DecodeError::too_large());
+        }
+        if self.stream.unnest.is_some() || !self.payloads.project(record, &mut self.slots)? {
+            return self.append_each(record, out);
+        }
+        let mut event = self.event(record, 0)?;
+        if let Some(slot) = self.whole_slot
+            && wanted(&event)
+        {
+            let whole = self.payloads.value(record)?;
+            event.values[slot] = self.coerced(whole)?;
+        }
+        out.push(event);
+        Ok(())
+    }
+
+    /// Reads the record whole, and makes an event of each object that it holds.
+    #[inline(never)]
+    fn append_each(&mut self, record: &Record, out: &mut Vec<Event>) -> Result<(), DecodeError> {
+        let value = self.payloads.value(record)?;
+        let mut elements = Vec::new();
+        for outer in items(&value) {
+            let Some(path) = &self.stream.unnest else {
+                elements.push(outer);
+                continue;
+            };
+            match value_at(outer, path) {
+                Some(Value::Null) => {}
+                Some(inner) => elements.extend(items(inner)),
+                None => {
+                    let message = format!("there is no list `{}` to unnest", dotted(path));
+                    return Err(Reason::NotAnObject.because(message));
+                }
+            }
+        }
+        for (index, element) in elements.iter().enumerate() {
+            out.push(self.element(record, element, index).map_err(
+                |error| match elements.len() {
+                    1 => error,
+                    _ => error.within(format_args!("element {}", index + 1)),
+                },
+            )?);
+        }
+        Ok(())
+    }
+
+    fn element(
+        &mut self,
+        record: &Record,
+        value: &Value,
+        index: usize,
+    ) -> Result<Event, DecodeError> {
+        if !matches!(value, Value::Object(_)) {
+            let message = format!("an event must be an object, not {}", excerpt(value));
+            return Err(Reason::NotAnObject.because(message));
+        }
+        self.shape.fill_children(value, &mut self.slots);
+        let mut event = self.event(record, index as u32)?;
+        if let Some(slot) = self.whole_slot {
+            event.values[slot] = self.coerced(value.clone())?;
+        }
+        Ok(event)
+    }
+
+    /// Makes an event of the filled slots, and leaves them null.
+    #[inline(always)]
+    fn event(&mut self, record: &Record, index: u32) -> Result<Event, DecodeError> {
+        let time = self.time(record)?;
+        for (coercion, holders) in &self.coercions {
+            for &(slot, depth) in holders {
+                coercion.apply(&mut self.slots[slot], depth)?;
+            }
+        }
+        if let Some(slot) = self.key_slot {
+            self.slots[slot] = self.payloads.key(record)?;
+        }
+        for (slot, name) in &self.header_slots {
+            self.slots[*slot] = header(record, name);
+        }
+        let (columns, own) = self.slots.split_at_mut(self.width);
+        own.iter_mut().for_each(|value| *value = Value::Null);
+        Ok(Event {
+            time,
+            stream: self.id,
+            origin: Origin { index, ..Origin::at(record.partition, record.offset) },
+            values: columns.iter_mut().map(std::mem::take).collect(),
+        })
+    }
+
+    fn coerced(&self, mut whole: Value) -> Result<Value, DecodeError> {
+        self.coercions.iter().try_for_each(|(coercion, _)| coercion.apply(&mut whole, 0))?;
+        Ok(whole)
+    }
+
+    #[inline(always)]
+    fn time(&mut self, record: &Record) -> Result<Micros, DecodeError> {
+        let elsewhere;
+        let value = match &self.stream.time {
+            TimeSource::Field(..) => &self.slots[self.time_slot],
+            TimeSource::Header(name, _) => {
+                elsewhere = time_header(record, name);
+                &elsewhere
+            }
+            TimeSource::Record => {
+                elsewhere = record.timestamp.map_or(Value::Null, Value::Timestamp);
+                &elsewhere
+            }
+        };
+        // A stray zero says nothing about the unit.
+        if !self.unit_judged && !value.is_null() && value.as_i64() != Some(0) {
+            self.unit_judged = true;
+            self.warning = unit_warning(&self.stream, &self.times, value);
+        }
+        self.times.read(value).map_err(|cause| time_fault(&self.stream, value, &cause))
+    }
+}
+
+/// The items of a list, or else the value alone.
+fn items(value: &Value) -> &[Value] {
+    match value {
+        Value::List(items) => items,
+        other => std::slice::from_ref(other),
+    }
+}
+
+fn header(record: &Record, name: &str) -> Value {
+    record.headers.last(name).map_or(Value::Null, |bytes| Value::Str(Text::from_utf8_lossy(bytes)))
+}
+
+/// Text, or the eight bytes of a Java `long`.
+fn time_header(record: &Record, name: &str) -> Value {
+    match record.headers.last(name).map(<[u8; 8]>::try_from) {
+        Some(Ok(bytes)) if bytes[0] < b' ' => Value::Int(i64::from_be_bytes(bytes)),
+        _ => header(record, name),
+    }
+}
+
+#[cold]
+fn time_fault(stream: &Stream, value: &Value, cause: &str) -> DecodeError {
+    let place = match &stream.time {
+        TimeSource::Field(path, _) => format!("the time field `{}`", dotted(path)),
+        TimeSource::Header(name, _) => format!("the time header `{name}`"),
+        TimeSource::Record => "the record's timestamp".to_owned(),
+    };
+    match value {
+        Value::Null => Reason::MissingTime.because(format!("{place} is missing")),
+        _ => Reason::BadTime.because(format!("{place}: {cause}")),
+    }
+}
+
+#[cold]
+fn unit_warning(stream: &Stream, times: &TimeReader, value: &Value) -> Option<String> {
+    let (source, format) = match &stream.time {
+        TimeSource::Field(path, format) => (format!("field: {}", dotted(path)), format),
+        TimeSource::Header(name, format) => (format!("header: {name}"), format),
+        TimeSource::Record => return None,
+    };
+    if !times.is_implausible(value) {
+        return None;
+    }
+    let lands = match times.read(value).map(jiff::Timestamp::from_microsecond) {
+        Ok(Ok(time)) => format!("in {}", time.strftime("%Y")),
+        _ => "outside the years 0 to 9999".to_owned(),
+    };
+    let advice = match times.better_unit(value) {
+        Some(unit) => format!("its unit looks wrong: set `time: {{{source}, unit: {unit}}}`"),
+        None if format.unit.is_none() => {
+            format!("it is read as milliseconds: for seconds, set `time: {{{source}, unit: s}}`")
+        }
+        None => return None,
+    };
+    Some(format!("stream `{}`: the time {} is {lands}; {advice}", stream.name, excerpt(value)))
+}

@@ -1,0 +1,10 @@
+//! JSON, read in one pass. It accepts what `serde_json` accepts, up to the limit of nesting.
+
+mod project;
+mod scan;
+mod tree;
+mod write;
+
+pub use project::Projector;
+pub use tree::{object_of, parse_json};
+pub use write::write_json;

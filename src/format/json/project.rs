@@ -1,0 +1,177 @@
+//! Reads only the fields in use.
+//!
+//! A stream's records nearly always spell their names alike and in the same order. So each object
+//! remembers the bytes that led up to each of its values last time, such as `,"user":`. When they
+//! are there again, one comparison does the work of checking the punctuation, reading the name and
+//! looking it up.
+
+use ahash::AHashMap;
+
+use super::scan::{self, Problem, Scanned};
+use super::tree;
+use crate::event::{Text, Value};
+use crate::format::MAX_DEPTH;
+use crate::format::error::DecodeError;
+use crate::format::shape::Shape;
+
+/// Bounds on what is remembered. Members past them are read the long way.
+const MAX_LEADS: usize = 512;
+const MAX_LEAD_BYTES: usize = 128;
+
+/// Fills slots from the object at one path.
+pub struct Projector {
+    shape: Shape,
+    uses: AHashMap<Text, Use>,
+    /// One for each child of `shape`.
+    children: Vec<Projector>,
+    /// By the member's place in the object.
+    leads: Vec<Lead>,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Use {
+    #[default]
+    Skip,
+    Slot(u32),
+    /// Paths go on into this child.
+    Enter(u32),
+}
+
+/// The bytes between one value, or the opening brace, and the next value.
+#[derive(Default)]
+struct Lead {
+    /// The first sixteen of `bytes`, and which of those exist.
+    head: u128,
+    mask: u128,
+    bytes: Vec<u8>,
+    usage: Use,
+}
+
+impl Lead {
+    fn learn(&mut self, bytes: &[u8], usage: Use) {
+        let (mut head, length) = ([0; 16], bytes.len().min(16));
+        head[..length].copy_from_slice(&bytes[..length]);
+        self.head = u128::from_le_bytes(head);
+        self.mask = u128::MAX >> (128 - 8 * length);
+        self.bytes.clear();
+        self.bytes.extend_from_slice(bytes);
+        self.usage = usage;
+    }
+
+    #[inline(always)]
+    fn begins(&self, rest: &[u8]) -> bool {
+        match rest.first_chunk() {
+            Some(head) if self.bytes.len() <= 16 => {
+                u128::from_le_bytes(*head) & self.mask == self.head
+            }
+            _ => rest.starts_with(&self.bytes),
+        }
+    }
+}
+
+impl Projector {
+    pub fn new(shape: &Shape) -> Self {
+        let usage = |index: usize, child: &Shape| match child.slot {
+            Some(slot) if child.children.is_empty() => Use::Slot(slot as u32),
+            _ => Use::Enter(index as u32),
+        };
+        let named = shape.children.iter().enumerate();
+        Self {
+            shape: shape.clone(),
+            uses: named.map(|(i, (name, child))| (name.clone(), usage(i, child))).collect(),
+            children: shape.children.iter().map(|(_, child)| Self::new(child)).collect(),
+            leads: Vec::new(),
+        }
+    }
+
+    /// Fills `slots`, which start null. False, with nothing read, if the text holds no object.
+    #[inline]
+    pub fn project(&mut self, bytes: &[u8], slots: &mut [Value]) -> Result<bool, DecodeError> {
+        let text = scan::utf8(bytes)?;
+        let open = scan::space(text, 0);
+        if scan::peek(text, open) != b'{' {
+            return Ok(false);
+        }
+        match self.object(text, open, 0, slots).and_then(|after| scan::end(text, after)) {
+            Ok(()) => Ok(true),
+            Err(fault) => Err(fault.explain(text)),
+        }
+    }
+
+    fn object(&mut self, text: &str, open: usize, depth: usize, slots: &mut [Value]) -> Scanned {
+        if depth >= MAX_DEPTH {
+            return Err(Problem::Depth.at(open));
+        }
+        let (mut at, mut place) = (open + 1, 0);
+        loop {
+            let usage = match self.leads.get(place) {
+                Some(lead) if lead.begins(&text.as_bytes()[at..]) => {
+                    at += lead.bytes.len();
+                    if scan::peek(text, at) <= b' ' {
+                        at = scan::space(text, at);
+                    }
+                    lead.usage
+                }
+                _ => {
+                    let next = scan::space(text, at);
+                    if scan::peek(text, next) == b'}' {
+                        return Ok(next + 1);
+                    }
+                    let (usage, value) = self.unforeseen(text, at, place)?;
+                    at = value;
+                    usage
+                }
+            };
+            at = match usage {
+                Use::Skip => scan::skip(text, at, depth + 1)?,
+                Use::Slot(slot) => {
+                    let (value, after) = tree::value(text, at, depth + 1)?;
+                    slots[slot as usize] = value;
+                    after
+                }
+                Use::Enter(child) => {
+                    self.children[child as usize].enter(text, at, depth + 1, slots)?
+                }
+            };
+            place += 1;
+        }
+    }
+
+    /// Reads the lead of the member at `place` the long way, and remembers it.
+    #[inline(never)]
+    fn unforeseen(&mut self, text: &str, start: usize, place: usize) -> Scanned<(Use, usize)> {
+        let mut at = scan::space(text, start);
+        if place > 0 {
+            if scan::peek(text, at) != b',' {
+                return Err(Problem::ObjectEnd.at(at));
+            }
+            at = scan::space(text, at + 1);
+        }
+        let (name, value) = scan::name(text, at)?;
+        let usage = self.uses.get(&name).copied().unwrap_or_default();
+        if value - start <= MAX_LEAD_BYTES && place < MAX_LEADS {
+            if place == self.leads.len() {
+                self.leads.push(Lead::default());
+            }
+            if let Some(lead) = self.leads.get_mut(place) {
+                lead.learn(&text.as_bytes()[start..value], usage);
+            }
+        }
+        Ok((usage, value))
+    }
+
+    #[inline(never)]
+    fn enter(&mut self, text: &str, at: usize, depth: usize, slots: &mut [Value]) -> Scanned {
+        if self.shape.slot.is_some() {
+            let (value, after) = tree::value(text, at, depth)?;
+            self.shape.fill(value, slots);
+            return Ok(after);
+        }
+        // The name may have come before, and the last one wins.
+        self.shape.fill_children(&Value::Null, slots);
+        match scan::peek(text, at) {
+            b'{' => self.object(text, at, depth, slots),
+            _ => scan::skip(text, at, depth),
+        }
+    }
+}

@@ -1,0 +1,387 @@
+//! The tokens of JSON. Each function takes the position of a token and gives the position after it.
+
+use crate::event::{Text, Value};
+use crate::format::MAX_DEPTH;
+use crate::format::error::{DecodeError, Reason};
+
+/// Small and `Copy`, so that results stay in registers. The words are found only when needed.
+#[derive(Clone, Copy, Debug)]
+pub struct Fault {
+    at: u32,
+    problem: Problem,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Problem {
+    Value,
+    Name,
+    Colon,
+    ObjectEnd,
+    ListEnd,
+    Digit,
+    Escape,
+    Control,
+    Range,
+    Trailing,
+    Depth,
+}
+
+pub type Scanned<T = usize> = Result<T, Fault>;
+
+impl Problem {
+    #[cold]
+    pub fn at(self, at: usize) -> Fault {
+        Fault { at: at as u32, problem: self }
+    }
+}
+
+impl Fault {
+    #[cold]
+    pub fn explain(self, text: &str) -> DecodeError {
+        let at = self.at as usize;
+        let problem = match self.problem {
+            Problem::Depth => return DecodeError::too_deep(),
+            _ if at >= text.len() => {
+                return Reason::Malformed.because("invalid JSON: it ends too early");
+            }
+            Problem::Value => "expected a value",
+            Problem::Name => "expected a name in double quotes",
+            Problem::Colon => "expected `:`",
+            Problem::ObjectEnd => "expected `,` or `}`",
+            Problem::ListEnd => "expected `,` or `]`",
+            Problem::Digit => "expected a digit",
+            Problem::Escape => "an invalid escape",
+            Problem::Control => "a control character in a string",
+            Problem::Range => "a number out of range",
+            Problem::Trailing => "more text after the value",
+        };
+        Reason::Malformed.because(format!("invalid JSON at byte {}: {problem}", at + 1))
+    }
+}
+
+#[inline]
+pub fn utf8(bytes: &[u8]) -> Result<&str, DecodeError> {
+    simdutf8::basic::from_utf8(bytes).map_err(|_| {
+        let valid = std::str::from_utf8(bytes).map_or_else(|error| error.valid_up_to(), str::len);
+        Reason::InvalidUtf8.because(format!("invalid UTF-8 at byte {}", valid + 1))
+    })
+}
+
+/// The byte at `at`. Past the end it is zero, which no token holds.
+#[inline(always)]
+pub fn peek(text: &str, at: usize) -> u8 {
+    text.as_bytes().get(at).copied().unwrap_or(0)
+}
+
+#[inline(always)]
+pub fn space(text: &str, mut at: usize) -> usize {
+    while matches!(peek(text, at), b' ' | b'\t' | b'\n' | b'\r') {
+        at += 1;
+    }
+    at
+}
+
+#[inline]
+pub fn end(text: &str, at: usize) -> Scanned<()> {
+    let at = space(text, at);
+    if at == text.len() { Ok(()) } else { Err(Problem::Trailing.at(at)) }
+}
+
+#[inline(always)]
+fn word(text: &str, at: usize) -> Option<u64> {
+    Some(u64::from_le_bytes(text.as_bytes().get(at..at + 8)?.try_into().ok()?))
+}
+
+const fn each(byte: u8) -> u64 {
+    u64::from_le_bytes([byte; 8])
+}
+
+/// The next quote, backslash or control character, or the end. Looks at eight bytes at a time.
+#[inline(always)]
+pub fn plain_text(text: &str, mut at: usize) -> usize {
+    while let Some(bytes) = word(text, at) {
+        let below = |bytes: u64, limit: u8| bytes.wrapping_sub(each(limit)) & !bytes;
+        // Flipping bit 1 moves the quote to 0x20, next to the control characters.
+        let hits = (below(bytes ^ each(2), 0x21) | below(bytes ^ each(b'\\'), 1)) & each(0x80);
+        if hits != 0 {
+            return at + hits.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+    }
+    while !matches!(peek(text, at), b'"' | b'\\' | ..0x20) {
+        at += 1;
+    }
+    at
+}
+
+#[inline(always)]
+pub fn string(text: &str, quote: usize) -> Scanned<(Text, usize)> {
+    let stop = plain_text(text, quote + 1);
+    if peek(text, stop) == b'"' {
+        return Ok((Text::new(&text[quote + 1..stop]), stop + 1));
+    }
+    let mut string = Text::default();
+    let after = escaped_string(text, quote + 1, &mut |piece| string.push_str(piece))?;
+    Ok((string, after))
+}
+
+#[inline(always)]
+fn skip_string(text: &str, quote: usize) -> Scanned {
+    let stop = plain_text(text, quote + 1);
+    if peek(text, stop) == b'"' { Ok(stop + 1) } else { escaped_string(text, stop, &mut |_| ()) }
+}
+
+#[inline(never)]
+fn escaped_string(text: &str, mut at: usize, take: &mut impl FnMut(&str)) -> Scanned {
+    loop {
+        let stop = plain_text(text, at);
+        take(&text[at..stop]);
+        match peek(text, stop) {
+            b'"' => return Ok(stop + 1),
+            b'\\' => {
+                let (character, after) = escape(text, stop).ok_or(Problem::Escape.at(stop))?;
+                take(character.encode_utf8(&mut [0; 4]));
+                at = after;
+            }
+            _ => return Err(Problem::Control.at(stop)),
+        }
+    }
+}
+
+fn escape(text: &str, backslash: usize) -> Option<(char, usize)> {
+    let unit = |at: usize| {
+        let digits = text.get(at..at + 6)?.strip_prefix("\\u")?;
+        digits.chars().try_fold(0, |unit, digit| Some(unit << 4 | digit.to_digit(16)? as u16))
+    };
+    let character = match peek(text, backslash + 1) {
+        same @ (b'"' | b'\\' | b'/') => char::from(same),
+        b'b' => '\u{8}',
+        b'f' => '\u{c}',
+        b'n' => '\n',
+        b'r' => '\r',
+        b't' => '\t',
+        _ => {
+            let first = unit(backslash)?;
+            if let Some(character) = char::from_u32(first.into()) {
+                return Some((character, backslash + 6));
+            }
+            let pair = char::decode_utf16([first, unit(backslash + 6)?]).next()?.ok()?;
+            return Some((pair, backslash + 12));
+        }
+    };
+    Some((character, backslash + 2))
+}
+
+/// How many of these eight bytes are digits before the first that is not.
+#[inline(always)]
+fn leading_digits(bytes: u64) -> usize {
+    let others = (bytes.wrapping_add(each(0x46)) | bytes.wrapping_sub(each(b'0'))) & each(0x80);
+    others.trailing_zeros() as usize / 8
+}
+
+#[inline(always)]
+fn skip_digits(text: &str, mut at: usize) -> usize {
+    while let Some(bytes) = word(text, at) {
+        let count = leading_digits(bytes);
+        at += count;
+        if count < 8 {
+            return at;
+        }
+    }
+    while peek(text, at).is_ascii_digit() {
+        at += 1;
+    }
+    at
+}
+
+const POWERS: [u64; 16] = {
+    let (mut powers, mut i) = ([1; 16], 1);
+    while i < powers.len() {
+        powers[i] = powers[i - 1] * 10;
+        i += 1;
+    }
+    powers
+};
+
+/// Appends the digits at `at` to `number`, which wraps if they are too many.
+#[inline(always)]
+fn digits(text: &str, mut at: usize, mut number: u64) -> (u64, usize) {
+    while let Some(bytes) = word(text, at) {
+        let count = leading_digits(bytes);
+        if count == 0 {
+            return (number, at);
+        }
+        // Adds up neighbours: digits to pairs, pairs to fours, fours to all eight.
+        let ones = (bytes << (64 - 8 * count)) & each(0x0f);
+        let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+        let all = fours.wrapping_mul(10_000 << 32 | 1) >> 32;
+        number = number.wrapping_mul(POWERS[count]).wrapping_add(all);
+        at += count;
+        if count < 8 {
+            return (number, at);
+        }
+    }
+    while let digit @ b'0'..=b'9' = peek(text, at) {
+        number = number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
+        at += 1;
+    }
+    (number, at)
+}
+
+/// Whether `first..after` is a whole part: some digits, and no leading zero.
+#[inline(always)]
+fn is_whole_part(text: &str, first: usize, after: usize) -> bool {
+    (after == first + 1) | ((after > first) & (peek(text, first) != b'0'))
+}
+
+#[inline(always)]
+fn number(text: &str, start: usize) -> Scanned<(Value, usize)> {
+    let negative = peek(text, start) == b'-';
+    let first = start + usize::from(negative);
+    let (whole, point) = digits(text, first, 0);
+    if is_whole_part(text, first, point) {
+        match peek(text, point) {
+            b'.' => {
+                let (all, after) = digits(text, point + 1, whole);
+                let decimals = after - point - 1;
+                if decimals > 0 && after - first <= 16 && peek(text, after) | 0x20 != b'e' {
+                    // Both are exact as floats, so the quotient is correctly rounded.
+                    let size = all as i64 as f64 / POWERS[decimals] as i64 as f64;
+                    return Ok((Value::Float(if negative { -size } else { size }), after));
+                }
+            }
+            b'e' | b'E' => {}
+            _ if point - first <= 18 && !(negative && whole == 0) => {
+                let size = whole as i64;
+                return Ok((Value::Int(if negative { -size } else { size }), point));
+            }
+            _ => {}
+        }
+    }
+    any_number(text, start)
+}
+
+#[inline(always)]
+fn skip_number(text: &str, start: usize) -> Scanned {
+    let first = start + usize::from(peek(text, start) == b'-');
+    let point = skip_digits(text, first);
+    let after = if peek(text, point) == b'.' { skip_digits(text, point + 1) } else { point };
+    let in_range = peek(text, after) | 0x20 != b'e' && point - first < 300;
+    if in_range && is_whole_part(text, first, point) && after != point + 1 {
+        return Ok(after);
+    }
+    any_number(text, start).map(|(_, after)| after)
+}
+
+/// The whole grammar of numbers. An integer that doesn't fit 64 bits becomes a float.
+#[inline(never)]
+fn any_number(text: &str, start: usize) -> Scanned<(Value, usize)> {
+    let some_digits = |at| match skip_digits(text, at) {
+        after if after > at => Ok(after),
+        _ => Err(if at == start { Problem::Value } else { Problem::Digit }.at(at)),
+    };
+    let first = start + usize::from(peek(text, start) == b'-');
+    let mut at = if peek(text, first) == b'0' { first + 1 } else { some_digits(first)? };
+    if peek(text, at) == b'.' {
+        at = some_digits(at + 1)?;
+    }
+    if peek(text, at) | 0x20 == b'e' {
+        at = some_digits(at + 1 + usize::from(matches!(peek(text, at + 1), b'+' | b'-')))?;
+    }
+    let written = &text[start..at];
+    match (written.parse::<i64>(), written.parse::<f64>()) {
+        (Ok(integer), _) if written != "-0" => Ok((Value::Int(integer), at)),
+        (_, Ok(float)) if float.is_finite() => Ok((Value::Float(float), at)),
+        _ => Err(Problem::Range.at(start)),
+    }
+}
+
+#[inline(always)]
+fn literal(text: &str, at: usize, spelling: &str) -> Scanned {
+    let after = at + spelling.len();
+    let found = text.as_bytes().get(at..after) == Some(spelling.as_bytes());
+    if found { Ok(after) } else { Err(Problem::Value.at(at)) }
+}
+
+/// Reads any value but a list or an object.
+#[inline(always)]
+pub fn scalar(text: &str, at: usize) -> Scanned<(Value, usize)> {
+    match peek(text, at) {
+        b'"' => string(text, at).map(|(string, after)| (Value::Str(string), after)),
+        ..=b'9' => number(text, at),
+        b't' => Ok((Value::Bool(true), literal(text, at, "true")?)),
+        b'f' => Ok((Value::Bool(false), literal(text, at, "false")?)),
+        _ => Ok((Value::Null, literal(text, at, "null")?)),
+    }
+}
+
+/// Checks a value that is inside `depth` others, and builds nothing.
+#[inline(always)]
+pub fn skip(text: &str, at: usize, depth: usize) -> Scanned {
+    match peek(text, at) {
+        b'"' => skip_string(text, at),
+        ..=b'9' => skip_number(text, at),
+        b'{' | b'[' => skip_nested(text, at, depth),
+        b't' => literal(text, at, "true"),
+        b'f' => literal(text, at, "false"),
+        _ => literal(text, at, "null"),
+    }
+}
+
+#[inline(never)]
+fn skip_nested(text: &str, at: usize, depth: usize) -> Scanned {
+    if peek(text, at) == b'[' {
+        return members(text, at, depth, b']', |at| skip(text, at, depth + 1));
+    }
+    members(text, at, depth, b'}', |at| {
+        expect_name(text, at)?;
+        skip(text, colon(text, skip_string(text, at)?)?, depth + 1)
+    })
+}
+
+/// Walks the list or object that opens at `open`, calling `member` at the start of each member.
+#[inline(always)]
+pub fn members(
+    text: &str,
+    open: usize,
+    depth: usize,
+    close: u8,
+    mut member: impl FnMut(usize) -> Scanned,
+) -> Scanned {
+    if depth >= MAX_DEPTH {
+        return Err(Problem::Depth.at(open));
+    }
+    let mut at = space(text, open + 1);
+    if peek(text, at) == close {
+        return Ok(at + 1);
+    }
+    loop {
+        at = space(text, member(at)?);
+        match peek(text, at) {
+            b',' => at = space(text, at + 1),
+            byte if byte == close => return Ok(at + 1),
+            _ if close == b']' => return Err(Problem::ListEnd.at(at)),
+            _ => return Err(Problem::ObjectEnd.at(at)),
+        }
+    }
+}
+
+#[inline(always)]
+fn expect_name(text: &str, at: usize) -> Scanned<()> {
+    if peek(text, at) == b'"' { Ok(()) } else { Err(Problem::Name.at(at)) }
+}
+
+#[inline(always)]
+fn colon(text: &str, at: usize) -> Scanned {
+    let at = space(text, at);
+    if peek(text, at) == b':' { Ok(space(text, at + 1)) } else { Err(Problem::Colon.at(at)) }
+}
+
+/// Reads `"name": `, up to the member's value.
+#[inline(always)]
+pub fn name(text: &str, at: usize) -> Scanned<(Text, usize)> {
+    expect_name(text, at)?;
+    let (name, after) = string(text, at)?;
+    Ok((name, colon(text, after)?))
+}

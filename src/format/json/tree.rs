@@ -1,0 +1,70 @@
+//! Builds whole values.
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+
+use super::scan::{self, Scanned};
+use crate::event::{Text, Value};
+use crate::format::error::DecodeError;
+
+/// Reads a JSON text whole.
+pub fn parse_json(bytes: &[u8]) -> Result<Value, DecodeError> {
+    let text = scan::utf8(bytes)?;
+    let whole = || {
+        let (value, after) = value(text, scan::space(text, 0), 0)?;
+        scan::end(text, after).map(|()| value)
+    };
+    whole().map_err(|fault| fault.explain(text))
+}
+
+/// Reads a value that is inside `depth` others.
+#[inline(always)]
+pub fn value(text: &str, at: usize, depth: usize) -> Scanned<(Value, usize)> {
+    match scan::peek(text, at) {
+        b'{' => object(text, at, depth),
+        b'[' => list(text, at, depth),
+        _ => scan::scalar(text, at),
+    }
+}
+
+#[inline(never)]
+fn list(text: &str, at: usize, depth: usize) -> Scanned<(Value, usize)> {
+    let mut items = Vec::new();
+    let after = scan::members(text, at, depth, b']', |at| {
+        let (item, after) = value(text, at, depth + 1)?;
+        items.push(item);
+        Ok(after)
+    })?;
+    Ok((Value::List(items.into()), after))
+}
+
+#[inline(never)]
+fn object(text: &str, at: usize, depth: usize) -> Scanned<(Value, usize)> {
+    let mut fields = Vec::with_capacity(16);
+    let after = scan::members(text, at, depth, b'}', |at| {
+        let (name, at) = scan::name(text, at)?;
+        let (field, after) = value(text, at, depth + 1)?;
+        fields.push((name, field));
+        Ok(after)
+    })?;
+    Ok((object_of(fields), after))
+}
+
+/// An object of these fields. A repeated name keeps its first place and its last value.
+pub fn object_of(fields: Vec<(Text, Value)>) -> Value {
+    let is_new = |i: usize| fields[..i].iter().all(|(name, _)| *name != fields[i].0);
+    if fields.len() <= 32 && (1..fields.len()).all(is_new) {
+        return Value::Object(Arc::from(fields));
+    }
+    let mut places = AHashMap::with_capacity(fields.len());
+    let mut distinct: Vec<(Text, Value)> = Vec::with_capacity(fields.len());
+    for (name, value) in fields {
+        let place = *places.entry(name.clone()).or_insert(distinct.len());
+        match distinct.get_mut(place) {
+            Some(field) => field.1 = value,
+            None => distinct.push((name, value)),
+        }
+    }
+    Value::Object(distinct.into())
+}

@@ -1,0 +1,51 @@
+//! The paths in use, as a tree whose nodes name slots.
+
+use crate::event::{Text, Value};
+
+#[derive(Clone, Debug, Default)]
+pub struct Shape {
+    /// Where the whole value at this path goes, if it is in use.
+    pub slot: Option<usize>,
+    pub children: Vec<(Text, Shape)>,
+}
+
+impl Shape {
+    /// The slot of `path`, which becomes `unused` if it has none yet.
+    pub fn require(&mut self, path: &[Text], unused: usize) -> usize {
+        let Some((name, rest)) = path.split_first() else {
+            return *self.slot.get_or_insert(unused);
+        };
+        let known = self.children.iter().position(|(child, _)| child == name);
+        let index = known.unwrap_or_else(|| {
+            self.children.push((name.clone(), Self::default()));
+            self.children.len() - 1
+        });
+        self.children[index].1.require(rest, unused)
+    }
+
+    pub fn child(&self, name: &str) -> Option<&Self> {
+        self.children.iter().find(|(child, _)| child == name).map(|(_, shape)| shape)
+    }
+
+    /// Sets every slot at or below this path from the value at this path.
+    #[inline]
+    pub fn fill(&self, value: Value, slots: &mut [Value]) {
+        if !self.children.is_empty() {
+            self.fill_children(&value, slots);
+        }
+        if let Some(slot) = self.slot {
+            slots[slot] = value;
+        }
+    }
+
+    pub fn fill_children(&self, value: &Value, slots: &mut [Value]) {
+        for (name, child) in &self.children {
+            child.fill(value.field(name).cloned().unwrap_or_default(), slots);
+        }
+    }
+}
+
+/// The value at `path`, through nested objects.
+pub fn value_at<'a>(value: &'a Value, path: &[Text]) -> Option<&'a Value> {
+    path.iter().try_fold(value, |value, name| value.field(name))
+}
