@@ -1,7 +1,19 @@
 //! Drives the built `sequela` binary against real services.
 
+mod app;
+mod broker;
+mod kafka;
+mod process;
+mod wait;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+pub use app::{App, Service, assert_same_matches};
+pub use broker::{Broker, shared_kafka};
+pub use kafka::{Kafka, Reader, Record, Writer, block_on};
+pub use process::{Process, free_port};
+pub use wait::{wait_for, wait_until, wait_up_to};
 
 /// The binary under test: `SEQUELA_BIN`, or else the one that cargo built with the tests.
 pub fn sequela_path() -> PathBuf {

@@ -1,0 +1,102 @@
+//! Real brokers.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+use std::sync::OnceLock;
+
+use tempfile::TempDir;
+use testcontainers::core::{IntoContainerPort, WaitFor};
+use testcontainers::runners::SyncRunner;
+use testcontainers::{GenericImage, ImageExt};
+
+use crate::process::LastWill;
+use crate::{Kafka, Process, free_port, repository};
+
+/// The broker that the tests of one binary share, and that dies with it: the one that
+/// `SEQUELA_TEST_BROKERS` names, else Redpanda if a Docker engine can pull it, else Apache Kafka.
+pub fn shared_kafka() -> &'static Kafka {
+    static SHARED: OnceLock<Kafka> = OnceLock::new();
+    SHARED.get_or_init(|| {
+        let named = std::env::var("SEQUELA_TEST_BROKERS").ok().filter(|list| !list.is_empty());
+        Kafka::at(&named.or_else(start_redpanda).unwrap_or_else(|| {
+            let broker = Box::leak(Box::new(Broker::start()));
+            broker.kafka.servers().to_owned()
+        }))
+    })
+}
+
+fn start_redpanda() -> Option<String> {
+    if std::env::var_os("DOCKER_HOST").is_none() && !Path::new("/var/run/docker.sock").exists() {
+        return None;
+    }
+    let port = free_port();
+    let command = format!(
+        "redpanda start --mode dev-container --smp 1 --kafka-addr 0.0.0.0:9092 \
+         --advertise-kafka-addr 127.0.0.1:{port} --set redpanda.auto_create_topics_enabled=false \
+         --set redpanda.log_retention_ms=-1 --set redpanda.group_min_session_timeout_ms=1000"
+    );
+    let started = GenericImage::new("redpandadata/redpanda", "v25.1.1")
+        .with_wait_for(WaitFor::message_on_stderr("Successfully started Redpanda"))
+        .with_cmd(command.split_whitespace())
+        .with_mapped_port(port, 9092.tcp())
+        .with_host_config_modifier(|host| {
+            let ports = host.port_bindings.iter_mut().flat_map(|ports| ports.values_mut());
+            ports.flatten().flatten().for_each(|port| port.host_ip = Some("127.0.0.1".into()));
+        })
+        .start();
+    let container = started.inspect_err(|why| eprintln!("no Redpanda, so Kafka: {why}")).ok()?;
+    let will = LastWill::new(&["docker", "rm", "--force", container.id()].map(OsStr::new));
+    std::mem::forget((container, will));
+    Some(format!("127.0.0.1:{port}"))
+}
+
+/// An Apache Kafka broker for one test, which may stop it or set it up in its own way.
+pub struct Broker {
+    /// Through its plaintext listener.
+    pub kafka: Kafka,
+    process: Process,
+    command: Command,
+    folder: TempDir,
+    _cleaning: LastWill,
+}
+
+impl Broker {
+    pub fn start() -> Self {
+        Self::start_with(|_, _| {})
+    }
+
+    /// `prepare` gets the broker's folder, in which it may write the files that `kafka.sh` reads,
+    /// and the command, whose last two arguments are the plaintext and controller ports.
+    pub fn start_with(prepare: impl FnOnce(&Path, &mut Command)) -> Self {
+        let folder = tempfile::tempdir().expect("a temporary folder");
+        let _cleaning = LastWill::new(&["rm".as_ref(), "-rf".as_ref(), folder.path().as_ref()]);
+        let port = free_port();
+        let mut command = Command::new(repository().join("integration-tests/broker/kafka.sh"));
+        command.arg(folder.path()).args([port, free_port()].map(|port| port.to_string()));
+        prepare(folder.path(), &mut command);
+        let process = launch(&mut command, folder.path());
+        Self { kafka: Kafka::at(&format!("127.0.0.1:{port}")), process, command, folder, _cleaning }
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// SIGKILL.
+    pub fn kill(&mut self) {
+        self.process.kill();
+    }
+
+    /// Starts it again, on the same ports and data.
+    pub fn revive(&mut self) {
+        self.process = launch(&mut self.command, self.folder.path());
+    }
+}
+
+/// If no broker is to be had, the test fails with the script's own words on why.
+fn launch(command: &mut Command, folder: &Path) -> Process {
+    let mut process = Process::start(command, &folder.join("broker.log"));
+    process.wait_for_log("Kafka Server started");
+    process
+}
