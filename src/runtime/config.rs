@@ -1,0 +1,71 @@
+//! What the runtime is told when it starts.
+
+use super::log::{Purpose, Seek};
+use crate::event::{MILLISECOND, Micros, Text};
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub application_id: Text,
+    /// Names this process in the status topic. No other running instance may have the same name.
+    pub instance: Text,
+    /// How many workers this instance runs.
+    pub workers: usize,
+    pub tasks: u32,
+    pub commit_interval: Micros,
+    /// Where an input that was never read begins.
+    pub start_from: Seek,
+    /// Earlier matches only warm up the state.
+    pub report_from: Option<Micros>,
+    pub dead_letter_topic: Text,
+    /// The bytes of state that this instance may hold.
+    pub memory: u64,
+    pub entries_per_key: usize,
+}
+
+impl Config {
+    /// The defaults, with one worker.
+    pub fn new(application_id: &str, instance: &str) -> Self {
+        Self {
+            application_id: application_id.into(),
+            instance: instance.into(),
+            workers: 1,
+            tasks: 8,
+            commit_interval: 100 * MILLISECOND,
+            start_from: Seek::Earliest,
+            report_from: None,
+            dead_letter_topic: format!("{application_id}-dead-letters").into(),
+            memory: 2 << 30,
+            entries_per_key: 1_000_000,
+        }
+    }
+}
+
+/// The names of an application's internal topics.
+#[derive(Clone, Debug)]
+pub struct InternalTopics {
+    pub shuffle: Text,
+    pub changelog: Text,
+    pub catalog: Text,
+    pub status: Text,
+}
+
+impl InternalTopics {
+    pub fn of(application_id: &str) -> Self {
+        let named = |suffix| format!("{application_id}-{suffix}").into();
+        Self {
+            shuffle: named("shuffle"),
+            changelog: named("changelog"),
+            catalog: named("catalog"),
+            status: named("status"),
+        }
+    }
+
+    pub fn with_purposes(&self, tasks: u32) -> [(&Text, Purpose); 4] {
+        [
+            (&self.shuffle, Purpose::Shuffle { tasks }),
+            (&self.changelog, Purpose::Changelog { tasks }),
+            (&self.catalog, Purpose::Catalog),
+            (&self.status, Purpose::Status),
+        ]
+    }
+}

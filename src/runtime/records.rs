@@ -1,0 +1,91 @@
+//! Records on their way to the log, packed so that adding one allocates nothing.
+
+use std::ops::Range;
+
+use crate::event::{Micros, Text};
+
+#[derive(Clone, Debug, Default)]
+pub struct Records {
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
+    headers: Vec<(Range<usize>, Option<Range<usize>>)>,
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    topic: Range<usize>,
+    partition: Option<i32>,
+    timestamp: Option<Micros>,
+    key: Option<Range<usize>>,
+    value: Option<Range<usize>>,
+    headers: Range<usize>,
+}
+
+/// A record without its headers.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Outgoing<'a> {
+    pub topic: &'a str,
+    /// None places it as the Java client would: by murmur2 of the key, or anywhere without one.
+    pub partition: Option<i32>,
+    /// None for the time of sending. Otherwise at least a millisecond after the epoch.
+    pub timestamp: Option<Micros>,
+    pub key: Option<&'a [u8]>,
+    /// None for a tombstone.
+    pub value: Option<&'a [u8]>,
+}
+
+/// A header's name and value.
+pub type Header<'a> = (&'a [u8], Option<&'a [u8]>);
+
+impl Records {
+    pub fn push<'a>(&mut self, record: Outgoing, headers: impl IntoIterator<Item = Header<'a>>) {
+        let first_header = self.headers.len();
+        for (name, value) in headers {
+            let header = (self.keep(name), value.map(|value| self.keep(value)));
+            self.headers.push(header);
+        }
+        let entry = Entry {
+            topic: self.keep(record.topic.as_bytes()),
+            partition: record.partition,
+            timestamp: record.timestamp,
+            key: record.key.map(|key| self.keep(key)),
+            value: record.value.map(|value| self.keep(value)),
+            headers: first_header..self.headers.len(),
+        };
+        self.entries.push(entry);
+    }
+
+    /// Adds a record of an internal topic.
+    pub fn push_to(&mut self, topic: &str, partition: u32, key: &[u8], value: Option<&[u8]>) {
+        let partition = Some(partition as i32);
+        self.push(Outgoing { topic, partition, timestamp: None, key: Some(key), value }, []);
+    }
+
+    fn keep(&mut self, bytes: &[u8]) -> Range<usize> {
+        self.bytes.extend_from_slice(bytes);
+        self.bytes.len() - bytes.len()..self.bytes.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Outgoing<'_>, impl Iterator<Item = Header<'_>>)> {
+        let at = move |range: &Range<usize>| &self.bytes[range.clone()];
+        self.entries.iter().map(move |entry| {
+            let record = Outgoing {
+                topic: std::str::from_utf8(at(&entry.topic)).unwrap_or_default(),
+                partition: entry.partition,
+                timestamp: entry.timestamp,
+                key: entry.key.as_ref().map(at),
+                value: entry.value.as_ref().map(at),
+            };
+            let headers = self.headers[entry.headers.clone()].iter();
+            (record, headers.map(move |(name, value)| (at(name), value.as_ref().map(at))))
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+}
