@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use crate::kafka::{Cluster, Fetcher, Message};
+use crate::event::Micros;
+use crate::kafka::{Cluster, Fetcher, Message, Seek};
 use crate::server::{Place, TopicReader, TopicRecord, Topics};
 
 /// Few, so that the partitions take turns.
@@ -13,6 +14,14 @@ const RECORDS_PER_TURN: usize = 64;
 impl Topics for Cluster {
     fn offsets(&self, topic: &str) -> Result<Vec<Range<i64>>, String> {
         self.ranges(topic).map_err(|error| error.to_string())
+    }
+
+    fn offsets_at(&self, topic: &str, time: Micros) -> Result<Vec<Option<i64>>, String> {
+        let ranges = Topics::offsets(self, topic)?;
+        let partitions: Vec<_> = (0..ranges.len() as i32).map(|number| (topic, number)).collect();
+        let found =
+            self.offsets(&partitions, Seek::Time(time)).map_err(|error| error.to_string())?;
+        Ok(found.into_iter().zip(ranges).map(|(at, held)| (at < held.end).then_some(at)).collect())
     }
 
     fn read(&self, from: &[Place]) -> Result<Box<dyn TopicReader>, String> {
