@@ -1,12 +1,28 @@
 //! Streams, tables, patterns, flows and tests as one validated set.
 
+mod cases;
+mod draft;
+mod file;
+mod flow;
+mod link;
+mod locate;
+mod meaning;
 mod model;
+mod order;
 mod problem;
+mod read;
+mod report;
 mod sources;
+mod streams;
+mod tables;
+mod yaml;
 
+pub use flow::diagram;
 pub use model::*;
 pub use problem::{Problem, Problems};
+pub use read::tidy;
 pub use sources::{Source, Sources};
+pub use yaml::MAX_FILE_BYTES;
 
 /// The outcome of checking a set.
 #[derive(Debug)]
@@ -32,8 +48,23 @@ impl Catalog {
     }
 
     /// As [`Catalog::build`], but a pattern of `self` that is unchanged is shared, not parsed again.
-    pub fn rebuild(&self, _sources: &Sources) -> Checked {
-        Checked { catalog: None, problems: Vec::new() }
+    /// The warnings about its text are then not repeated.
+    pub fn rebuild(&self, sources: &Sources) -> Checked {
+        let mut report = report::Report::default();
+        let mut contents = file::Contents::default();
+        let drafter = draft::Drafter::new(self);
+        for file in &sources.files {
+            contents.add_file(file, sources, &drafter, &mut report);
+        }
+        let flows = contents.lower_flows(sources, &mut report);
+        for pattern in &sources.patterns {
+            contents.add_api_pattern(pattern, &drafter, &mut report);
+        }
+        let mut catalog = Catalog { flows, ..link::link(&mut contents, &mut report) };
+        let complete = !contents.lost_a_file && !contents.lost_a_pattern;
+        catalog.tests = cases::read(&contents.tests, &catalog, complete, &mut report);
+        let catalog = (report.errors() == 0).then_some(catalog);
+        Checked { catalog, problems: report.into_problems() }
     }
 
     /// The catalog of one pattern file.

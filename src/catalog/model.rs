@@ -16,6 +16,8 @@ pub struct Catalog {
     /// Each pattern stands after those whose matches it reads.
     pub patterns: Vec<Arc<Definition>>,
     pub tests: Vec<Test>,
+    /// The flows as they were written, for drawing.
+    pub flows: Vec<Flow>,
 }
 
 #[derive(Clone, Debug)]
@@ -25,6 +27,17 @@ pub struct Definition {
     /// A stable hash of all that decides its matches, its streams' definitions included. Layout,
     /// comments, `INTO`, `ORDER` and other patterns leave it alone.
     pub meaning: u64,
+    pub defined_in: DefinedIn,
+    /// Whether `pattern` is just what `text` parses to, so that the next catalog can reuse it.
+    pub(super) verbatim: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DefinedIn {
+    File,
+    /// Made from a component of a file's flow.
+    Flow,
+    Api,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -151,4 +164,44 @@ pub struct Test {
     pub until: Option<Micros>,
     /// Sink names, each with all its records in any order.
     pub expect: Vec<(Text, Vec<serde_json::Value>)>,
+    /// One for each of `given`.
+    pub envelopes: Vec<Envelope>,
+    /// Rows that stand in for those of the named tables.
+    pub tables: Vec<(Text, TestRows)>,
+    /// Whether fields that an expected record doesn't list are ignored.
+    pub listed_fields_only: bool,
+    pub file: String,
+    pub line: usize,
+}
+
+/// What a test's record has besides its value.
+#[derive(Clone, Debug)]
+pub struct Envelope {
+    pub timestamp: Micros,
+    pub key: Option<serde_json::Value>,
+    pub headers: Vec<(Text, Text)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum TestRows {
+    /// Rows that hold their keys.
+    Listed(Vec<Value>),
+    /// Record keys and rows, for a topic's table that has no `key` field.
+    Keyed(Vec<(Value, Value)>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Flow {
+    pub name: Text,
+    pub components: Vec<Component>,
+}
+
+/// One step of a flow.
+#[derive(Clone, Debug)]
+pub struct Component {
+    pub label: String,
+    /// The streams that it reads.
+    pub takes: Vec<Text>,
+    /// The streams that it makes, or reads and leaves in the flow.
+    pub gives: Vec<Text>,
 }

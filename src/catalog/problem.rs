@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 /// An error or a warning. `Display` shows the line with the place marked.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,23 +21,46 @@ pub struct Problem {
     pub column: usize,
     /// The marked bytes of the file, or of the API pattern's text.
     pub span: Range<usize>,
-    /// The text around the place, and the marked bytes of that.
-    pub(super) excerpt: (String, Range<usize>),
+    pub(super) excerpt: Excerpt,
+}
+
+/// The line of a problem, or of a very long line the part around the place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Excerpt {
+    text: String,
+    marked: Range<usize>,
+    begins_line: bool,
+}
+
+impl Excerpt {
+    pub fn new(file: &str, span: Range<usize>) -> Self {
+        const REACH: usize = 400;
+        const BREAKS: [char; 2] = ['\n', '\r'];
+        let before = &file[file.floor_char_boundary(span.start.saturating_sub(REACH))..span.start];
+        let after = &file[span.start..file.floor_char_boundary(span.start + REACH)];
+        let begins_line = before.len() == span.start || before.contains(BREAKS);
+        let before =
+            before.rsplit(BREAKS).next().unwrap_or_default().trim_start_matches('\u{feff}');
+        let after = after.split(BREAKS).next().unwrap_or_default();
+        let marked = before.len()..before.len() + span.len().min(after.trim_end().len());
+        Self { text: format!("{before}{after}"), marked, begins_line }
+    }
 }
 
 impl Problem {
     /// As `Display`, with a terminal's colours if asked.
     pub fn render(&self, colours: bool) -> String {
-        let (text, marked) = &self.excerpt;
+        let Excerpt { text, marked, begins_line } = &self.excerpt;
         let level = if self.is_error { Level::ERROR } else { Level::WARNING };
-        let place =
-            annotate_snippets::Origin::path(&self.file).line(self.line).char_column(self.column);
-        let snippet = Snippet::source(text)
-            .line_start(self.line)
-            .fold(false)
-            .annotation(AnnotationKind::Primary.span(marked.clone()));
-        let mut group =
-            Group::with_title(level.primary_title(&self.message)).element(place).element(snippet);
+        let mark = AnnotationKind::Primary.span(marked.clone());
+        let snippet = Snippet::source(text).line_start(self.line).annotation(mark);
+        let mut group = Group::with_title(level.primary_title(&self.message));
+        group = if *begins_line && !text.is_empty() {
+            group.element(snippet.path(&self.file))
+        } else {
+            let place = Origin::path(&self.file).line(self.line).char_column(self.column);
+            group.element(place).element(snippet)
+        };
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(help));
         }

@@ -1,6 +1,9 @@
 //! One file a subcommand; settings; wiring.
 
+mod check;
+mod completions;
 mod files;
+mod sets;
 mod settings;
 mod topics;
 
@@ -16,14 +19,22 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Report every error and warning of pattern files
+    Check(check::Arguments),
+    /// Print a shell's completion script
+    Completions(completions::Arguments),
+}
 
 /// Why a command failed, in words for the user.
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
-    let outcome: Result<ExitCode, Failure> = match Arguments::parse().command {};
+    let outcome = match Arguments::parse().command {
+        Command::Check(arguments) => check::run(arguments),
+        Command::Completions(arguments) => completions::run(arguments),
+    };
     outcome.unwrap_or_else(|failure| {
         eprintln!("error: {failure}");
         ExitCode::FAILURE

@@ -1,0 +1,76 @@
+//! Patterns that have been parsed, but not yet fitted into the set.
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+
+use super::locate::{Locator, check_comments};
+use super::model::{Catalog, DefinedIn, Definition};
+use super::report::{Place, Report};
+use super::yaml::{Kind, Node};
+use crate::language::{self, Pattern, Span};
+
+pub struct Draft {
+    /// Its `meaning` is not settled. It may be shared with the previous catalog.
+    pub definition: Arc<Definition>,
+    pub locator: Locator,
+}
+
+impl Draft {
+    pub fn new(pattern: Pattern, text: Arc<str>, defined_in: DefinedIn, locator: Locator) -> Self {
+        let verbatim = defined_in != DefinedIn::Flow;
+        let definition = Definition { pattern, text, meaning: 0, defined_in, verbatim };
+        Self { definition: Arc::new(definition), locator }
+    }
+
+    pub fn pattern(&self) -> &Pattern {
+        &self.definition.pattern
+    }
+
+    pub fn pattern_mut(&mut self) -> &mut Pattern {
+        let definition = Arc::make_mut(&mut self.definition);
+        definition.verbatim = false;
+        &mut definition.pattern
+    }
+
+    pub fn place(&self, span: Span, report: &Report) -> Place {
+        self.locator.place(span, report)
+    }
+}
+
+/// Parses patterns, except those whose text the previous catalog has.
+pub struct Drafter<'a> {
+    known: AHashMap<&'a str, &'a Arc<Definition>>,
+}
+
+impl<'a> Drafter<'a> {
+    pub fn new(previous: &'a Catalog) -> Self {
+        let reusable = previous.patterns.iter().filter(|definition| definition.verbatim);
+        Self { known: reusable.map(|definition| (&*definition.text, definition)).collect() }
+    }
+
+    pub fn draft(&self, node: &Node, defined_in: DefinedIn, report: &mut Report) -> Option<Draft> {
+        let text = pattern_text(node, report)?;
+        let locator = Locator::Scalar(node.clone());
+        if let Some(&known) = self.known.get(&*text).filter(|known| known.defined_in == defined_in)
+        {
+            return Some(Draft { definition: known.clone(), locator });
+        }
+        let parsed = language::parse(&text);
+        locator.report(parsed.diagnostics, report);
+        Some(Draft::new(parsed.pattern?, text, defined_in, locator))
+    }
+}
+
+/// The text of a pattern, unless YAML made something else of it.
+pub fn pattern_text(node: &Node, report: &mut Report) -> Option<Arc<str>> {
+    let errors = report.errors();
+    let Kind::Scalar(text, _) = &node.kind else {
+        report
+            .error(node.place, "a pattern is text, but YAML reads this as a list or a map")
+            .help("write `|` and put the pattern on the lines below it, where `: ` is plain text");
+        return None;
+    };
+    check_comments(node, report);
+    (report.errors() == errors).then(|| text.clone())
+}

@@ -1,0 +1,189 @@
+//! Reads the top level of pattern files, and gathers what they hold.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::draft::{Draft, Drafter};
+use super::flow::Flows;
+use super::model::{DefinedIn, Flow, Stream, Table};
+use super::read::beside;
+use super::report::{Place, Report};
+use super::sources::{Source, Sources};
+use super::streams::{self, Declared};
+use super::tables;
+use super::yaml::{self, Kind, Node, Style};
+use crate::event::Text;
+
+pub const FILE_KEYS: &[&str] =
+    &["streams", "tables", "patterns", "flow", "flow_name", "composites", "import", "tests"];
+
+/// What the files of a set hold.
+#[derive(Default)]
+pub struct Contents {
+    pub streams: BTreeMap<Text, Declared<Stream>>,
+    pub tables: BTreeMap<Text, Declared<Table>>,
+    pub drafts: Vec<Draft>,
+    pub flows: Flows,
+    pub tests: Vec<Node>,
+    /// The streams inside flows.
+    pub internal_streams: BTreeSet<Text>,
+    /// After such errors, a name that seems unknown may only have been lost.
+    pub lost_a_file: bool,
+    pub lost_a_pattern: bool,
+}
+
+impl Contents {
+    pub fn add_file<'a>(
+        &mut self,
+        file: &'a Source,
+        sources: &Sources,
+        drafter: &Drafter,
+        report: &mut Report<'a>,
+    ) {
+        let errors = report.errors();
+        let documents = yaml::parse(report.add_file(&file.name, &file.text), &file.text, report);
+        for document in &documents {
+            check_top_level(document, report);
+        }
+        self.lost_a_file |= report.errors() > errors;
+        for document in &documents {
+            self.add_document(document, sources, drafter, report);
+        }
+    }
+
+    fn add_document(
+        &mut self,
+        document: &Node,
+        sources: &Sources,
+        drafter: &Drafter,
+        report: &mut Report,
+    ) {
+        for (name, node) in document.get("streams").map_or(&[][..], |n| report.map(n, "`streams`"))
+        {
+            let stream = streams::read(name, node, sources, report);
+            declare(&mut self.streams, "stream", name, stream, report);
+        }
+        for (name, node) in document.get("tables").map_or(&[][..], |n| report.map(n, "`tables`")) {
+            let table = tables::read(name, node, report);
+            declare(&mut self.tables, "table", name, table, report);
+        }
+        let errors = report.errors();
+        for node in document.get("patterns").map_or(&[][..], |n| report.list(n, "`patterns`")) {
+            self.drafts.extend(drafter.draft(node, DefinedIn::File, report));
+        }
+        self.flows.gather(document, report);
+        self.lost_a_pattern |= report.errors() > errors;
+        if let Some(tests) = document.get("tests") {
+            self.tests.extend_from_slice(report.list(tests, "`tests`"));
+        }
+    }
+
+    /// Turns the flows of all files into patterns, and gives their outlines.
+    pub fn lower_flows<'a>(&mut self, sources: &'a Sources, report: &mut Report<'a>) -> Vec<Flow> {
+        let errors = report.errors();
+        let lowered = std::mem::take(&mut self.flows).lower(sources, report);
+        self.lost_a_pattern |= report.errors() > errors;
+        self.drafts.extend(lowered.drafts);
+        self.internal_streams = lowered.internal_streams;
+        lowered.outlines
+    }
+
+    pub fn add_api_pattern<'a>(
+        &mut self,
+        source: &'a Source,
+        drafter: &Drafter,
+        report: &mut Report<'a>,
+    ) {
+        let place = Place::new(report.add_file(&source.name, &source.text), 0..source.text.len());
+        let node = Node { place, kind: Kind::Scalar(source.text.clone(), Style::Verbatim) };
+        let Some(draft) = drafter.draft(&node, DefinedIn::Api, report) else {
+            self.lost_a_pattern = true;
+            return;
+        };
+        let pattern = draft.pattern();
+        if pattern.name != source.name {
+            let message =
+                format!("the pattern must be named `{}`, not `{}`", source.name, pattern.name);
+            report.error(draft.place(pattern.name_span, report), message);
+        }
+        self.drafts.push(draft);
+    }
+}
+
+pub fn check_top_level(document: &Node, report: &mut Report) {
+    if is_settings(document) {
+        report
+            .error(document.place, "these are the service's settings, not a pattern file")
+            .help("pass them with --config");
+    } else if !document.is_map() && !document.is_null() {
+        report
+            .error(
+                document.place,
+                "a pattern file is a YAML map, with keys such as `streams` and `patterns`",
+            )
+            .help("list the patterns under `patterns:`, each after `- |`");
+    } else {
+        report.known_keys(document, "a pattern file", FILE_KEYS);
+    }
+}
+
+fn is_settings(document: &Node) -> bool {
+    document.get("application_id").is_some() || document.get("kafka").is_some()
+}
+
+/// Several files may declare one name, if they agree.
+fn declare<T: PartialEq>(
+    all: &mut BTreeMap<Text, Declared<T>>,
+    kind: &str,
+    name: &Node,
+    new: Declared<T>,
+    report: &mut Report,
+) {
+    match all.entry(name.written().into()) {
+        Entry::Vacant(entry) => _ = entry.insert(new),
+        Entry::Occupied(entry) => {
+            let first = entry.get();
+            if first.sound && new.sound && first.value != new.value {
+                report
+                    .error(
+                        new.place,
+                        format!("{kind} `{}` is declared twice, differently", entry.key()),
+                    )
+                    .clashes_with(first.place)
+                    .help("make the two the same, or keep one");
+            }
+        }
+    }
+}
+
+impl Source {
+    /// The paths of the schema and composite files that this file refers to.
+    pub fn references(&self) -> Vec<String> {
+        let mut paths = Vec::new();
+        for document in self.documents_mentioning(&["schema_file", "import"]) {
+            let streams = document.get("streams").map_or(&[][..], Node::entries);
+            let schemas = streams.iter().filter_map(|(_, stream)| stream.get("schema_file"));
+            let imports = document.get("import").map_or(&[][..], Node::one_or_many);
+            paths.extend(schemas.chain(imports).map(|path| beside(&self.name, path.written())));
+        }
+        paths
+    }
+
+    /// Whether this is the service's settings file, which may lie among the pattern files.
+    pub fn is_settings(&self) -> bool {
+        self.documents_mentioning(&["application_id", "kafka"]).iter().any(is_settings)
+    }
+
+    pub fn has_tests(&self) -> bool {
+        self.documents_mentioning(&["tests"]).iter().any(|document| document.get("tests").is_some())
+    }
+
+    /// The documents, if any of `words` occurs at all: large files mostly needn't be parsed.
+    fn documents_mentioning(&self, words: &[&str]) -> Vec<Node> {
+        if !words.iter().any(|word| self.text.contains(word)) {
+            return Vec::new();
+        }
+        let mut report = Report::default();
+        yaml::parse(report.add_file(&self.name, &self.text), &self.text, &mut report)
+    }
+}

@@ -1,0 +1,82 @@
+//! The hash that says whether a pattern may keep its state. It is stored, so the encoding below
+//! must never change.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::model::{FieldType, Format, Stream, TimeFormat, TimeSource, TimeUnit};
+use crate::event::Text;
+use crate::language::Pattern;
+
+pub fn meaning(pattern: &Pattern, streams: &BTreeMap<Text, Arc<Stream>>) -> u64 {
+    let mut bytes = Encoding(pattern.meaning().to_le_bytes().to_vec());
+    for variable in &pattern.variables {
+        // Of a stream that patterns feed only the name counts: its topic and format are those of
+        // an output, and its writers are other patterns.
+        match streams.get(&variable.stream).filter(|stream| !stream.fed_by_patterns) {
+            Some(stream) => bytes.input(stream),
+            None => bytes.0.push(0),
+        }
+    }
+    xxhash_rust::xxh3::xxh3_64(&bytes.0)
+}
+
+struct Encoding(Vec<u8>);
+
+impl Encoding {
+    /// What decides which events there are, their values, and which task holds them. `lateness`,
+    /// `idle_after`, `clock`, `max_future` and `schema` are left out: tuning them keeps the state.
+    fn input(&mut self, stream: &Stream) {
+        self.0.push(match stream.format {
+            Format::Json => 1,
+            Format::Avro => 2,
+            Format::Protobuf => 3,
+            Format::JsonSchema => 4,
+        });
+        self.texts(stream.topic.as_slice());
+        match &stream.time {
+            TimeSource::Record => self.0.push(0),
+            TimeSource::Field(path, format) => self.time(1, path, format),
+            TimeSource::Header(name, format) => self.time(2, std::slice::from_ref(name), format),
+        }
+        self.texts(stream.key.as_deref().unwrap_or_default());
+        self.texts(stream.unnest.as_deref().unwrap_or_default());
+        self.count(stream.fields.len());
+        for (path, kind) in &stream.fields {
+            self.texts(path);
+            self.0.push(match kind {
+                FieldType::Boolean => 0,
+                FieldType::Integer => 1,
+                FieldType::Float => 2,
+                FieldType::String => 3,
+                FieldType::Timestamp => 4,
+                FieldType::Duration => 5,
+            });
+        }
+    }
+
+    fn time(&mut self, tag: u8, path: &[Text], format: &TimeFormat) {
+        let decimals = match format.unit {
+            Some(TimeUnit::Seconds) => 0,
+            Some(TimeUnit::Milliseconds) | None => 3,
+            Some(TimeUnit::Microseconds) => 6,
+            Some(TimeUnit::Nanoseconds) => 9,
+        };
+        self.0.extend([tag, decimals]);
+        self.texts(path);
+        self.texts(format.format.as_slice());
+        self.texts(format.zone.as_slice());
+    }
+
+    fn texts(&mut self, texts: &[Text]) {
+        self.count(texts.len());
+        for text in texts {
+            self.count(text.len());
+            self.0.extend(text.as_bytes());
+        }
+    }
+
+    fn count(&mut self, count: usize) {
+        self.0.extend((count as u32).to_le_bytes());
+    }
+}

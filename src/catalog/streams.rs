@@ -1,0 +1,161 @@
+//! Reads one entry of `streams`.
+
+use super::model::{Clock, Format, Schema, Stream, TimeFormat, TimeSource, TimeUnit};
+use super::read::{FORMATS, beside};
+use super::report::{Place, Report};
+use super::sources::Sources;
+use super::yaml::Node;
+use crate::language::parse_zone;
+
+pub const STREAM_KEYS: &[&str] = &[
+    "topic",
+    "format",
+    "time",
+    "lateness",
+    "idle_after",
+    "clock",
+    "max_future",
+    "key",
+    "unnest",
+    "fields",
+    "schema",
+    "schema_file",
+];
+pub const TIME_KEYS: &[&str] = &["field", "header", "unit", "format", "zone"];
+pub const CLOCKS: &[(&str, Clock)] = &[("auto", Clock::Auto), ("event", Clock::Event)];
+pub const UNITS: &[(&str, TimeUnit)] = &[
+    ("s", TimeUnit::Seconds),
+    ("ms", TimeUnit::Milliseconds),
+    ("us", TimeUnit::Microseconds),
+    ("ns", TimeUnit::Nanoseconds),
+    ("seconds", TimeUnit::Seconds),
+    ("milliseconds", TimeUnit::Milliseconds),
+    ("microseconds", TimeUnit::Microseconds),
+    ("nanoseconds", TimeUnit::Nanoseconds),
+];
+
+/// A stream or a table, with the place of its name.
+pub struct Declared<T> {
+    pub value: T,
+    pub place: Place,
+    /// False if its settings had errors, so that nothing more should be said of them.
+    pub sound: bool,
+}
+
+pub fn read(name: &Node, node: &Node, sources: &Sources, report: &mut Report) -> Declared<Stream> {
+    let errors = report.errors();
+    let mut stream = Stream::undeclared(report.text(name, "a stream's name").unwrap_or_default());
+    report.known_keys(node, &format!("stream `{}`", stream.name), STREAM_KEYS);
+    for (key, value) in node.entries().iter().filter(|(_, value)| !value.is_null()) {
+        set(&mut stream, key.written(), value, report);
+    }
+    stream.schema = schema(node, stream.format, sources, report);
+    Declared { value: stream, place: name.place, sound: report.errors() == errors }
+}
+
+fn set(stream: &mut Stream, key: &str, value: &Node, report: &mut Report) -> Option<()> {
+    let what = &format!("`{key}`");
+    match key {
+        "topic" => stream.topic = Some(report.topic(value)?),
+        "format" => stream.format = report.choice(value, what, FORMATS)?,
+        "time" => stream.time = time(value, report)?,
+        "lateness" => stream.lateness = report.duration(value, what)?,
+        "idle_after" if value.written().eq_ignore_ascii_case("never") => stream.idle_after = None,
+        "idle_after" => stream.idle_after = Some(report.duration(value, what)?),
+        "clock" => stream.clock = report.choice(value, what, CLOCKS)?,
+        "max_future" => stream.max_future = report.duration(value, what)?,
+        "key" => stream.key = report.path(value, what),
+        "unnest" => stream.unnest = report.path(value, what),
+        "fields" => stream.fields = report.field_types(Some(value)),
+        _ => {}
+    }
+    Some(())
+}
+
+fn time(node: &Node, report: &mut Report) -> Option<TimeSource> {
+    if !node.is_map() {
+        return Some(TimeSource::Field(report.path(node, "`time`")?, TimeFormat::default()));
+    }
+    let spelt_well = report.known_keys(node, "`time`", TIME_KEYS);
+    let format = TimeFormat {
+        unit: node.get("unit").and_then(|unit| report.choice(unit, "`unit`", UNITS)),
+        format: node.get("format").and_then(|format| time_format(format, report)).map(Into::into),
+        zone: node.get("zone").and_then(|name| zone(name, report)).map(Into::into),
+    };
+    if let (Some(unit), Some(_)) = (node.get("unit"), node.get("format")) {
+        report.error(unit.place, "a time has a `unit` or a `format`, not both");
+    }
+    match (node.get("field"), node.get("header")) {
+        (Some(field), None) => Some(TimeSource::Field(report.path(field, "`field`")?, format)),
+        (None, Some(name)) => {
+            Some(TimeSource::Header(report.text(name, "`header`")?.into(), format))
+        }
+        (None, None) if !spelt_well => None,
+        _ => {
+            report
+                .error(node.place, "`time` needs either `field` or `header`")
+                .help("leave `time` out to use the timestamps of the Kafka records");
+            None
+        }
+    }
+}
+
+fn time_format<'n>(node: &'n Node, report: &mut Report) -> Option<&'n str> {
+    let format = report.text(node, "`format`")?;
+    let sample = jiff::Timestamp::UNIX_EPOCH.to_zoned_datetime(jiff::tz::TimeZone::UTC);
+    let reason = match jiff::fmt::strtime::format(format, &sample) {
+        Err(error) => error.to_string(),
+        Ok(_) if !format.contains('%') => "it has no `%` directive".into(),
+        Ok(_) => return Some(format),
+    };
+    report
+        .error(node.place, format!("`{format}` is not a time format: {reason}"))
+        .help("write it as for strptime, such as \"%Y-%m-%d %H:%M:%S\"; RFC 3339 needs no format");
+    None
+}
+
+fn zone<'n>(node: &'n Node, report: &mut Report) -> Option<&'n str> {
+    let zone = report.text(node, "`zone`")?;
+    if parse_zone(zone).is_none() {
+        report
+            .error(node.place, format!("unknown time zone `{zone}`"))
+            .help("give a name such as Europe/Berlin, or an offset such as \"+05:30\"");
+    }
+    Some(zone)
+}
+
+fn schema(node: &Node, format: Format, sources: &Sources, report: &mut Report) -> Option<Schema> {
+    let (given, text) = match (node.get("schema"), node.get("schema_file")) {
+        (None, None) => return None,
+        (Some(_), Some(file)) => {
+            report.error(file.place, "give `schema` or `schema_file`, not both");
+            return None;
+        }
+        (Some(inline), None) if inline.is_map() || inline.is_list() => {
+            (inline, inline.to_json().to_string().into())
+        }
+        (Some(inline), None) if !inline.written().contains(['{', '[', '"']) => {
+            report
+                .error(inline.place, "`schema` holds the schema itself")
+                .help("to read it from a file, use `schema_file`");
+            return None;
+        }
+        (Some(inline), None) => (inline, inline.written().into()),
+        (None, Some(file)) => {
+            let path =
+                beside(report.file_name(file.place.file), report.text(file, "`schema_file`")?);
+            let Some(text) = sources.referenced.get(&path) else {
+                report
+                    .error(file.place, format!("there is no file {path}"))
+                    .help("the path is relative to this file's folder");
+                return None;
+            };
+            (file, text.clone())
+        }
+    };
+    let json_is_meant = node.get("format").is_none_or(|f| f.written().eq_ignore_ascii_case("json"));
+    if format == Format::Json && json_is_meant {
+        report.error(given.place, "plain JSON has no schema").help("add `format: avro`");
+    }
+    Some(Schema(text))
+}

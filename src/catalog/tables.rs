@@ -1,0 +1,69 @@
+//! Reads one entry of `tables`.
+
+use super::model::{Format, Table, TableSource};
+use super::read::{FORMATS, beside};
+use super::report::Report;
+use super::streams::Declared;
+use super::yaml::Node;
+use crate::event::{Text, Value};
+
+pub const TABLE_KEYS: &[&str] = &["topic", "file", "rows", "key", "format", "fields"];
+
+pub fn read(name: &Node, node: &Node, report: &mut Report) -> Declared<Table> {
+    let errors = report.errors();
+    let what = format!("table `{}`", name.written());
+    let spelt_well = report.known_keys(node, &what, TABLE_KEYS);
+    let key = node.get("key").and_then(|key| report.path(key, "`key`"));
+    let format = node.get("format").and_then(|format| report.choice(format, "`format`", FORMATS));
+    let source = match (node.get("topic"), node.get("file"), node.get("rows")) {
+        (Some(topic), None, None) => report
+            .topic(topic)
+            .map(|topic| TableSource::Topic(topic, format.unwrap_or(Format::Json))),
+        (None, Some(file), None) => report.text(file, "`file`").map(|written| {
+            TableSource::File(beside(report.file_name(file.place.file), written).into())
+        }),
+        (None, None, Some(listed)) => Some(TableSource::Rows(rows(listed, key.as_deref(), report))),
+        (None, None, None) if !spelt_well => None,
+        _ => {
+            report.error(
+                name.place,
+                format!("{what} needs exactly one of `topic`, `file` and `rows`"),
+            );
+            None
+        }
+    };
+    if matches!(source, Some(TableSource::File(_) | TableSource::Rows(_))) {
+        if node.get("key").is_none() && spelt_well {
+            report
+                .error(name.place, format!("{what} needs `key`"))
+                .help("name the field that `LOOKUP` finds a row by");
+        }
+        if let Some(format) = node.get("format") {
+            report
+                .error(format.place, "`format` is for a table on a topic")
+                .help("remove it: the format of a file is recognised");
+        }
+    }
+    let table = Table {
+        name: name.written().into(),
+        key,
+        source: source.unwrap_or(TableSource::Rows(Vec::new())),
+        fields: report.field_types(node.get("fields")),
+    };
+    Declared { value: table, place: name.place, sound: report.errors() == errors }
+}
+
+/// A list of rows, each of which must hold `key`.
+pub fn rows(node: &Node, key: Option<&[Text]>, report: &mut Report) -> Vec<Value> {
+    let mut rows = Vec::new();
+    for row in report.list(node, "a table's rows") {
+        let key = key.unwrap_or_default();
+        if !row.is_map() {
+            report.error(row.place, "a row must be a map of `field: value`");
+        } else if key.iter().try_fold(row, |node, name| node.get(name)).is_none() {
+            report.error(row.place, format!("this row lacks the table's key, `{}`", key.join(".")));
+        }
+        rows.push(Value::from(&row.to_json()));
+    }
+    rows
+}

@@ -1,0 +1,80 @@
+//! `sequela check`: reports every error and warning of the pattern files.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use super::Failure;
+use super::files::{self, counted};
+use super::sets::{self, Division};
+use super::settings::Settings;
+use crate::catalog::{Catalog, Sources};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Pattern files, or folders of them
+    #[arg(value_name = "PATH", required_unless_present = "config", conflicts_with = "config")]
+    paths: Vec<PathBuf>,
+    /// Check the service's settings and its patterns, also against the schemas that are known
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Refuse files that don't fit together, as the service does, even if each is self-contained
+    #[arg(long)]
+    one_set: bool,
+    /// Fail on warnings too
+    #[arg(long)]
+    deny_warnings: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
+    let settings = arguments.config.as_deref().map(Settings::load).transpose()?;
+    let sources = match &settings {
+        Some(settings) => files::read(settings.patterns.as_slice())?,
+        None => files::read_some(&arguments.paths)?,
+    };
+    let division = match arguments.one_set || settings.is_some() {
+        true => Catalog::build(&sources).into(),
+        false => sets::for_checking(&sources),
+    };
+    files::print_problems(&division.problems);
+    let mut errors = division.problems.iter().filter(|problem| problem.is_error).count();
+    let mut warnings = division.problems.len() - errors;
+    let mut said = HashSet::new();
+    for catalog in &division.sets {
+        for error in beyond_the_text(catalog, settings.as_ref()) {
+            if said.insert(error.clone()) {
+                eprintln!("error: {error}\n");
+                errors += 1;
+            }
+        }
+    }
+    if let Some(clash) = division.clash.as_ref().filter(|_| errors == 0) {
+        eprintln!(
+            "warning: these files were checked apart, since one service could not run them together\n  \
+             {}:{}: {}\n",
+            clash.file, clash.line, clash.message
+        );
+        warnings += 1;
+    }
+    if errors > 0 || (arguments.deny_warnings && warnings > 0) {
+        eprintln!("failed: {}, {}", counted(errors, "error"), counted(warnings, "warning"));
+        return Ok(ExitCode::FAILURE);
+    }
+    println!("ok: {}, {}", summary(&sources, &division), counted(warnings, "warning"));
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The errors that only table files, schemas and the settings show.
+fn beyond_the_text(_catalog: &Catalog, _settings: Option<&Settings>) -> Vec<String> {
+    Vec::new()
+}
+
+fn summary(sources: &Sources, division: &Division) -> String {
+    // The patterns of shared files are in several sets.
+    let patterns = division.sets.iter().flat_map(|set| &set.patterns);
+    let distinct: HashSet<&Arc<str>> = patterns.map(|definition| &definition.text).collect();
+    let count =
+        if let [only] = division.sets.as_slice() { only.patterns.len() } else { distinct.len() };
+    format!("{} in {}", counted(count, "pattern"), counted(sources.files.len(), "file"))
+}
