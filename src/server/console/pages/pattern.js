@@ -1,0 +1,106 @@
+// One pattern: its figures and controls, above its matches, plan, text or `why`.
+
+import { call, get, path, poll } from "../api.js";
+import { fill, h, slot } from "../dom.js";
+import { bytes, count, counted, duration, rate } from "../format.js";
+import { lineChart, remember } from "../parts/charts.js";
+import { liveTable } from "../parts/live-table.js";
+import { matchColumns, matchDetails, timeline } from "../parts/matches.js";
+import { confirmed, empty, failure, muted, notice, sentence, statusBadge, tiles, trouble } from "../parts/widgets.js";
+import { workbench } from "./editor.js";
+import { planTab } from "./plan.js";
+import { whyTab } from "./why.js";
+
+/** @import { Match, Page, Pattern, Visit } from "../types.js" */
+
+const TABS = { matches: "Matches", plan: "Plan", text: "Text", why: "Why no match?" };
+
+/** @type {Page} */
+export function patternPage(visit) {
+  const [name, tab = "matches"] = visit.parts;
+  const address = path`/patterns/${name}`;
+  const [status, actions, alerts, refusal, figures] = [h("span"), h("div", { class: "row" }), slot(), slot(), slot()];
+  const content = h("div", { class: "stack" });
+  const problem = trouble("Can't show this pattern.");
+  const links = Object.entries(TABS).map(([id, title]) => h("a", { href: `#${address}/${id}`, "aria-current": id === tab && "page" }, title));
+  const tabs = h("nav", { class: "tabs", "aria-label": "Views of the pattern", hidden: true }, ...links);
+  const charts = [lineChart("Matches per second", "accent", rate, visit.signal), lineChart("Detection latency", "violet", duration, visit.signal)];
+
+  /** @param {"stop" | "start"} verb */
+  function turn(verb) {
+    fill(refusal);
+    call("POST", `${address}/${verb}`).then(show, (error) => fill(refusal, failure(`Can't ${verb} it.`, error)));
+  }
+
+  async function stop() {
+    if (await confirmed(`Stop ${name}?`, "Its state is dropped. Started again, it sees only events from then on.", "Stop")) turn("stop");
+  }
+
+  async function remove() {
+    if (!(await confirmed(`Delete ${name}?`, "It stops on every instance, and its text and state are dropped. Matches already written stay.", "Delete"))) return;
+    call("DELETE", address).then(
+      () => (location.hash = "#/patterns"),
+      (error) => fill(refusal, failure("Can't delete it.", error)),
+    );
+  }
+
+  /** @param {Pattern} pattern */
+  function open(pattern) {
+    if (tab === "plan") return planTab(name, visit);
+    if (tab === "why") return whyTab(pattern);
+    if (tab === "text") return workbench(visit, pattern);
+    return [h("div", { class: "pair" }, ...charts.map((chart) => chart.element)), liveMatches(pattern, visit)];
+  }
+
+  /** @param {Pattern} pattern */
+  function show(pattern) {
+    fill(status, statusBadge(pattern.status));
+    const toggle = pattern.status === "stopped" ? h("button", { click: () => turn("start") }, "Start") : h("button", { click: stop }, "Stop");
+    if (!visit.application.read_only) fill(actions, toggle, pattern.origin === "api" && h("button", { class: "danger", click: remove }, "Delete"));
+    fill(
+      alerts,
+      pattern.reason && notice("warn", "Stopped.", sentence(pattern.reason)),
+      pattern.key_resets > 0 && notice("warn", `${counted(pattern.key_resets, "key was", "keys were")} reset at a limit.`, h("a", { href: "#/dead-letters" }, "See the dead letters.")),
+      pattern.type_mismatches > 0 && notice("warn", `${counted(pattern.type_mismatches, "comparison")} met unlike types.`, "Such a comparison never holds. ", h("a", { href: `#${address}/why` }, "See which.")),
+    );
+    fill(
+      figures,
+      tiles([
+        ["Matches", count(pattern.matches)],
+        ["Suppressed", count(pattern.suppressed)],
+        ["State", h("span", {}, bytes(pattern.state_bytes), " ", muted(counted(pattern.state_entries, "entry", "entries")))],
+        ["Clock lag", duration(pattern.clock_lag_seconds)],
+      ]),
+    );
+    charts[0].show(remember(`rate ${name}`, pattern.matches_per_second));
+    charts[1].show(remember(`latency ${name}`, pattern.latency_seconds));
+    if (tabs.hidden) content.append(...open(pattern));
+    tabs.hidden = false;
+  }
+
+  poll(address, visit.signal, show, problem.report);
+  const title = h("div", { class: "heading" }, h("div", { class: "row" }, h("h1", {}, name), status), actions);
+  return [title, problem.element, refusal, alerts, figures, tabs, content];
+}
+
+/**
+ * @param {Pattern} pattern
+ * @param {Visit} visit
+ */
+function liveMatches({ name, topics }, { application, signal }) {
+  if (!topics.length) {
+    return h("div", { class: "card" }, empty("Its matches go to no topic", "They are counted, but there is nothing to read them back from. Name a topic after INTO to see them here."));
+  }
+  /** @param {Match} match */
+  function details(match) {
+    const events = h("div", {}, muted("Reading its events…"));
+    get(path`/patterns/${name}/matches/${match.id ?? ""}?time=${match.time ?? ""}`).then(
+      (answer) => fill(events, timeline(answer.events, match.time)),
+      (error) => fill(events, notice("muted", "No timeline.", sentence(error.message))),
+    );
+    return matchDetails(match, events);
+  }
+  const hint = application.demo ? "Move the wind or the sun to set it off." : "New ones appear here as they are committed.";
+  const whenEmpty = empty("No recent matches", hint, h("a", { class: "button", href: path`#/patterns/${name}/why` }, "Why no match?"));
+  return liveTable({ title: `Matches in ${topics[0]}`, address: path`/patterns/${name}/matches`, columns: matchColumns, details, whenEmpty }, signal);
+}

@@ -1,0 +1,60 @@
+// The catalog: every pattern's status, rate, state size and clock lag.
+
+import { path, poll } from "../api.js";
+import { fill, h } from "../dom.js";
+import { bytes, count, duration, rate } from "../format.js";
+import { remember, sparkline } from "../parts/charts.js";
+import { table } from "../parts/table.js";
+import { card, empty, heading, icon, muted, statusBadge, tiles, trouble } from "../parts/widgets.js";
+
+/** @import { Page, Pattern, Patterns } from "../types.js" */
+
+const SHOWN = 100;
+
+/** @type {import("../parts/table.js").Column<Pattern>[]} */
+const columns = [
+  {
+    title: "Pattern",
+    cell: ({ name, inputs, sinks }) =>
+      h("div", {}, h("a", { class: "name", href: path`#/patterns/${name}` }, name), h("div", { class: "muted small wide-only" }, `${inputs.join(", ")} → ${sinks.join(", ")}`)),
+  },
+  { title: "Status", cell: (pattern) => statusBadge(pattern.status) },
+  { title: "Last 30 s", style: "wide-only", cell: (pattern) => sparkline(remember(`rate ${pattern.name}`, pattern.matches_per_second)) },
+  { title: "Matches/s", style: "number", cell: (pattern) => rate(pattern.matches_per_second) },
+  { title: "Matches", style: "number wide-only", cell: (pattern) => count(pattern.matches) },
+  { title: "State", style: "number wide-only", cell: (pattern) => bytes(pattern.state_bytes) },
+  { title: "Clock lag", style: "number wide-only", cell: (pattern) => duration(pattern.clock_lag_seconds) },
+  { title: "From", style: "muted wide-only", cell: (pattern) => (pattern.origin === "api" ? "API" : "files") },
+];
+
+/** @type {Page} */
+export function patternsPage({ application, signal }) {
+  const summary = h("div");
+  const rows = table({ columns, key: (pattern) => pattern.name });
+  const problem = trouble("Can't list the patterns.");
+  const footer = h("footer", { hidden: true });
+  const search = h("input", { type: "search", placeholder: "Find by name", "aria-label": "Find by name" });
+  const create = () => !application.read_only && h("a", { class: "button primary", href: "#/editor" }, icon("plus"), "New pattern");
+
+  /** @param {Patterns} answer */
+  function show({ patterns, total, totals }) {
+    fill(
+      summary,
+      tiles([
+        ["Running", `${count(totals.running)} of ${count(totals.patterns)}`],
+        ["Events per second", rate(totals.events_per_second)],
+        ["Matches per second", rate(totals.matches_per_second)],
+        ["State", bytes(totals.state_bytes)],
+      ]),
+    );
+    for (const { name, latency_seconds } of patterns) remember(`latency ${name}`, latency_seconds);
+    const none = totals.patterns
+      ? empty("No pattern has such a name", "Try fewer letters.")
+      : empty("No patterns yet", "Write one in the editor, or add a file to the service's pattern folder.", create());
+    rows.show(patterns, none);
+    footer.hidden = total <= patterns.length;
+    fill(footer, muted(`The first ${patterns.length} of ${count(total)}. Search to find the others.`));
+  }
+  poll(() => path`/patterns?limit=${SHOWN}&search=${search.value.trim()}`, signal, show, problem.report);
+  return [heading("Patterns", "What is being watched for, across all instances.", create()), problem.element, summary, card("Catalog", search, rows.element, footer)];
+}
