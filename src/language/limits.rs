@@ -1,10 +1,13 @@
 //! How large a pattern may be. `docs/language.md` states each of these.
 
+use super::diagnostic::Diagnostic;
+use super::tree::Span;
+
 /// The length of a pattern's text, in bytes.
 pub const TEXT_BYTES: usize = 1 << 20;
 
 /// The depth of an expression or of the events. Every later pass recurses this deep.
-pub const NESTING: usize = 64;
+pub const NESTING: usize = 100;
 
 /// One for each bit of a [`VariableSet`](super::VariableSet).
 pub const VARIABLES: usize = 64;
@@ -16,6 +19,9 @@ pub const PARTS: usize = 1_000;
 
 /// The keys of `PARTITION BY`.
 pub const KEYS: usize = 32;
+
+/// The text of one key, which is copied for every variable.
+pub const KEY_BYTES: usize = 4_096;
 
 /// The sum of n over the `A[n]` of one branch.
 pub const COMBINED_EVENTS: u64 = 1_000;
@@ -34,5 +40,11 @@ pub const REGEX_BYTES: usize = 4 << 20;
 
 pub const REGEX_NESTING: u32 = 50;
 
-/// The errors and warnings reported for one pattern.
+/// The errors reported for one pattern, and likewise the warnings.
 pub const DIAGNOSTICS: usize = 50;
+
+pub fn too_many_variables(span: Span) -> Diagnostic {
+    Diagnostic::error(span, format!("a pattern may have at most {VARIABLES} variables")).help(
+        "repeat a variable, as in A[NEXT 100], or split it into patterns that read each other",
+    )
+}

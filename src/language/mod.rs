@@ -1,11 +1,16 @@
 //! Pattern text to a checked syntax tree, with spans.
 
+mod checker;
 mod diagnostic;
 mod duration;
 mod function;
+mod lexer;
 mod limits;
+mod meaning;
 mod notation;
+mod parser;
 mod show;
+mod syntax;
 mod tree;
 mod walk;
 
@@ -13,6 +18,7 @@ pub use diagnostic::{Diagnostic, Parsed, Severity, nearest};
 pub use duration::parse_duration;
 pub use function::{Function, Type};
 pub use notation::{parse_network, parse_regex, parse_zone};
+use parser::Parser;
 pub use show::quote;
 pub use tree::*;
 
@@ -24,18 +30,27 @@ pub fn parse(text: &str) -> Parsed {
 }
 
 /// As [`parse`], where `$name` is the literal that `parameters` gives for `name`.
-pub fn parse_with(text: &str, _parameters: &dyn Fn(&str) -> Option<Value>) -> Parsed {
-    Parsed { pattern: None, diagnostics: check_expression(text) }
+pub fn parse_with(text: &str, parameters: &dyn Fn(&str) -> Option<Value>) -> Parsed {
+    let mut parser = match Parser::new(text, Some(parameters)) {
+        Ok(parser) => parser,
+        Err(error) => return Parsed { pattern: None, diagnostics: vec![error] },
+    };
+    let statement = parser.statement();
+    let mut diagnostics = parser.diagnostics;
+    let pattern = statement.and_then(|statement| checker::check(statement, &mut diagnostics));
+    diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
+    let is_valid = !diagnostics.iter().any(Diagnostic::is_error);
+    Parsed { pattern: pattern.filter(|_| is_valid), diagnostics }
 }
 
-/// The reasons why `text` is not exactly one expression.
-pub fn check_expression(_text: &str) -> Vec<Diagnostic> {
-    vec![Diagnostic::error(Span::default(), "this build can't read patterns")]
-}
-
-impl Pattern {
-    /// A hash of all that decides the matches.
-    pub fn meaning(&self) -> u64 {
-        0
+/// Why `text` is not exactly one expression. Names and parameters are not looked up. The text may
+/// end in a comment, so follow it with a new line when it is put in a pattern.
+pub fn check_expression(text: &str) -> Vec<Diagnostic> {
+    match Parser::new(text, None) {
+        Ok(mut parser) => {
+            parser.lone_expression();
+            parser.diagnostics
+        }
+        Err(error) => vec![error],
     }
 }

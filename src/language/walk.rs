@@ -49,6 +49,44 @@ impl Expr {
         first.into_iter().chain(list).chain(arms).chain(last)
     }
 
+    /// As [`Expr::children`], to change them.
+    pub fn for_each_child_mut(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
+        match &mut self.kind {
+            ExprKind::Literal(_)
+            | ExprKind::Key(_)
+            | ExprKind::Of { .. }
+            | ExprKind::Events(_)
+            | ExprKind::Duration
+            | ExprKind::WindowStart
+            | ExprKind::WindowEnd => {}
+            ExprKind::Member(only, _)
+            | ExprKind::Not(only)
+            | ExprKind::Negate(only)
+            | ExprKind::Lookup(_, only) => visit(only),
+            ExprKind::Index(left, right)
+            | ExprKind::Compare(_, left, right)
+            | ExprKind::Arithmetic(_, left, right)
+            | ExprKind::Same(left, right) => {
+                visit(left);
+                visit(right);
+            }
+            ExprKind::And(items)
+            | ExprKind::Or(items)
+            | ExprKind::Coalesce(items)
+            | ExprKind::Call(_, items) => items.iter_mut().for_each(visit),
+            ExprKind::In(value, items) => [&mut **value].into_iter().chain(items).for_each(visit),
+            ExprKind::Between(items) => items.iter_mut().for_each(visit),
+            ExprKind::Case(arms, otherwise) => {
+                let arms = arms.iter_mut().flat_map(|(condition, result)| [condition, result]);
+                arms.chain([&mut **otherwise]).for_each(visit);
+            }
+            ExprKind::Aggregate(aggregate) => aggregate.argument.iter_mut().for_each(visit),
+            ExprKind::Rolling(over) => {
+                over.aggregate.argument.iter_mut().chain(&mut over.filter).for_each(visit);
+            }
+        }
+    }
+
     /// Every variable that it names, inside aggregates too. A key names none.
     pub fn variables(&self) -> VariableSet {
         let own = match &self.kind {
