@@ -3,8 +3,14 @@
 mod check;
 mod completions;
 mod files;
+mod instance;
+mod logging;
+mod reload;
+mod reset;
+mod run;
 mod sets;
 mod settings;
+mod signals;
 mod topics;
 
 use std::process::ExitCode;
@@ -20,8 +26,12 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the service
+    Run(run::Arguments),
     /// Report every error and warning of pattern files
     Check(check::Arguments),
+    /// Make a stopped application forget its state and positions
+    Reset(reset::Arguments),
     /// Print a shell's completion script
     Completions(completions::Arguments),
 }
@@ -32,7 +42,9 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 /// Runs the command line.
 pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
+        Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),
+        Command::Reset(arguments) => reset::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),
     };
     outcome.unwrap_or_else(|failure| {

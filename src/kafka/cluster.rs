@@ -11,31 +11,29 @@ use super::connection::{Connection, check_topic_name};
 use super::context::{self, Context};
 use super::error::{Error, code_of};
 use super::fetcher::Fetcher;
-use crate::event::{MILLISECOND, Micros};
+use super::topic_limits::TopicLimits;
+use crate::event::MILLISECOND;
+use crate::runtime::Seek;
 
 /// How long a request may go unanswered.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Cluster {
     pub(super) connection: Connection,
-    pub(super) lookup: BaseConsumer<Context>,
-}
-
-/// A place in a partition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Seek {
-    Start,
-    /// The true end, past any open transaction.
-    End,
-    /// The first record with this timestamp or a later one; the end if there is none.
-    Time(Micros),
+    pub(super) limits: TopicLimits,
+    lookup: BaseConsumer<Context>,
 }
 
 impl Cluster {
     /// Makes no request yet.
     pub fn new(connection: &Connection) -> Result<Self, Error> {
         let lookup = connection.lookup().create_with_context(Context::new(connection));
-        Ok(Self { connection: connection.clone(), lookup: lookup.map_err(Error::creating)? })
+        let limits = TopicLimits::new(connection.max_message_bytes());
+        Ok(Self {
+            connection: connection.clone(),
+            limits,
+            lookup: lookup.map_err(Error::creating)?,
+        })
     }
 
     pub fn fetcher(&self) -> Result<Fetcher, Error> {
@@ -59,16 +57,20 @@ impl Cluster {
     pub fn ranges(&self, topic: &str) -> Result<Vec<Range<i64>>, Error> {
         let count = self.partitions(topic)?.unwrap_or(0);
         let partitions: Vec<_> = (0..count).map(|partition| (topic, partition)).collect();
-        let starts = self.offsets(&partitions, Seek::Start)?;
+        let starts = self.offsets(&partitions, Seek::Earliest)?;
         let ends = self.offsets(&partitions, Seek::End)?;
         Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end).collect())
     }
 
     /// The offset of `place` in each of `partitions`, which are distinct, fresh from their leaders.
-    pub fn offsets(&self, partitions: &[(&str, i32)], place: Seek) -> Result<Vec<i64>, Error> {
+    pub fn offsets(
+        &self,
+        partitions: &[(impl AsRef<str>, i32)],
+        place: Seek,
+    ) -> Result<Vec<i64>, Error> {
         let Some((first_topic, _)) = partitions.first() else { return Ok(Vec::new()) };
         let (query, ends) = match place {
-            Seek::Start => (Offset::Beginning, None),
+            Seek::Earliest => (Offset::Beginning, None),
             Seek::End => (Offset::End, None),
             // The ends are asked for first, so that no record slips in between the two requests.
             Seek::Time(time) => (
@@ -78,9 +80,11 @@ impl Cluster {
         };
         let mut list = TopicPartitionList::with_capacity(partitions.len());
         for (topic, partition) in partitions {
+            let topic = topic.as_ref();
             self.answer(list.add_partition_offset(topic, *partition, query), topic)?;
         }
-        let list = self.answer(self.lookup.offsets_for_times(list, PATIENCE), first_topic)?;
+        let list =
+            self.answer(self.lookup.offsets_for_times(list, PATIENCE), first_topic.as_ref())?;
         let found = list.elements().into_iter().enumerate().map(|(index, element)| {
             self.answer(element.error(), element.topic())?;
             match (element.offset(), ends.as_ref().and_then(|ends| ends.get(index))) {
@@ -89,6 +93,15 @@ impl Cluster {
             }
         });
         found.collect()
+    }
+
+    /// The ids of a group's members.
+    pub fn members(&self, group: &str) -> Result<Vec<String>, Error> {
+        let list = self.lookup.fetch_group_list(Some(group), PATIENCE).map_err(|error| {
+            Error::Passing(format!("cannot list the members of group `{group}`: {error}"))
+        })?;
+        let members = list.groups().iter().flat_map(|group| group.members());
+        Ok(members.map(|member| member.id().to_owned()).collect())
     }
 
     fn answer<T>(&self, outcome: Result<T, KafkaError>, topic: &str) -> Result<T, Error> {

@@ -34,7 +34,6 @@ const RESERVED: &[(&str, &[&str], &str)] = &[
     ("enable.idempotence", &["true"], "retries must not reorder or repeat records"),
     ("acks", &["all", "-1"], "state must reach every in-sync replica"),
     ("request.required.acks", &["all", "-1"], "state must reach every in-sync replica"),
-    ("delivery.report.only.error", &[], "the service must see each failed delivery"),
     ("partitioner", &["murmur2_random"], "matches are placed as the Java client places them"),
     ("partition.assignment.strategy", &["cooperative-sticky"], "tasks must move one by one"),
     ("group.protocol", &["classic"], "the commit protocol is tested with this one"),
@@ -128,9 +127,13 @@ impl Connection {
     }
 
     /// For a member of the application's group.
-    pub(super) fn member(&self, group: &str) -> ClientConfig {
+    pub(super) fn member(&self, group: &str, worker: usize) -> ClientConfig {
+        // Six seconds is the least that a broker allows by default.
         let mut config =
             self.client(&[("session.timeout.ms", "6000"), ("heartbeat.interval.ms", "500")]);
+        if let Some(instance) = self.property("group.instance.id") {
+            config.set("group.instance.id", format!("{instance}-{worker}"));
+        }
         config
             .set("group.id", group)
             .set("group.protocol", "classic")
@@ -140,17 +143,36 @@ impl Connection {
         config
     }
 
-    /// For an idempotent producer.
-    pub(super) fn producer(&self) -> ClientConfig {
+    /// For an idempotent producer whose batches are at most `batch_bytes`.
+    pub(super) fn producer(
+        &self,
+        transactional_id: Option<&str>,
+        batch_bytes: usize,
+    ) -> ClientConfig {
+        // The time-out of a transaction is also that of its records.
+        let timeout = transactional_id.map_or("message.timeout.ms", |_| "transaction.timeout.ms");
         let mut config = self.client(&[
+            (timeout, "10000"),
             ("compression.type", "lz4"),
-            // Every commit flushes, so this only lets a large commit fill its batches.
-            ("linger.ms", "20"),
             ("queue.buffering.max.kbytes", "65536"),
             ("queue.buffering.max.messages", "500000"),
         ]);
-        config.set("enable.idempotence", "true").set("partitioner", "murmur2_random");
+        if let Some(id) = transactional_id {
+            config.set("transactional.id", id);
+        }
+        let asked = self.property("batch.size").and_then(|bytes| bytes.parse().ok());
         config
+            .set("batch.size", batch_bytes.min(asked.unwrap_or(usize::MAX)).max(1).to_string())
+            .set("enable.idempotence", "true")
+            .set("delivery.report.only.error", "true")
+            .set("partitioner", "murmur2_random");
+        config
+    }
+
+    /// The largest record that a producer takes.
+    pub(super) fn max_message_bytes(&self) -> usize {
+        const LIBRDKAFKAS: usize = 1_000_000;
+        self.property("message.max.bytes").and_then(|it| it.parse().ok()).unwrap_or(LIBRDKAFKAS)
     }
 }
 

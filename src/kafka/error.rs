@@ -2,6 +2,8 @@
 
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
+use crate::runtime::LogError;
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot reach Kafka at {servers}: {reason}")]
@@ -24,8 +26,9 @@ pub enum Error {
 }
 
 impl Error {
+    /// Refused credentials may pass too: they may be in the middle of a rotation.
     pub fn may_pass(&self) -> bool {
-        matches!(self, Self::Unreachable { .. } | Self::Passing(_))
+        matches!(self, Self::Unreachable { .. } | Self::Authentication { .. } | Self::Passing(_))
     }
 
     pub(super) fn denied_topic(operation: &'static str, topic: &str) -> Self {
@@ -46,6 +49,16 @@ impl Error {
             KafkaError::ClientCreation(why) => format!("`kafka.properties` are refused: {why}"),
             other => other.to_string(),
         })
+    }
+}
+
+impl From<Error> for LogError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::OutOfRange { .. } => Self::OutOfRange(error.to_string()),
+            _ if error.may_pass() => Self::Retry(error.to_string()),
+            _ => Self::Stop(error.to_string()),
+        }
     }
 }
 

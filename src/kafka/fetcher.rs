@@ -19,6 +19,7 @@ use super::connection::Connection;
 use super::context::{self, Context};
 use super::error::Error;
 use super::message::Message;
+use crate::runtime::Batch;
 
 pub struct Fetcher {
     // Dropped in this order: messages and partitions hold on to the client, and ring the bell.
@@ -26,12 +27,6 @@ pub struct Fetcher {
     topics: HashMap<String, HashMap<i32, Partition>>,
     client: BaseConsumer<Context>,
     bell: Arc<Bell>,
-}
-
-pub struct Batch<'a> {
-    pub records: &'a [Message],
-    /// The next offset to read. It also moves past transaction markers and compacted stretches.
-    pub position: i64,
 }
 
 impl Fetcher {
@@ -43,12 +38,20 @@ impl Fetcher {
 
     /// Starts, or starts again, at `offset`.
     pub fn start(&mut self, topic: &str, partition: i32, offset: i64) -> Result<(), Error> {
+        self.start_at(topic, partition, Some(offset))
+    }
+
+    /// None is the earliest offset.
+    pub(super) fn start_at(
+        &mut self,
+        topic: &str,
+        partition: i32,
+        offset: Option<i64>,
+    ) -> Result<(), Error> {
         self.stop(topic, partition);
         let client = self.client.client().native_ptr();
-        let started =
-            Partition::start(client, &self.bell, topic, partition, offset).ok_or_else(|| {
-                Error::Lasting(format!("cannot read {topic}[{partition}] at {offset}"))
-            })?;
+        let started = Partition::start(client, &self.bell, topic, partition, offset)
+            .ok_or_else(|| Error::Lasting(format!("cannot read {topic}[{partition}]")))?;
         self.topics.entry(topic.into()).or_default().insert(partition, started);
         Ok(())
     }
@@ -64,7 +67,12 @@ impl Fetcher {
     }
 
     /// Takes up to `most` records that have already arrived. It never waits.
-    pub fn take(&mut self, topic: &str, partition: i32, most: usize) -> Result<Batch<'_>, Error> {
+    pub fn take(
+        &mut self,
+        topic: &str,
+        partition: i32,
+        most: usize,
+    ) -> Result<Batch<'_, Message>, Error> {
         self.taken.clear();
         let source = self.topics.get_mut(topic).and_then(|topic| topic.get_mut(&partition));
         let source = source
@@ -74,19 +82,23 @@ impl Fetcher {
         }
         // The records before a failure are handed over first.
         match source.failure {
-            Some(code) if self.taken.is_empty() => Err(describe(code, topic, partition, source)),
+            Some(code) if self.taken.is_empty() => {
+                // librdkafka keeps asking from the same offset, so a grant lets it go on.
+                source.failure.take_if(|code| *code == RDKafkaErrorCode::TopicAuthorizationFailed);
+                Err(describe(code, topic, partition, source))
+            }
             _ => Ok(Batch { records: &self.taken, position: source.position }),
         }
     }
 
-    /// The records that the last `take` gave.
-    pub fn taken(&self) -> &[Message] {
-        &self.taken
+    /// Takes the client's logs and errors. A caller that never waits must call it now and then.
+    pub(super) fn serve(&self) {
+        context::serve(&self.client);
     }
 
     /// Returns when a partition that was empty has records, the bell is rung, or the time is up.
     pub fn wait(&self, most: Duration) {
-        context::serve(&self.client);
+        self.serve();
         self.bell.wait(most);
     }
 
@@ -128,12 +140,14 @@ impl Partition {
         bell: &Arc<Bell>,
         name: &str,
         number: i32,
-        position: i64,
+        offset: Option<i64>,
     ) -> Option<Self> {
         unsafe extern "C" fn ring(_: *mut RDKafka, bell: *mut c_void) {
             // SAFETY: the `Fetcher` keeps its bell until its partitions and client are gone.
             unsafe { &*bell.cast::<Bell>() }.ring();
         }
+        let position = offset.unwrap_or(0);
+        let offset = offset.unwrap_or(raw::RD_KAFKA_OFFSET_BEGINNING.into());
         let c_name = CString::new(name).ok().filter(|_| number >= 0 && position >= 0)?;
         let mut list = TopicPartitionList::new();
         list.add_partition(name, number);
@@ -146,7 +160,7 @@ impl Partition {
             let queue = raw::rd_kafka_queue_new(client);
             raw::rd_kafka_queue_cb_event_enable(queue, Some(ring), Arc::as_ptr(bell) as *mut _);
             let partition = Self { topic, number, queue, list, position, failure: None };
-            (raw::rd_kafka_consume_start_queue(topic, number, position, queue) == 0)
+            (raw::rd_kafka_consume_start_queue(topic, number, offset, queue) == 0)
                 .then_some(partition)
         }
     }
@@ -178,7 +192,7 @@ impl Partition {
     /// Whether `message` is a record for the caller.
     fn accept(&mut self, message: &Message) -> bool {
         use RDKafkaErrorCode::*;
-        if self.failure.is_some() {
+        if self.failure.is_some_and(|code| code != TopicAuthorizationFailed) {
             return false;
         }
         if message.error() == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR {

@@ -7,6 +7,7 @@ use rdkafka::bindings as raw;
 use rdkafka::types::RDKafkaRespErr;
 
 use crate::event::{MILLISECOND, Micros};
+use crate::runtime::Fetched;
 
 /// Only ever lent out by a `Fetcher`, which drops it before its client.
 #[repr(transparent)]
@@ -76,6 +77,28 @@ impl Message {
     /// librdkafka reports a partition's errors, and its end, as messages among the records.
     pub(super) fn error(&self) -> RDKafkaRespErr {
         self.fields().err
+    }
+}
+
+impl Fetched for Message {
+    fn offset(&self) -> i64 {
+        self.offset()
+    }
+
+    fn key(&self) -> Option<&[u8]> {
+        self.key()
+    }
+
+    fn value(&self) -> Option<&[u8]> {
+        self.value()
+    }
+
+    fn timestamp(&self) -> Option<Micros> {
+        self.timestamp()
+    }
+
+    fn headers(&self) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
+        self.headers()
     }
 }
 

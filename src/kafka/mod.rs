@@ -1,14 +1,28 @@
 //! The log interface on rdkafka, topic administration and the registry client.
 
+mod admin;
+mod client;
 mod cluster;
+mod committer;
 mod connection;
 mod context;
 mod error;
 mod fetcher;
+mod group_offsets;
+mod log;
+mod member;
 mod message;
+mod producer;
+mod succession;
+mod topic_limits;
+mod topic_rules;
 
-pub use cluster::{Cluster, Seek};
+pub use crate::runtime::Seek;
+pub use admin::{AdminLog, NewTopics};
+pub use cluster::Cluster;
 pub use connection::{Connection, check_topic_name};
 pub use error::Error;
-pub use fetcher::{Batch, Fetcher};
+pub use fetcher::Fetcher;
+pub use group_offsets::GroupOffsets;
+pub use log::WorkerLog;
 pub use message::Message;

@@ -96,6 +96,9 @@ pub enum Notice {
 pub enum Question {
     /// An offset in each partition, fetched from the broker after the question was put.
     Offsets(Vec<(Text, i32)>, Seek),
+    /// Where input partitions that were never read begin: where `sequela reset` said, or else as
+    /// for `Offsets`.
+    Start(Vec<(Text, i32)>, Seek),
     /// Where a restore must read to. First wait until the group has no pending offset for this
     /// task's shuffle partition, and only then fetch [`Seek::End`] of its changelog partition.
     TrueEnd { task: u32, shuffle: Text, changelog: Text },

@@ -13,8 +13,9 @@ use serde::Deserialize;
 
 use super::Failure;
 use crate::event::{MILLISECOND, Micros, SECOND};
-use crate::kafka::{Connection, check_topic_name};
-pub use values::StartFrom;
+use crate::kafka::{Connection, NewTopics, check_topic_name};
+use crate::runtime::Seek;
+pub use values::parse_start;
 
 const MAX_TASKS: u32 = 1024;
 const MAX_THREADS: usize = 256;
@@ -31,12 +32,12 @@ pub struct Settings {
     /// A file or folder, already joined to the folder of the settings file. Without it, patterns
     /// come from the API alone.
     pub patterns: Option<PathBuf>,
-    #[serde(default)]
-    pub start_from: StartFrom,
+    #[serde(default, deserialize_with = "values::start")]
+    pub start_from: Seek,
     #[serde(default, deserialize_with = "values::optional_time")]
     pub report_from: Option<Micros>,
-    /// When not given: what the application was created with, or 8 for a new one.
-    pub tasks: Option<u32>,
+    #[serde(default = "default_tasks")]
+    pub tasks: u32,
     #[serde(default, deserialize_with = "values::choice")]
     pub guarantee: Guarantee,
     #[serde(default = "default_commit_interval", deserialize_with = "values::duration")]
@@ -44,13 +45,17 @@ pub struct Settings {
     threads: Option<usize>,
     dead_letter_topic: Option<String>,
     #[serde(default)]
-    pub topics: Topics,
+    pub topics: NewTopics,
     #[serde(default)]
     pub limits: Limits,
     #[serde(default)]
     pub http: crate::server::Settings,
     #[serde(default)]
     pub log: Log,
+}
+
+fn default_tasks() -> u32 {
+    8
 }
 
 fn default_commit_interval() -> Micros {
@@ -63,15 +68,6 @@ pub enum Guarantee {
     #[default]
     ExactlyOnce,
     AtLeastOnce,
-}
-
-/// For the topics that the service creates. What is not given is left to the broker.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Topics {
-    pub replication_factor: Option<u16>,
-    /// Of output and dead-letter topics.
-    pub partitions: Option<u16>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -169,7 +165,7 @@ impl Settings {
         if !(MILLISECOND..=60 * SECOND).contains(&self.commit_interval) {
             return Err("`commit_interval` must be from 1ms to 60s".into());
         }
-        within("tasks", self.tasks, MAX_TASKS)?;
+        within("tasks", Some(self.tasks), MAX_TASKS)?;
         within("threads", self.threads, MAX_THREADS)?;
         within("topics.replication_factor", self.topics.replication_factor, 100)?;
         within("topics.partitions", self.topics.partitions, 10_000)?;

@@ -8,6 +8,8 @@ use std::path::Path;
 use config::{ConfigError, FileFormat, Format, Map, Value, ValueKind};
 use serde::de::DeserializeOwned;
 
+use crate::cli::files::decode_text;
+
 const PREFIX: &str = "SEQUELA__";
 const FILE_SUFFIX: &str = "_file";
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -37,7 +39,6 @@ pub fn merge<T: DeserializeOwned>(
     Value::new(None, root).try_deserialize().map_err(|error| describe(error, None, &variables))
 }
 
-/// Reads UTF-8 or, after a byte order mark, UTF-16.
 pub fn read_small_file(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
@@ -46,10 +47,7 @@ pub fn read_small_file(path: &Path) -> Result<String, String> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err("the file is larger than 1 MiB".into());
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err("the file is not UTF-8 text".into()),
-    }
+    Ok(decode_text(&bytes)?.into_owned())
 }
 
 /// `KAFKA__PROPERTIES__SASL_PASSWORD` is `kafka`, `properties`, `sasl.password`.

@@ -16,7 +16,7 @@ fn defaults() {
     assert_eq!(settings.dead_letter_topic(), "fraud-dead-letters");
     assert_eq!(settings.commit_interval, 100 * MILLISECOND);
     assert_eq!(settings.guarantee, Guarantee::ExactlyOnce);
-    assert_eq!(settings.start_from, StartFrom::Earliest);
+    assert_eq!(settings.start_from, Seek::Earliest);
     assert_eq!(settings.limits.memory, 2 << 30);
 }
 
@@ -33,7 +33,7 @@ limits: {memory: 1.5GiB, entries_per_key: 10}";
     assert_eq!(settings.kafka.bootstrap_servers, "a:1,b:2");
     assert_eq!(settings.kafka.property("linger.ms"), Some("7"));
     assert_eq!(settings.patterns, Some("conf/rules".into()));
-    assert_eq!(settings.start_from, StartFrom::Time(86_400 * SECOND));
+    assert_eq!(settings.start_from, Seek::Time(86_400 * SECOND));
     assert_eq!(settings.report_from, Some(SECOND));
     assert_eq!(settings.guarantee, Guarantee::AtLeastOnce);
     assert_eq!(settings.commit_interval, 2 * SECOND);
@@ -54,7 +54,7 @@ fn the_environment_overrides_the_file() {
     let settings = parse(yaml, &environment).unwrap();
     assert_eq!(settings.kafka.bootstrap_servers, "b:2");
     assert_eq!(settings.kafka.property("sasl.password"), Some("007"));
-    assert_eq!((settings.tasks, settings.limits.memory), (Some(3), 512 << 20));
+    assert_eq!((settings.tasks, settings.limits.memory), (3, 512 << 20));
 }
 
 #[test]

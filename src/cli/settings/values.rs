@@ -1,41 +1,24 @@
 //! How times, durations and sizes are written in the settings.
 
-use std::str::FromStr;
-
 use clap::ValueEnum;
 use serde::de::{Deserialize, Deserializer, Error};
 
 use crate::event::{MILLISECOND, Micros};
 use crate::language::parse_duration;
+use crate::runtime::Seek;
 
-/// Where a new application starts reading its inputs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum StartFrom {
-    #[default]
-    Earliest,
-    Latest,
-    /// The first record whose Kafka timestamp is at or after this time.
-    Time(Micros),
-}
-
-impl FromStr for StartFrom {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text {
-            "earliest" => Ok(Self::Earliest),
-            "latest" => Ok(Self::Latest),
-            _ => parse_time(text).map(Self::Time).ok_or_else(|| {
-                format!("`{text}` is not earliest, latest or a time such as 2025-01-15T00:00:00Z")
-            }),
-        }
+pub fn parse_start(text: &str) -> Result<Seek, String> {
+    match text {
+        "earliest" => Ok(Seek::Earliest),
+        "latest" => Ok(Seek::End),
+        _ => parse_time(text).map(Seek::Time).ok_or_else(|| {
+            format!("`{text}` is not earliest, latest or a time such as 2025-01-15T00:00:00Z")
+        }),
     }
 }
 
-impl<'de> Deserialize<'de> for StartFrom {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        String::deserialize(input)?.parse().map_err(D::Error::custom)
-    }
+pub fn start<'de, D: Deserializer<'de>>(input: D) -> Result<Seek, D::Error> {
+    parse_start(&String::deserialize(input)?).map_err(D::Error::custom)
 }
 
 /// RFC 3339, a date (midnight in UTC), or epoch milliseconds.
