@@ -6,14 +6,14 @@ SHELL := /bin/bash
 
 # Downloads and tools that the tests install.
 export SEQUELA_TEST_CACHE ?= $(CURDIR)/.cache
-TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 
 # TLS needs OpenSSL's headers. The demo does not need TLS.
 HAS_OPENSSL = $(shell pkg-config --exists openssl 2>/dev/null && echo yes)
 DEMO_FEATURES = $(if $(HAS_OPENSSL),,--no-default-features --features service)
 
 # Long runs use the binary that SEQUELA_BIN names, or else build an optimized one.
-RELEASE_BIN := $(or $(SEQUELA_BIN),$(TARGET)/release/sequela)
+RELEASE_BIN := $(or $(SEQUELA_BIN),$(TARGET_DIR)/release/sequela)
 LONG_KAFKA_TEST = SEQUELA_BIN=$(RELEASE_BIN) cargo test --test kafka --
 
 .PHONY: help demo release test lint lint-rust lint-shell needs faults bench-recovery soak
@@ -59,3 +59,7 @@ bench-recovery: release ## Measure the time from SIGKILL to the next match, and 
 
 soak: release ## Run for twenty minutes, and check that memory and internal topics stay bounded
 	$(LONG_KAFKA_TEST) soak:: --ignored --nocapture
+
+.PHONY: fuzz
+fuzz: ## Fuzz one target of integration-tests/fuzz: make fuzz TARGET=parser SECONDS=600
+	integration-tests/fuzz/run.sh $(or $(TARGET),parser) $(or $(SECONDS),600)

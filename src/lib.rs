@@ -8,6 +8,8 @@ mod cli;
 mod engine;
 mod event;
 mod format;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 #[cfg(feature = "service")]
 mod kafka;
 mod language;
