@@ -11,6 +11,8 @@ mod notation;
 mod parser;
 mod show;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod walk;
 

@@ -44,7 +44,7 @@ impl Checker<'_> {
 
     pub(super) fn warn_unless_condition(&mut self, part: &Expr) {
         if let Some(kind) = known_kind(part).filter(|kind| *kind != Kind::Boolean) {
-            let message = format!("this gives {}, so it is never true", kind.name());
+            let message = format!("a {} value is never true or false", kind.name());
             self.warn(part.span, message, "compare it with something, as in A.amount > 100");
         }
     }

@@ -38,9 +38,12 @@ impl Parser<'_> {
         while !self.at_end() && self.diagnostics.len() <= limits::DIAGNOSTICS {
             let Some(&keyword) = CLAUSES.iter().find(|keyword| self.at(keyword)) else {
                 self.diagnostics.push(self.not_a_clause(seen.last().copied()));
+                checkable = false;
+                if self.at("PATTERN") {
+                    break;
+                }
                 self.take();
                 self.skip_to_clause();
-                checkable = false;
                 continue;
             };
             let start = self.take().span;

@@ -78,6 +78,9 @@ impl Parser<'_> {
             Kind::Dot if next == Kind::Number => {
                 Err(self.expected("a value").help("begin a fraction with 0, as in 0.5").into())
             }
+            Kind::Word if (self.at("AND") || self.at("OR")) && self.at_word_with_operand() => {
+                Err(self.expected("a value").into())
+            }
             _ => self.name("a value").map(Form::Name),
         }
     }

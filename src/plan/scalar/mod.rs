@@ -4,6 +4,8 @@ mod arithmetic;
 mod cast;
 mod like;
 mod number;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::cell::RefCell;
