@@ -32,7 +32,7 @@ test: needs lint ## Run every linter and every test
 
 needs:
 	@pkg-config --exists openssl || { echo "The tests need OpenSSL's headers and pkg-config (Debian: libssl-dev pkg-config)."; exit 1; }
-	@for tool in openssl java keytool mvn python3; do \
+	@for tool in openssl java mvn python3; do \
 	  command -v $$tool >/dev/null || { echo "The tests need $$tool (Debian: openssl default-jdk-headless maven python3-venv)."; exit 1; }; \
 	done
 

@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::Failure;
-use super::settings::{Guarantee, Settings};
+use super::settings::Settings;
 use crate::catalog::{Table, TableSource};
 use crate::event::{Micros, Text};
 use crate::format::{NoRegistry, Schemas};
@@ -161,7 +161,9 @@ impl Crew {
     fn connect(&self) -> Result<Option<Steward<AdminLog>>, Fault> {
         let mut said = String::new();
         while !self.stopping.load(Ordering::Relaxed) {
-            let admin = AdminLog::new(&self.cluster, self.settings.topics).map_err(fault)?;
+            let admin =
+                AdminLog::new(&self.cluster, self.settings.topics, self.settings.exactly_once())
+                    .map_err(fault)?;
             match Steward::new(self.service.clone(), admin, table_reader()) {
                 Ok(steward) => return Ok(Some(steward)),
                 Err(LogError::Retry(why)) => {
@@ -177,7 +179,7 @@ impl Crew {
     }
 
     fn worker(&self, index: usize) -> Result<(), Fault> {
-        let exactly_once = self.settings.guarantee == Guarantee::ExactlyOnce;
+        let exactly_once = self.settings.exactly_once();
         let log =
             WorkerLog::join(&self.cluster, &self.config, index, exactly_once).map_err(fault)?;
         let mut worker = Worker::new(self.service.clone(), index, log);

@@ -63,7 +63,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let admin = AdminLog::new(&cluster, settings.topics)?;
+    let admin = AdminLog::new(&cluster, settings.topics, settings.exactly_once())?;
     // First, because the broker refuses it if an instance has started meanwhile.
     admin.delete_group(group)?;
     doomed.iter().try_for_each(|topic| admin.delete_topic(topic))?;

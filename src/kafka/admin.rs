@@ -35,17 +35,23 @@ pub type AdminLog = Client<Administering>;
 pub struct Administering {
     cluster: Arc<Cluster>,
     new_topics: NewTopics,
+    exactly_once: bool,
     client: AdminClient<DefaultClientContext>,
     executor: tokio::runtime::Runtime,
     producer: Option<Producer>,
 }
 
 impl AdminLog {
-    pub fn new(cluster: &Arc<Cluster>, new_topics: NewTopics) -> Result<Self, Error> {
+    pub fn new(
+        cluster: &Arc<Cluster>,
+        new_topics: NewTopics,
+        exactly_once: bool,
+    ) -> Result<Self, Error> {
         let executor = tokio::runtime::Builder::new_current_thread().build();
         let role = Administering {
             cluster: cluster.clone(),
             new_topics,
+            exactly_once,
             client: cluster.connection.admin().create().map_err(Error::creating)?,
             executor: executor.map_err(|error| Error::Lasting(error.to_string()))?,
             producer: None,
@@ -92,6 +98,9 @@ impl Administering {
         &self,
         request: impl Future<Output = KafkaResult<T>>,
     ) -> Result<T, RDKafkaErrorCode> {
+        if self.cluster.is_mock() {
+            return Err(RDKafkaErrorCode::UnsupportedFeature);
+        }
         self.executor.block_on(request).map_err(|error| code_of(&error))
     }
 
@@ -133,15 +142,28 @@ impl Administering {
         const BROKERS_CHOICE: i32 = -1;
         let NewTopics { replication_factor, partitions } = self.new_topics;
         let partitions = topic_rules::partitions(purpose).or(partitions.map(u32::from));
-        let new = NewTopic {
+        let mut new = NewTopic {
             name: topic,
             num_partitions: partitions.map_or(BROKERS_CHOICE, |count| count as i32),
             replication: TopicReplication::Fixed(
                 replication_factor.map_or(BROKERS_CHOICE, i32::from),
             ),
-            config: topic_rules::settings(purpose),
+            config: [
+                topic_rules::needed(purpose),
+                &topic_rules::tuning(purpose, self.exactly_once),
+            ]
+            .concat(),
         };
-        match self.answer(self.client.create_topics([&new], &options())).and_then(first_refusal) {
+        let create = |new: &NewTopic| {
+            self.answer(self.client.create_topics([new], &options())).and_then(first_refusal)
+        };
+        let mut created = create(&new);
+        // Managed clusters allow only some values for segments and compaction.
+        if let Err(RDKafkaErrorCode::PolicyViolation | RDKafkaErrorCode::InvalidConfig) = created {
+            new.config = topic_rules::needed(purpose).to_vec();
+            created = create(&new);
+        }
+        match created {
             Ok(()) => tracing::info!("created topic `{topic}`"),
             Err(RDKafkaErrorCode::TopicAlreadyExists) => {}
             Err(code) => return Err(self.refusal(code, "Create", topic)),
@@ -177,6 +199,13 @@ impl Administering {
 
         let number = |name| topic_rules::number(&described, name).filter(|number| *number >= 0);
         let is = |name, value| described.get(name).is_some_and(|given| given.contains(value));
+        let is_changelog = matches!(purpose, Purpose::Changelog { .. });
+        if is_changelog && !self.exactly_once && number("min.compaction.lag.ms") == Some(0) {
+            tracing::warn!(
+                "with `at_least_once`, give topic `{topic}` a `min.compaction.lag.ms` of an hour: \
+                 compaction could otherwise remove state that a restart needs"
+            );
+        }
         let own_limit = self.cluster.connection.max_message_bytes();
         let most =
             number("max.message.bytes").map_or(own_limit, |most| own_limit.min(most as usize));

@@ -104,6 +104,15 @@ impl Cluster {
         Ok(members.map(|member| member.id().to_owned()).collect())
     }
 
+    /// librdkafka's own imitation, which the demo runs on. It answers no admin request, and the
+    /// client would wait out each one.
+    pub(super) fn is_mock(&self) -> bool {
+        self.lookup
+            .client()
+            .fetch_cluster_id(PATIENCE)
+            .is_some_and(|id| id.starts_with("mockCluster"))
+    }
+
     fn answer<T>(&self, outcome: Result<T, KafkaError>, topic: &str) -> Result<T, Error> {
         context::serve(&self.lookup);
         let answer = outcome.map_err(|error| self.describe(code_of(&error), topic))?;

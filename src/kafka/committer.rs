@@ -21,7 +21,7 @@ use crate::runtime::{Notice, Outcome, Transaction};
 const IDLE: Duration = Duration::from_millis(500);
 
 /// After a failure, so that one that recurs at once doesn't spin.
-const BACKOFF: Duration = Duration::from_millis(50);
+const BACKOFF: Duration = Duration::from_millis(20);
 
 pub struct Committer {
     pub cluster: Arc<Cluster>,
@@ -84,8 +84,9 @@ impl Committer {
             Ok(())
         });
         let Err(failure) = written else { return Outcome::Committed };
-        // One way out of every failure: the next producer aborts whatever this one began.
-        *slot = None;
+        // A producer that can't abort is replaced, and the next one aborts what it began.
+        let abortable = self.transactional_id.is_some() && matches!(failure, Failure::Before(_));
+        *slot = slot.take().filter(|producer| abortable && producer.abort());
         std::thread::sleep(BACKOFF);
         match failure {
             Failure::Before(error) if error.may_pass() => Outcome::Aborted(error.to_string()),

@@ -47,7 +47,8 @@ impl ClientContext for Context {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         // Failed connections come again as errors. One set of properties serves all clients, so
         // each would warn of those meant for another.
-        let noise = matches!(facility, "FAIL" | "CONFWARN" | "REQTMOUT" | "TXNERR" | "FATAL");
+        let noise =
+            matches!(facility, "FAIL" | "CONFWARN" | "GETPID" | "REQTMOUT" | "TXNERR" | "FATAL");
         if noise || level as i32 > RDKafkaLogLevel::Warning as i32 {
             tracing::debug!(target: "librdkafka", "{facility} {message}");
         } else {

@@ -118,6 +118,20 @@ impl Producer {
         }
     }
 
+    /// Aborts the open transaction. If that is slow or fails, this producer is of no more use.
+    pub fn abort(&self) -> bool {
+        // The call waits for the reports of the records that it purges, and doesn't serve them.
+        let attempts = (0..100).map(|_| {
+            let aborted = self.client.abort_transaction(Duration::from_millis(20));
+            self.serve().ok();
+            aborted
+        });
+        let mut decided = attempts.skip_while(
+            |aborted| matches!(aborted, Err(KafkaError::Transaction(error)) if error.is_retriable()),
+        );
+        decided.next().is_some_and(|aborted| aborted.is_ok())
+    }
+
     /// All that was sent has been committed.
     pub fn acknowledged(&mut self) {
         self.proven.append(&mut self.untried);

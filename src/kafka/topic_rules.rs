@@ -19,19 +19,30 @@ pub fn partitions(purpose: Purpose) -> Option<u32> {
     }
 }
 
-/// Only closed segments are purged or compacted, so internal topics get small ones.
-pub fn settings(purpose: Purpose) -> Vec<(&'static str, &'static str)> {
-    const KEPT: [(&str, &str); 3] =
-        [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
-    const COMPACTED: [(&str, &str); 2] =
-        [("cleanup.policy", "compact"), ("min.compaction.lag.ms", "60000")];
-    let segments = |bytes| [("segment.bytes", bytes), ("segment.ms", "600000")];
+pub fn needed(purpose: Purpose) -> &'static [(&'static str, &'static str)] {
     match purpose {
-        Purpose::Output => Vec::new(),
-        Purpose::Shuffle { .. } => [&KEPT[..], &segments("16777216")].concat(),
-        Purpose::Changelog { .. } => [&COMPACTED[..], &segments("16777216")].concat(),
-        Purpose::Catalog => KEPT.to_vec(),
-        Purpose::Status => [&COMPACTED[..], &segments("2097152")].concat(),
+        Purpose::Output => &[],
+        Purpose::Shuffle { .. } | Purpose::Catalog => {
+            &[("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")]
+        }
+        Purpose::Changelog { .. } | Purpose::Status => &[("cleanup.policy", "compact")],
+    }
+}
+
+/// Only closed segments are purged or compacted, so small ones keep topics small and restores short.
+pub fn tuning(purpose: Purpose, exactly_once: bool) -> Vec<(&'static str, &'static str)> {
+    // Without transactions a checkpoint can be torn, and the one before it must still be there.
+    let tears = !exactly_once && matches!(purpose, Purpose::Changelog { .. });
+    match purpose {
+        Purpose::Output | Purpose::Catalog => Vec::new(),
+        Purpose::Shuffle { .. } => vec![("segment.bytes", "52428800"), ("segment.ms", "180000")],
+        Purpose::Changelog { .. } | Purpose::Status => vec![
+            ("segment.bytes", "52428800"),
+            ("segment.ms", "180000"),
+            ("min.compaction.lag.ms", if tears { "3600000" } else { "60000" }),
+            // A restore must end within this, or it could miss a tombstone.
+            ("delete.retention.ms", "7200000"),
+        ],
     }
 }
 
@@ -71,7 +82,7 @@ mod tests {
     const CHANGELOG: Purpose = Purpose::Changelog { tasks: 1 };
 
     fn checked(purpose: Purpose, changes: &[(&str, &str)]) -> Result<(), String> {
-        let settings = settings(purpose).into_iter().chain(changes.iter().copied());
+        let settings = needed(purpose).iter().chain(changes).copied();
         check(purpose, &settings.map(|(name, value)| (name.into(), value.into())).collect())
     }
 

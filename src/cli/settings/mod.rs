@@ -149,6 +149,10 @@ impl Settings {
         self.threads.unwrap_or_else(cores)
     }
 
+    pub fn exactly_once(&self) -> bool {
+        self.guarantee == Guarantee::ExactlyOnce
+    }
+
     pub fn dead_letter_topic(&self) -> String {
         let default = || format!("{}-dead-letters", self.application_id);
         self.dead_letter_topic.clone().unwrap_or_else(default)
