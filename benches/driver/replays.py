@@ -1,0 +1,128 @@
+"""Sequela against itself: more patterns, more of everything, more threads, another format."""
+
+import os
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+from . import inputs
+from .bench import COST_COLUMNS, Bench, cells, heading, row
+from .processes import Failure, measure, replay_command, replay_matches
+
+MILLION = 1_000_000
+
+
+def many(bench: Bench) -> None:
+    heading(
+        "Many patterns; rates leave loading out", ["Patterns", *COST_COLUMNS, "Load s", "Matches"]
+    )
+    count = bench.size(4 * MILLION)
+    rates = []
+    for patterns in [100, bench.size(100_000)]:
+        file = inputs.many(patterns)
+        load = bench.replay(file, inputs.events(1), 1)
+        whole = bench.replay(file, inputs.events(count), count)
+        seconds, cpu = max(whole.seconds - load.seconds, 1e-3), max(whole.cpu - load.cpu, 1e-3)
+        running = replace(whole, seconds=seconds, cpu=cpu)
+        row(f"{patterns:,}", *cells(running), f"{load.seconds:.2f}", f"{bench.matched():,}")
+        rates.append(running.rate)
+    bench.at_least(f"Throughput of {patterns:,} patterns over 100", rates[1] / rates[0], 0.2)
+    bench.at_most("Seconds to load them", load.seconds, 10)
+    bench.at_most("Their peak memory in GB", whole.peak_bytes / 1e9, 1)
+
+
+def scaling(bench: Bench) -> None:
+    columns = ["Keys", "Window", *COST_COLUMNS, "Matches", "CPU ns per event and match"]
+    heading("`seq3` with ten times as much", columns)
+
+    def cost(events: int, keys: int, seconds: int) -> tuple[float, int]:
+        count = bench.size(events)
+        patterns = inputs.varied("seq3", bench.folder, {"9999ms": f"{seconds * 1000 - 1}ms"})
+        spent = bench.replay(patterns, inputs.events(count, keys), count)
+        each = spent.cpu / (count + bench.matched())
+        row(f"{keys:,}", f"{seconds} s", *cells(spent), f"{bench.matched():,}", f"{each * 1e9:.0f}")
+        return each, spent.peak_bytes
+
+    base, _ = cost(400_000, 1000, 10)
+    for what, (each, _) in [
+        ("events", cost(4 * MILLION, 1000, 10)),
+        ("keys", cost(400_000, 10_000, 10)),
+        ("window", cost(400_000, 1000, 100)),
+    ]:
+        bench.at_most(f"Cost per event and match, ten times the {what}", each / base, 1.5)
+    (_, less), (_, more) = cost(400_000, 10_000, 100), cost(2 * MILLION, 100_000, 1000)
+    bench.at_most("Peak memory, ten times the stored events", more / less, 10)
+
+
+def threads(bench: Bench) -> None:
+    heading("`seq3` on two threads", ["Threads", *COST_COLUMNS])
+    patterns, count = inputs.workload("seq3"), bench.size(4 * MILLION)
+    sample = inputs.events(bench.size(MILLION))
+    replay_matches(patterns, sample).must_equal(replay_matches(patterns, sample, 2), "two threads")
+    one, two = (bench.replay(patterns, inputs.events(count), count, n) for n in (1, 2))
+    row("1", *cells(one))
+    row("2", *cells(two))
+    bench.at_least("Two threads over one", two.rate / one.rate, 1.6)
+
+
+def build_parse_baseline() -> Path:
+    target = inputs.CACHE / "parse-baseline"
+    manifest = inputs.BENCHES / "parse-baseline/Cargo.toml"
+    build = ["cargo", "build", "--quiet", "--locked", "--release", "--manifest-path", str(manifest)]
+    subprocess.run(build, env={**os.environ, "CARGO_TARGET_DIR": str(target)}, check=True)
+    return target / "release/parse-baseline"
+
+
+def parsing(bench: Bench) -> None:
+    heading("`seq3` against only parsing its input", ["What", "Events/s"])
+    count = bench.size(4 * MILLION)
+    command = [build_parse_baseline(), inputs.events(count)]
+    theirs = count / sorted(float(subprocess.check_output(command)) for _ in range(3))[1]
+    ours = bench.replay(inputs.workload("seq3"), inputs.events(count), count).rate
+    row("serde_json, from memory into a borrowed struct", f"{theirs:,.0f}")
+    row("sequela replay", f"{ours:,.0f}")
+    bench.at_least("`seq3` over serde_json's parsing", ours / theirs, 1 / 3)
+
+
+def avro(bench: Bench) -> None:
+    heading("`seq3` on Avro and on JSON", ["Input", *COST_COLUMNS])
+    patterns, count = inputs.workload("seq3"), bench.size(MILLION)
+    text, binary = inputs.events(count), inputs.avro_events(count)
+    replay_matches(patterns, text).must_equal(replay_matches(patterns, binary), "the Avro input")
+    on_text, on_binary = bench.replay(patterns, text, count), bench.replay(patterns, binary, count)
+    row("JSON", *cells(on_text))
+    row("Avro", *cells(on_binary))
+    bench.at_least("Avro over JSON", on_binary.rate / on_text.rate, 1)
+
+
+# Events are 1 ms apart, so a window of HELD ms holds HELD events.
+ONE_KEY = {
+    "A SEQ NOT B": "A SEQ NOT B FROM events AS A, events AS B PARTITION BY id"
+    " WHERE B.type = 'Z' WITHIN HELDms SELECT A.ts",
+    "A+ with a SUM": "A+ FROM events AS A PARTITION BY id WITHIN HELDms SELECT SUM(A.value) AS sum",
+    "A[5] CONSUMING ALL": "A[5] FROM events AS A PARTITION BY id"
+    " WITHIN HELDms CONSUMING ALL SELECT LAST(A.ts) AS ts",
+    "A[5] SEQ a rare B CONSUMING ALL": "A[5] SEQ B FROM events AS A, events AS B PARTITION BY id"
+    " WHERE B.ts % HELD = 0 WITHIN HELDms CONSUMING ALL SELECT B.ts",
+    "OVER": "A FROM events AS A PARTITION BY id WHERE A.value > AVG(A.value) OVER HELDms"
+    " SELECT MAX(A.value) OVER HELDms AS top",
+}
+
+
+def one_key(bench: Bench) -> None:
+    heading("One key that holds many events", ["Pattern", "Held", *COST_COLUMNS, "Matches"])
+    count = bench.size(MILLION)
+    events, file = inputs.events(count, keys=1), bench.folder / "one-key.yaml"
+    for name, text in ONE_KEY.items():
+        costs = []
+        for held in [bench.size(2000), bench.size(200_000)]:
+            pattern = f"PATTERN p := {text} INTO matches".replace("HELD", str(held))
+            file.write_text(f"streams:\n  events: {{time: ts}}\npatterns:\n  - {pattern}\n")
+            # A cost that isn't flat would take hours.
+            measure(replay_command(file, events), count, bench.log, limit=30)
+            costs.append(bench.replay(file, events, count))
+            if bench.matched() == 0:
+                raise Failure(f"{name} found no match")
+            row(f"`{name}`", f"{held:,}", *cells(costs[-1]), f"{bench.matched():,}")
+        what = f"Cost per event of `{name}`, a hundred times the events held"
+        bench.at_most(what, costs[1].cpu / costs[0].cpu, 1.5)
