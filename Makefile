@@ -63,3 +63,35 @@ soak: release ## Run for twenty minutes, and check that memory and internal topi
 .PHONY: fuzz
 fuzz: ## Fuzz one target of integration-tests/fuzz: make fuzz TARGET=parser SECONDS=600
 	integration-tests/fuzz/run.sh $(or $(TARGET),parser) $(or $(SECONDS),600)
+
+.PHONY: lint-python lint-licences bench test-bench container-test install-test
+lint: lint-python lint-licences
+
+lint-python: $(PYTHON_TOOLS)/shellcheck
+	$(PYTHON_TOOLS)/ruff format --no-cache --check benches integration-tests/packaging
+	$(PYTHON_TOOLS)/ruff check --no-cache benches integration-tests/packaging
+	$(PYTHON_TOOLS)/mypy --strict --cache-dir $(SEQUELA_TEST_CACHE)/mypy benches/driver integration-tests/packaging
+
+lint-licences:
+	python3 -B -m doctest integration-tests/packaging/licences.py
+	python3 integration-tests/packaging/licences.py
+
+BENCH := cd benches && ../integration-tests/broker/with-kafka.sh python3 -m driver
+
+bench: release ## Measure against Flink and Kafka Streams: make bench [SECTIONS='cep many'] [SCALE=0.1]
+	export SEQUELA_BIN=$(abspath $(RELEASE_BIN)) KAFKA_JAVA_OPTIONS='-Xmx1g -XX:+UseParallelGC'; \
+	$(BENCH) --scale $(or $(SCALE),1) $(SECTIONS)
+
+test: test-bench
+
+test-bench:
+	cargo test --locked --no-run
+	export SEQUELA_BIN=$(abspath $(or $(SEQUELA_BIN),$(or $(CARGO_TARGET_DIR),target)/debug/sequela)); \
+	$(BENCH) --scale 0.02 agree
+
+container-test: ## Build docker/Dockerfile with podman, as root, and run it on Kafka [PROFILE=dev]
+	integration-tests/packaging/build-image.sh
+	cargo test --test deploy -- --ignored shipped::image
+
+install-test: ## Install from the packaged crate and from git, and run the result [PROFILE=dev]
+	integration-tests/packaging/install.sh cargo test --test deploy -- --ignored shipped::installed
