@@ -149,6 +149,11 @@ impl Reader<'_, '_> {
             let help = self.report.suggest(name, self.sinks.iter().copied());
             self.report.error(sink.place, format!("no pattern writes `{name}`")).help(help);
         }
+        if records.is_null() {
+            self.report
+                .error(sink.place, format!("`{name}` needs a list of records"))
+                .help("write `[]` to assert silence");
+        }
         let records = self.report.list(records, &format!("the records of `{name}`"));
         (name.into(), records.iter().map(Node::to_json).collect())
     }

@@ -80,3 +80,23 @@ impl Encoding {
         self.0.extend((count as u32).to_le_bytes());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::catalog::Catalog;
+
+    #[test]
+    fn the_encoding_of_a_stream_is_pinned() {
+        let settings = "time: {field: t, format: '%F', zone: UTC}, key: k, unnest: u, fields: {x: float}";
+        let catalog = Catalog::from_yaml(&format!("streams: {{a: {{{settings}}}}}")).unwrap();
+        let mut encoding = super::Encoding(Vec::new());
+        encoding.input(&catalog.streams["a"]);
+        let golden: &[&[u8]] = &[
+            b"\x01\x01\0\0\0\x01\0\0\0a",
+            b"\x01\x03\x01\0\0\0\x01\0\0\0t\x01\0\0\0\x02\0\0\0%F\x01\0\0\0\x03\0\0\0UTC",
+            b"\x01\0\0\0\x01\0\0\0k\x01\0\0\0\x01\0\0\0u",
+            b"\x01\0\0\0\x01\0\0\0\x01\0\0\0x\x02",
+        ];
+        assert_eq!(encoding.0, golden.concat());
+    }
+}

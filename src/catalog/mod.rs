@@ -15,6 +15,8 @@ mod report;
 mod sources;
 mod streams;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 pub use flow::diagram;

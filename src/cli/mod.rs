@@ -8,6 +8,7 @@ mod logging;
 mod reload;
 mod reset;
 mod run;
+mod schema;
 mod sets;
 mod settings;
 mod signals;
@@ -32,6 +33,8 @@ enum Command {
     Check(check::Arguments),
     /// Make a stopped application forget its state and positions
     Reset(reset::Arguments),
+    /// Print the JSON Schema of pattern files or of the settings
+    Schema(schema::Arguments),
     /// Print a shell's completion script
     Completions(completions::Arguments),
 }
@@ -45,6 +48,7 @@ pub fn main() -> ExitCode {
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Reset(arguments) => reset::run(arguments),
+        Command::Schema(arguments) => schema::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),
     };
     outcome.unwrap_or_else(|failure| {
