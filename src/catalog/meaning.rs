@@ -87,7 +87,8 @@ mod tests {
 
     #[test]
     fn the_encoding_of_a_stream_is_pinned() {
-        let settings = "time: {field: t, format: '%F', zone: UTC}, key: k, unnest: u, fields: {x: float}";
+        let settings =
+            "time: {field: t, format: '%F', zone: UTC}, key: k, unnest: u, fields: {x: float}";
         let catalog = Catalog::from_yaml(&format!("streams: {{a: {{{settings}}}}}")).unwrap();
         let mut encoding = super::Encoding(Vec::new());
         encoding.input(&catalog.streams["a"]);
