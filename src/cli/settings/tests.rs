@@ -113,3 +113,26 @@ fn errors_name_the_setting() {
     );
     assert_eq!(Settings::parse("", Path::new(""), []).unwrap_err(), "`application_id` is required");
 }
+
+/// The settings under `parent`, as the error for an unknown one lists them.
+fn names_under(parent: &str) -> Vec<String> {
+    let variable = format!("SEQUELA__{}Q", parent.replace('.', "__").to_uppercase());
+    let problem = parse("", &[(&variable, "1")]).err().unwrap_or_default();
+    let Some((_, names)) = problem.split_once("the settings here are ") else { return Vec::new() };
+    let leaves =
+        names.split(", ").flat_map(|name| match names_under(&format!("{parent}{name}.")) {
+            inner if inner.is_empty() => vec![format!("{parent}{name}")],
+            inner => inner,
+        });
+    leaves.collect()
+}
+
+#[test]
+fn the_manual_lists_every_setting() {
+    let manual = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/settings.md");
+    let manual = std::fs::read_to_string(manual).unwrap();
+    let mut names = names_under("");
+    assert!(names.contains(&"limits.memory".into()), "{names:?}");
+    names.retain(|name| !manual.contains(&format!("`{name}`")));
+    assert!(names.is_empty(), "not in docs/settings.md: {names:?}");
+}
