@@ -5,7 +5,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use config::{ConfigError, FileFormat, Format, Map, Value, ValueKind};
+use config::{ConfigError, Map, Value, ValueKind};
 use serde::de::DeserializeOwned;
 
 use crate::cli::files::decode_text;
@@ -21,13 +21,7 @@ pub fn merge<T: DeserializeOwned>(
     folder: &Path,
     environment: impl IntoIterator<Item = (String, String)>,
 ) -> Result<T, String> {
-    let mut root = FileFormat::Yaml.parse(None, yaml).map_err(|error| {
-        // The parser's message for a file that is one scalar or list quotes the contents.
-        match error.downcast_ref::<ConfigError>() {
-            Some(_) => "settings must be a YAML mapping, such as `application_id: fraud`".into(),
-            None => format!("not valid YAML: {error}"),
-        }
-    })?;
+    let mut root = parse(yaml)?;
     let mut variables = Vec::new();
     for (name, value) in environment {
         if let Some(path) = name.strip_prefix(PREFIX) {
@@ -37,6 +31,21 @@ pub fn merge<T: DeserializeOwned>(
     }
     resolve(&mut root, "", folder)?;
     Value::new(None, root).try_deserialize().map_err(|error| describe(error, None, &variables))
+}
+
+fn parse(yaml: &str) -> Result<Table, String> {
+    let mut options = serde_saphyr::Options::default();
+    options.with_snippet = false;
+    // A password such as `007` or `no` stays as it is written.
+    options.leading_zero_numbers_as_strings = true;
+    options.strict_booleans = true;
+    let root: Value = serde_saphyr::from_str_with_options(yaml, options)
+        .map_err(|error| format!("not valid YAML: {error}"))?;
+    match root.kind {
+        ValueKind::Table(table) => Ok(table),
+        ValueKind::Nil => Ok(Table::new()),
+        _ => Err("settings must be a YAML mapping, such as `application_id: fraud`".into()),
+    }
 }
 
 pub fn read_small_file(path: &Path) -> Result<String, String> {
@@ -160,6 +169,9 @@ fn unknown(parent: &str, name: &str, known: &[&str], variables: &[String]) -> St
     let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), other);
     let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     let help = match nearest.filter(|nearest| likeness(nearest) > 0.75) {
+        _ if name.split_once('.').is_some_and(|(section, _)| known.contains(&section)) => {
+            "write each part of its name as a level of the YAML".into()
+        }
         Some(nearest) => format!("did you mean `{parent}{nearest}`?"),
         None if parent == "kafka." && name.contains('.') => {
             "client properties go under `kafka.properties`".into()

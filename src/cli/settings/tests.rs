@@ -22,7 +22,7 @@ fn defaults() {
 
 #[test]
 fn reads_times_durations_sizes_and_paths() {
-    let yaml = "kafka: {bootstrap_servers: ['a:1', 'b:2'], properties: {linger.ms: 7}}
+    let yaml = "kafka: {bootstrap_servers: ['a:1', 'b:2'], properties: {sasl.password: 007}}
 patterns: rules
 start_from: 1970-01-02
 report_from: '1970-01-01T01:00:01+01:00'
@@ -31,7 +31,7 @@ commit_interval: 2s
 limits: {memory: 1.5GiB, entries_per_key: 10}";
     let settings = parse(yaml, &[]).unwrap();
     assert_eq!(settings.kafka.bootstrap_servers, "a:1,b:2");
-    assert_eq!(settings.kafka.property("linger.ms"), Some("7"));
+    assert_eq!(settings.kafka.property("sasl.password"), Some("007"));
     assert_eq!(settings.patterns, Some("conf/rules".into()));
     assert_eq!(settings.start_from, Seek::Time(86_400 * SECOND));
     assert_eq!(settings.report_from, Some(SECOND));
@@ -70,6 +70,7 @@ fn secrets_come_from_files_and_stay_hidden() {
     }
     for misplaced in [
         "kafka: hunter2",
+        "http: {token: 'hunter2}",
         "tasks: hunter2",
         "kafka: {properties: hunter2}",
         "kafka: {properties: {sasl.pasword: hunter2}}",
@@ -79,6 +80,7 @@ fn secrets_come_from_files_and_stay_hidden() {
         let problem = parse(misplaced, &[]).unwrap_err();
         assert!(!problem.contains("hunter2"), "{problem}");
     }
+    assert!(!Settings::parse("hunter2", Path::new(""), []).unwrap_err().contains("hunter2"));
 }
 
 #[test]
@@ -102,7 +104,10 @@ fn errors_name_the_setting() {
         ("kafka: {properties: {enable.auto.commit: true}}", "`enable.auto.commit` cannot be set"),
         ("kafka: {properties: {acks: 1}}", "`acks` cannot be set"),
         ("kafka: {properties: {lingr.ms: 1}}", "has no property `lingr.ms`"),
+        ("kafka.bootstrap_servers: a", "write each part of its name as a level"),
         ("tasks: [", "not valid YAML"),
+        ("tasks: 1\ntasks: 2", "duplicate"),
+        (&format!("tasks:\n{}1", "- ".repeat(100_000)), "not valid YAML"),
     ] {
         let problem = parse(yaml, &[]).unwrap_err();
         assert!(problem.contains(expected), "{yaml}: {problem}");
