@@ -1,3 +1,106 @@
-//! The whole set of patterns as one relational plan.
+//! The whole set of patterns as one relational plan, with its chains and routing.
 
+mod assemble;
+mod compile;
+mod evaluate;
+mod explain;
+mod expr;
+mod filter_index;
+mod group;
+mod lower;
+mod observed;
+mod pattern;
+mod print;
+mod rules;
 mod scalar;
+mod stream;
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+
+use crate::catalog::Catalog;
+use crate::event::{Event, StreamId, Text};
+
+pub use evaluate::Scope;
+pub use explain::{Explanation, Node, explain};
+pub use expr::{Aggregate, Expr, Place, Rolling};
+pub use group::{Cause, Due, Group, Member};
+pub use observed::{BranchCounts, Observed};
+pub use pattern::{Branch, Condition, Ending, KeyPart, Limit, PatternPlan, Record, Variable};
+pub use print::Printer;
+pub use rules::{Rules, order_joins};
+pub use stream::{Filter, StreamPlan, Taker};
+
+/// An index into [`Plan::patterns`].
+pub type PatternId = usize;
+
+/// An index into [`Plan::groups`].
+pub type GroupId = usize;
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub rules: Rules,
+    /// By [`StreamId`]. A stream that left the catalog keeps its place, unread.
+    pub streams: Vec<StreamPlan>,
+    /// Each stands after those whose matches it reads.
+    pub patterns: Vec<Arc<PatternPlan>>,
+    /// Likewise.
+    pub groups: Vec<Arc<Group>>,
+    stream_ids: AHashMap<Text, StreamId>,
+    pattern_ids: AHashMap<Text, PatternId>,
+    /// For each ordered pattern, its group and its number there.
+    placements: Vec<Option<(GroupId, usize)>>,
+    members: Vec<Vec<PatternId>>,
+    /// For each pattern, the streams that it feeds and other patterns read.
+    readers: Vec<Vec<StreamId>>,
+}
+
+impl Plan {
+    pub fn new(catalog: &Catalog, rules: Rules) -> Self {
+        Self { rules, ..Self::default() }.update(catalog, &|_| Some(0))
+    }
+
+    pub fn stream_id(&self, name: &str) -> Option<StreamId> {
+        self.stream_ids.get(name).copied()
+    }
+
+    pub fn pattern_id(&self, name: &str) -> Option<PatternId> {
+        self.pattern_ids.get(name).copied()
+    }
+
+    pub fn group_of(&self, pattern: PatternId) -> Option<GroupId> {
+        self.placement(pattern).map(|(group, _)| group)
+    }
+
+    /// An ordered pattern's group, and its number there.
+    pub fn placement(&self, pattern: PatternId) -> Option<(GroupId, usize)> {
+        self.placements[pattern]
+    }
+
+    pub fn members(&self, group: GroupId) -> &[PatternId] {
+        &self.members[group]
+    }
+
+    /// The streams that the pattern feeds and other patterns read.
+    pub fn chained(&self, pattern: PatternId) -> &[StreamId] {
+        &self.readers[pattern]
+    }
+
+    #[inline]
+    pub fn conditions(&self, filter: &Filter) -> &[Expr] {
+        &self.patterns[filter.pattern as usize].needs.feeds[filter.feed as usize].filter
+    }
+
+    /// False only if no pattern's filter can accept the event, so that decoding the whole of it
+    /// would be wasted.
+    pub fn may_use(&self, event: &Event) -> bool {
+        let stream = &self.streams[event.stream.index()];
+        let mut wanted = !stream.filters_early;
+        stream.index.candidates(event, |filter, sure| {
+            let conditions = || self.conditions(&stream.filters[filter as usize]).iter();
+            wanted = wanted || sure || conditions().all(|condition| condition.holds(event));
+        });
+        wanted
+    }
+}

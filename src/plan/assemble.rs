@@ -1,0 +1,216 @@
+//! Puts planned patterns together: groups, shared filters, projections and chains.
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+
+use crate::catalog::{Catalog, Definition};
+use crate::event::{Column, Projection, StreamId};
+use crate::language::Sink;
+
+use super::compile::compile;
+use super::expr::Expr;
+use super::filter_index::FilterIndex;
+use super::group::{Group, group_id};
+use super::pattern::PatternPlan;
+use super::stream::{Filter, StreamPlan, Taker};
+use super::{PatternId, Plan};
+
+impl Plan {
+    /// The plan of another catalog. Stream ids and slots stay, and so do the plans of unchanged
+    /// patterns and groups. `incarnation` gives None for a pattern that is stopped.
+    pub fn update(
+        &self,
+        catalog: &Catalog,
+        incarnation: &dyn Fn(&Definition) -> Option<u64>,
+    ) -> Self {
+        let mut plan =
+            Self { rules: self.rules, stream_ids: self.stream_ids.clone(), ..Self::default() };
+        let kept =
+            |old: &StreamPlan| StreamPlan::new(old.definition.clone(), old.projection.clone());
+        plan.streams = self.streams.iter().map(kept).collect();
+        for (name, definition) in &catalog.streams {
+            match plan.stream_id(name) {
+                Some(id) => plan.streams[id.index()].definition = definition.clone(),
+                None => {
+                    plan.stream_ids.insert(name.clone(), StreamId(plan.streams.len() as u32));
+                    plan.streams.push(StreamPlan::new(definition.clone(), Projection::default()));
+                }
+            }
+        }
+        for definition in &catalog.patterns {
+            let Some(incarnation) = incarnation(definition) else { continue };
+            let variables = definition.pattern.variables.iter();
+            let inputs: Option<Vec<_>> = variables.map(|one| plan.stream_id(&one.stream)).collect();
+            // A checked catalog has every stream that its patterns name.
+            let Some(inputs) = inputs else { continue };
+            let pattern = self.unchanged(definition, incarnation).unwrap_or_else(|| {
+                Arc::new(compile(definition, incarnation, &inputs, &mut plan.streams, self.rules))
+            });
+            plan.pattern_ids.insert(pattern.name().clone(), plan.patterns.len());
+            plan.patterns.push(pattern);
+        }
+        plan.project();
+        plan.form_groups(self);
+        plan.share_filters();
+        plan.chain();
+        plan
+    }
+
+    fn unchanged(
+        &self,
+        definition: &Arc<Definition>,
+        incarnation: u64,
+    ) -> Option<Arc<PatternPlan>> {
+        let old = &self.patterns[self.pattern_id(&definition.pattern.name)?];
+        let (was, now) = (&old.definition, definition);
+        let sinks = |of: &Definition| {
+            of.pattern.sinks.iter().map(|(sink, _)| sink.clone()).collect::<Vec<_>>()
+        };
+        let same = Arc::ptr_eq(was, now)
+            || (was.meaning == now.meaning && was.text == now.text && sinks(was) == sinks(now));
+        (same && old.incarnation == incarnation).then(|| old.clone())
+    }
+
+    /// Stops decoding the columns that no pattern reads any longer.
+    fn project(&mut self) {
+        let mut used: Vec<_> = self
+            .streams
+            .iter()
+            .map(|stream| vec![false; stream.projection.columns.len()])
+            .collect();
+        for pattern in &self.patterns {
+            pattern.inputs.iter().for_each(|input| self.streams[input.index()].read = true);
+            for &(stream, slot) in &pattern.needs.columns {
+                used[stream.index()][slot as usize] = true;
+            }
+            for (field, lookup) in &pattern.needs.lookups {
+                let lookups = &mut self.streams[field.stream.index()].lookups;
+                if lookups.iter().all(|(slot, _)| *slot != field.slot as usize) {
+                    lookups.push((field.slot as usize, lookup.clone()));
+                }
+            }
+        }
+        for (stream, used) in self.streams.iter_mut().zip(used) {
+            let columns = stream.projection.columns.iter_mut().zip(used);
+            columns.filter(|(_, used)| !used).for_each(|(column, _)| *column = Column::Unused);
+        }
+    }
+
+    /// Patterns stand after those that they read, so groups do too.
+    fn form_groups(&mut self, old: &Self) {
+        let (mut numbers, mut ids) = (AHashMap::new(), Vec::new());
+        for (number, pattern) in self.patterns.iter().enumerate() {
+            self.placements.push(pattern.ordered.then(|| {
+                let group = *numbers.entry(group_id(pattern)).or_insert_with_key(|id| {
+                    ids.push(*id);
+                    self.members.push(Vec::new());
+                    ids.len() - 1
+                });
+                self.members[group].push(number);
+                (group, self.members[group].len() - 1)
+            }));
+        }
+        let old: AHashMap<_, _> = old.groups.iter().map(|group| (group.id, group)).collect();
+        for (id, members) in ids.into_iter().zip(&self.members) {
+            let patterns: Vec<_> = members.iter().map(|&one| self.patterns[one].clone()).collect();
+            let unchanged = old.get(&id).filter(|old| {
+                let was = old.members.iter().map(|member| Arc::as_ptr(&member.plan));
+                was.eq(patterns.iter().map(Arc::as_ptr))
+            });
+            self.groups.push(match unchanged {
+                Some(group) => Arc::clone(group),
+                None => Arc::new(Group::new(id, patterns, &self.streams)),
+            });
+        }
+    }
+
+    fn share_filters(&mut self) {
+        let mut numbers = AHashMap::new();
+        let mut offer = |pattern: PatternId, number: usize, taker: Taker| {
+            let feed = &self.patterns[pattern].needs.feeds[number];
+            let stream = &mut self.streams[feed.stream.index()];
+            let filter = *numbers.entry((feed.stream, feed.identity.filter)).or_insert_with(|| {
+                let (pattern, feed) = (pattern as u32, number as u32);
+                stream.filters.push(Filter { pattern, feed, takers: Default::default() });
+                stream.filters.len() - 1
+            });
+            stream.filters[filter].takers.push(taker);
+            let columns = &stream.projection.columns;
+            let late = |expr: &Expr| {
+                matches!(expr, Expr::Field(field)
+                    if matches!(columns[field.slot as usize], Column::Whole | Column::Derived(_)))
+            };
+            stream.filters_early &= !feed.filter.iter().any(|condition| condition.any(&late));
+        };
+        for (number, pattern) in self.patterns.iter().enumerate().filter(|(_, one)| !one.ordered) {
+            for (branch, plan) in (0..).zip(&pattern.branches) {
+                offer(
+                    number,
+                    plan.variables[0].feed,
+                    Taker::Branch { pattern: number as u32, branch },
+                );
+            }
+        }
+        for ((group, plan), members) in (0..).zip(&self.groups).zip(&self.members) {
+            for (store, shared) in (0..).zip(&plan.stores) {
+                let (member, feed) = shared.users[0];
+                offer(members[member as usize], feed as usize, Taker::Store { group, store });
+            }
+        }
+        for number in 0..self.streams.len() {
+            let filters = self.streams[number].filters.iter().map(|one| self.conditions(one));
+            self.streams[number].index = FilterIndex::new(filters, self.rules.index_filters);
+        }
+    }
+
+    fn chain(&mut self) {
+        for (number, pattern) in self.patterns.iter().enumerate() {
+            let sinks = pattern.definition.pattern.sinks.iter();
+            let mut fed: Vec<StreamId> =
+                sinks.flat_map(|(sink, _)| self.streams_behind(sink)).collect();
+            fed.sort_unstable();
+            fed.dedup();
+            let mut upstream = (Vec::from_iter(self.group_of(number)), Vec::new());
+            for &input in pattern.inputs.iter().filter(|_| !pattern.ordered) {
+                let stream = &self.streams[input.index()];
+                upstream.0.extend(&stream.upstream.0);
+                upstream.1.extend(&stream.upstream.1);
+                upstream.1.extend((!stream.definition.fed_by_patterns).then_some(input));
+            }
+            for stream in &fed {
+                let stream = &mut self.streams[stream.index()];
+                stream.writers.push(number);
+                extend_distinct(&mut stream.upstream.0, &upstream.0);
+                extend_distinct(&mut stream.upstream.1, &upstream.1);
+            }
+            fed.retain(|stream| self.streams[stream.index()].read);
+            self.readers.push(fed);
+        }
+    }
+
+    /// The streams that a sink feeds: the one that it names, and any other on the same topic.
+    fn streams_behind(&self, sink: &Sink) -> Vec<StreamId> {
+        let named = match sink {
+            Sink::Stream(name) => self.stream_id(name),
+            _ => None,
+        };
+        let topic = match sink {
+            Sink::Topic(topic) => Some(topic),
+            _ => named.and_then(|id| self.streams[id.index()].definition.topic.as_ref()),
+        };
+        let Some(topic) = topic else { return Vec::from_iter(named) };
+        let on_topic = (0..).zip(&self.streams).filter(|(_, stream)| {
+            stream.definition.fed_by_patterns && stream.definition.topic.as_ref() == Some(topic)
+        });
+        on_topic.map(|(id, _)| StreamId(id)).collect()
+    }
+}
+
+fn extend_distinct<T: Copy + PartialEq>(known: &mut Vec<T>, more: &[T]) {
+    for item in more {
+        if !known.contains(item) {
+            known.push(*item);
+        }
+    }
+}

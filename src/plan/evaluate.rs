@@ -1,0 +1,253 @@
+//! Evaluates expressions, with SQL's three-valued logic.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use smallvec::SmallVec;
+
+use crate::event::{Event, Value};
+use crate::language::Comparison;
+
+use super::expr::{Expr, Place};
+use super::scalar::{arithmetic, negate};
+
+/// What an expression is evaluated on.
+pub trait Scope {
+    fn event(&self, place: Place) -> Option<&Event>;
+
+    /// The value of a key, a lookup, an aggregate or a property of the match.
+    fn state(&self, expr: &Expr) -> Value;
+
+    /// Hears that `expr` met values that can't be compared.
+    fn unlike(&self, expr: &Expr, left: &Value, right: &Value);
+}
+
+/// One event and nothing else, for expressions that read no state.
+impl Scope for Event {
+    fn event(&self, _: Place) -> Option<&Event> {
+        Some(self)
+    }
+
+    fn state(&self, _: &Expr) -> Value {
+        Value::Null
+    }
+
+    fn unlike(&self, _: &Expr, _: &Value, _: &Value) {}
+}
+
+/// The result depends on a variable of another branch.
+struct Absent;
+
+type Truth = Result<Option<bool>, Absent>;
+
+impl Expr {
+    /// Whether a part of a condition holds: it is true, or absent.
+    #[inline]
+    pub fn holds<S: Scope>(&self, scope: &S) -> bool {
+        matches!(self.truth(scope), Ok(Some(true)) | Err(Absent))
+    }
+
+    /// The value, with absence as null.
+    #[inline]
+    pub fn value<S: Scope>(&self, scope: &S) -> Value {
+        self.evaluate(scope).map_or(Value::Null, Cow::into_owned)
+    }
+
+    /// The value of a field or a constant, which nearly all operands are.
+    #[inline(always)]
+    fn stored<'a, S: Scope>(&'a self, scope: &'a S) -> Option<&'a Value> {
+        match self {
+            Self::Field(field) => Some(scope.event(field.place)?.value(field.slot as usize)),
+            Self::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn truth<S: Scope>(&self, scope: &S) -> Truth {
+        if let Self::Compare(comparison, sides) = self
+            && let Some(left) = sides[0].stored(scope)
+            && let Some(right) = sides[1].stored(scope)
+        {
+            return Ok(self.compare(*comparison, left, right, scope));
+        }
+        self.compound_truth(scope)
+    }
+
+    fn compound_truth<S: Scope>(&self, scope: &S) -> Truth {
+        Ok(match self {
+            Self::Compare(comparison, sides) => {
+                let (left, right) = (sides[0].evaluate(scope)?, sides[1].evaluate(scope)?);
+                self.compare(*comparison, &left, &right, scope)
+            }
+            Self::Not(inner) => inner.truth(scope)?.map(|truth| !truth),
+            Self::And(sides) => return connect(false, sides.iter().map(|side| side.truth(scope))),
+            Self::Or(sides) => return connect(true, sides.iter().map(|side| side.truth(scope))),
+            Self::In(operands) => {
+                let Some((value, list)) = operands.split_first() else { return Ok(None) };
+                let value = value.evaluate(scope)?;
+                let mut found = Some(false);
+                for item in list {
+                    match self.compare(Comparison::Equal, &value, &*item.evaluate(scope)?, scope) {
+                        Some(true) => found = Some(true),
+                        None if found == Some(false) => found = None,
+                        _ => {}
+                    }
+                }
+                found
+            }
+            Self::Between(operands) => {
+                let [value, low, high] = &**operands;
+                let value = value.evaluate(scope)?;
+                let (low, high) = (low.evaluate(scope)?, high.evaluate(scope)?);
+                let above = self.compare(Comparison::GreaterOrEqual, &value, &low, scope);
+                let below = self.compare(Comparison::LessOrEqual, &value, &high, scope);
+                return connect(false, [Ok(above), Ok(below)].into_iter());
+            }
+            Self::Same(sides) => {
+                let side = |index: usize| sides[index].evaluate(scope).unwrap_or_default();
+                Some(side(0) == side(1))
+            }
+            _ => match &*self.evaluate(scope)? {
+                Value::Bool(truth) => Some(*truth),
+                Value::Null => None,
+                other => {
+                    scope.unlike(self, other, &Value::Bool(true));
+                    None
+                }
+            },
+        })
+    }
+
+    #[inline(always)]
+    fn compare<S: Scope>(&self, how: Comparison, a: &Value, b: &Value, scope: &S) -> Option<bool> {
+        let order = match (a, b, how) {
+            (Value::Int(a), Value::Int(b), _) => a.cmp(b),
+            (Value::Str(a), Value::Str(b), Comparison::Equal) => return Some(a == b),
+            _ => self.order(how, a, b, scope)?,
+        };
+        Some(match how {
+            Comparison::Equal => order.is_eq(),
+            Comparison::NotEqual => order.is_ne(),
+            Comparison::Less => order.is_lt(),
+            Comparison::LessOrEqual => order.is_le(),
+            Comparison::Greater => order.is_gt(),
+            Comparison::GreaterOrEqual => order.is_ge(),
+        })
+    }
+
+    fn order<S: Scope>(
+        &self,
+        how: Comparison,
+        a: &Value,
+        b: &Value,
+        scope: &S,
+    ) -> Option<Ordering> {
+        let order = a.compare(b);
+        if order.is_some() || a.is_null() || b.is_null() {
+            return order;
+        }
+        // Lists and objects are equal or not, but have no order.
+        if a.kind() == b.kind() && matches!(how, Comparison::Equal | Comparison::NotEqual) {
+            return Some(if a == b { Ordering::Equal } else { Ordering::Less });
+        }
+        scope.unlike(self, a, b);
+        None
+    }
+
+    #[inline]
+    fn evaluate<'a, S: Scope>(&'a self, scope: &'a S) -> Result<Cow<'a, Value>, Absent> {
+        match self.stored(scope) {
+            Some(value) => Ok(Cow::Borrowed(value)),
+            None => self.compute(scope).map(Cow::Owned),
+        }
+    }
+
+    fn compute<S: Scope>(&self, scope: &S) -> Result<Value, Absent> {
+        let of = |place: &Place, read: fn(&Event) -> Value| {
+            scope.event(*place).map_or(Value::Null, read)
+        };
+        Ok(match self {
+            Self::Absent => return Err(Absent),
+            Self::Constant(_) | Self::Field(_) => self.stored(scope).cloned().unwrap_or_default(),
+            Self::Time(place) => of(place, |event| Value::Timestamp(event.time)),
+            Self::Partition(place) => of(place, |event| Value::Int(event.origin.partition.into())),
+            Self::Offset(place) => of(place, |event| Value::Int(event.origin.offset)),
+            Self::Member(object, name) => {
+                object.evaluate(scope)?.field(name).cloned().unwrap_or_default()
+            }
+            Self::Index(operands) => {
+                let (within, index) = (operands[0].evaluate(scope)?, operands[1].evaluate(scope)?);
+                item(&within, &index).cloned().unwrap_or_default()
+            }
+            Self::Negate(inner) => negate(&*inner.evaluate(scope)?),
+            Self::Arithmetic(operator, sides) => {
+                let (left, right) = (sides[0].evaluate(scope)?, sides[1].evaluate(scope)?);
+                let result = arithmetic(*operator, &left, &right);
+                let text = left.as_str().is_some() || right.as_str().is_some();
+                if text && !left.is_null() && !right.is_null() && result.is_null() {
+                    scope.unlike(self, &left, &right);
+                }
+                result
+            }
+            Self::Case(operands) => {
+                let (arms, otherwise) = operands.as_chunks();
+                for [condition, result] in arms {
+                    if condition.truth(scope)? == Some(true) {
+                        return result.compute(scope);
+                    }
+                }
+                return otherwise.first().map_or(Ok(Value::Null), |result| result.compute(scope));
+            }
+            Self::Coalesce(choices) => {
+                let mut values = choices.iter().map(|choice| choice.value(scope));
+                values.find(|value| !value.is_null()).unwrap_or_default()
+            }
+            Self::Call(call, arguments) => {
+                let values = arguments.iter().map(|argument| argument.compute(scope));
+                call.1.apply(&values.collect::<Result<SmallVec<[Value; 4]>, _>>()?)
+            }
+            Self::Lookup(lookup) if lookup.1.may_be_absent() => {
+                lookup.1.evaluate(scope)?;
+                scope.state(self)
+            }
+            Self::Key(_)
+            | Self::Duration
+            | Self::WindowStart
+            | Self::WindowEnd
+            | Self::Lookup(_)
+            | Self::Aggregate(_)
+            | Self::Rolling(_) => scope.state(self),
+            Self::Not(_)
+            | Self::And(_)
+            | Self::Or(_)
+            | Self::Compare(..)
+            | Self::In(_)
+            | Self::Between(_)
+            | Self::Same(_) => self.truth(scope)?.map_or(Value::Null, Value::Bool),
+        })
+    }
+}
+
+/// `OR` when `decisive` is true, and `AND` when it is false. Absent sides are dropped.
+fn connect(decisive: bool, sides: impl Iterator<Item = Truth>) -> Truth {
+    let mut result = Err(Absent);
+    for side in sides.flatten() {
+        match side {
+            Some(truth) if truth == decisive => return Ok(side),
+            Some(_) if result.is_ok() => {}
+            _ => result = Ok(side),
+        }
+    }
+    result
+}
+
+fn item<'a>(within: &'a Value, index: &Value) -> Option<&'a Value> {
+    match (within, index) {
+        (Value::List(items), _) => {
+            items.get(usize::try_from(index.as_i64()?).ok()?.checked_sub(1)?)
+        }
+        (Value::Object(_), Value::Str(name)) => within.field(name),
+        _ => None,
+    }
+}

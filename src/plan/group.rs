@@ -1,0 +1,203 @@
+//! Groups: the ordered patterns that read the same streams by the same keys. They share one
+//! sequencer and one clock, and feeds that are alike share one store.
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::event::{Column, Micros, StreamId};
+use crate::language::{Window, members};
+
+use super::StreamPlan;
+use super::expr::Expr;
+use super::pattern::{Branch, Ending, Feed, KeyPart, PatternPlan};
+
+#[derive(Debug)]
+pub struct Group {
+    /// Stable across processes and releases: it names the group's stored records.
+    pub id: u64,
+    /// In the order of their names, which is the processing order of equal times.
+    pub inputs: Vec<StreamId>,
+    /// Every input declares that its topic is partitioned by this group's key.
+    pub declared_key: bool,
+    pub routes: Vec<Route>,
+    pub stores: Vec<Store>,
+    pub members: Vec<Member>,
+}
+
+/// One way to key one input.
+#[derive(Debug)]
+pub struct Route {
+    pub key: Vec<KeyPart>,
+}
+
+#[derive(Debug)]
+pub struct Member {
+    pub plan: Arc<PatternPlan>,
+    /// The store of each of its feeds.
+    pub stores: Box<[u32]>,
+}
+
+#[derive(Debug)]
+pub struct Store {
+    pub route: u32,
+    /// None if no pattern keeps these events.
+    pub retention: Option<Micros>,
+    /// Its feed has a gate or an index.
+    pub conditional: bool,
+    /// The patterns that its events can complete or reset.
+    pub wakes: Vec<Wake>,
+    /// The timers that its events set.
+    pub alarms: Vec<Alarm>,
+    /// Members, each with its number for the feed. Never empty.
+    pub users: Vec<(u32, u32)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Wake {
+    pub member: u32,
+    /// While this store is empty, the pattern can't match: tested without touching the pattern.
+    pub guard: Option<u32>,
+    pub cause: Cause,
+}
+
+/// A reset comes after the matches that its event ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    Ends { branch: u16, variable: u8 },
+    Resets,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Alarm {
+    pub member: u32,
+    pub due: Due,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Due {
+    After(Micros),
+    /// At the last microsecond of each window that holds the event.
+    WindowClose {
+        size: Micros,
+        slide: Micros,
+    },
+}
+
+/// The id of the group that a pattern belongs in.
+pub fn group_id(pattern: &PatternPlan) -> u64 {
+    let mut routes: Vec<_> =
+        pattern.needs.feeds.iter().map(|feed| feed.identity.route.to_le_bytes()).collect();
+    routes.sort_unstable();
+    routes.dedup();
+    xxh3_64(routes.as_flattened())
+}
+
+impl Group {
+    pub fn new(id: u64, patterns: Vec<Arc<PatternPlan>>, streams: &[StreamPlan]) -> Self {
+        let mut group = Self {
+            id,
+            inputs: patterns.first().map(|pattern| pattern.inputs.clone()).unwrap_or_default(),
+            declared_key: true,
+            routes: Vec::new(),
+            stores: Vec::new(),
+            members: Vec::with_capacity(patterns.len()),
+        };
+        let (mut routes, mut stores) = (AHashMap::new(), AHashMap::new());
+        for (member, plan) in (0..).zip(patterns) {
+            let feeds = (0..).zip(&plan.needs.feeds).map(|(number, feed)| {
+                let route = *routes.entry(feed.identity.route).or_insert_with(|| {
+                    group.declared_key &= has_declared_key(feed, streams);
+                    group.routes.push(Route { key: feed.key.clone() });
+                    group.routes.len() as u32 - 1
+                });
+                let store = *stores.entry(feed.identity).or_insert_with(|| {
+                    group.stores.push(Store::new(route, feed));
+                    group.stores.len() as u32 - 1
+                });
+                let shared = &mut group.stores[store as usize];
+                let retention = feed.stored.then_some(plan.retention + feed.history);
+                shared.retention = shared.retention.max(retention);
+                shared.users.push((member, number));
+                store
+            });
+            let stores = feeds.collect();
+            group.connect(member, &Member { plan: plan.clone(), stores: Box::clone(&stores) });
+            group.members.push(Member { plan, stores });
+        }
+        group
+    }
+
+    /// The feed that a store was made for.
+    #[inline]
+    pub fn feed(&self, store: usize) -> (&Member, &Feed) {
+        let (member, feed) = self.stores[store].users[0];
+        let member = &self.members[member as usize];
+        (member, &member.plan.needs.feeds[feed as usize])
+    }
+
+    /// Tells the member's stores what their events mean to it.
+    fn connect(&mut self, member: u32, Member { plan, stores }: &Member) {
+        for (number, branch) in (0..).zip(&plan.branches) {
+            let store_of = |variable: usize| stores[branch.variables[variable].feed];
+            let required = branch.select(|variable| variable.counts().0 > 0);
+            if branch.ending == Ending::Event {
+                for end in members(branch.ends) {
+                    let guard = members(required & !(1 << end)).next().map(store_of);
+                    let cause = Cause::Ends { branch: number, variable: end as u8 };
+                    self.stores[store_of(end) as usize].wakes.push(Wake { member, guard, cause });
+                }
+            }
+            for (variable, due) in alarms(branch, plan.window()) {
+                let alarms = &mut self.stores[store_of(variable) as usize].alarms;
+                if alarms.last() != Some(&Alarm { member, due }) {
+                    alarms.push(Alarm { member, due });
+                }
+            }
+        }
+        if let Some(feed) = plan.reset {
+            let wake = Wake { member, guard: None, cause: Cause::Resets };
+            self.stores[stores[feed] as usize].wakes.push(wake);
+        }
+    }
+}
+
+impl Store {
+    fn new(route: u32, feed: &Feed) -> Self {
+        Self {
+            route,
+            retention: None,
+            conditional: !feed.gate.is_empty() || !feed.index.is_empty(),
+            wakes: Vec::new(),
+            alarms: Vec::new(),
+            users: Vec::with_capacity(1),
+        }
+    }
+}
+
+/// The variables whose events set a timer, and for when.
+fn alarms(branch: &Branch, window: Window) -> Vec<(usize, Due)> {
+    match (branch.ending, window) {
+        (Ending::Deadline { after_first, after_last }, _) => {
+            let waits = [(branch.leads, after_first), (branch.ends, after_last)].into_iter();
+            waits
+                .filter_map(|(variables, wait)| Some((variables, Due::After(wait?))))
+                .flat_map(|(variables, due)| members(variables).map(move |one| (one, due)))
+                .collect()
+        }
+        (Ending::WindowClose, Window::Aligned { size, slide }) => {
+            let required = members(branch.select(|variable| variable.counts().0 > 0));
+            required.take(1).map(|variable| (variable, Due::WindowClose { size, slide })).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn has_declared_key(feed: &Feed, streams: &[StreamPlan]) -> bool {
+    let stream = &streams[feed.stream.index()];
+    let [KeyPart { expr: Expr::Field(field), .. }] = &feed.key[..] else { return false };
+    let column = &stream.projection.columns[field.slot as usize];
+    !stream.definition.fed_by_patterns
+        && matches!((column, &stream.definition.key), (Column::Field(path), Some(key)) if path == key)
+}

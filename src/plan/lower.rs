@@ -1,0 +1,232 @@
+//! Turns the syntax tree's expressions into those of one branch: names become slots, and what
+//! depends on another branch's variables is folded away.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::event::{Column, StreamId, Value};
+use crate::language::{self, Attribute, Element, ExprKind, Fold, Pattern, VariableId};
+
+use super::StreamPlan;
+use super::expr::{Aggregate, Expr, Field, Place, Rolling};
+use super::pattern::{Feed, KeyPart, Needs};
+use super::print::Printer;
+use super::scalar::Call;
+
+pub struct Lowering<'a> {
+    pub pattern: &'a Pattern,
+    pub streams: &'a mut [StreamPlan],
+    /// The stream of each of the pattern's variables.
+    pub inputs: &'a [StreamId],
+    /// The branch's variables, by their number in it.
+    pub present: Vec<VariableId>,
+    pub needs: &'a mut Needs,
+}
+
+impl Lowering<'_> {
+    pub fn number(&self, variable: VariableId) -> Option<u8> {
+        self.present.iter().position(|&present| present == variable).map(|number| number as u8)
+    }
+
+    /// The `PARTITION BY` expressions of a variable of this branch.
+    pub fn key(&mut self, variable: VariableId) -> Vec<KeyPart> {
+        let parts = self.pattern.variables[variable].key.iter();
+        parts.map(|part| KeyPart { expr: self.expr(part), keeps_null: false }).collect()
+    }
+
+    pub fn column(&mut self, variable: VariableId, element: Element, column: Column) -> Expr {
+        let Some(number) = self.number(variable) else { return Expr::Absent };
+        let stream = self.inputs[variable];
+        let slot = self.streams[stream.index()].projection.require(column) as u32;
+        if !self.needs.columns.contains(&(stream, slot)) {
+            self.needs.columns.push((stream, slot));
+        }
+        Expr::Field(Field { place: Place { variable: number, element }, stream, slot })
+    }
+
+    /// All events of a repeated variable, as a list.
+    pub fn events(&mut self, variable: VariableId) -> Expr {
+        let argument = self.column(variable, Element::Each, Column::Whole);
+        let Some(variable) = self.number(variable) else { return Expr::Absent };
+        let list = Aggregate {
+            function: Fold::List,
+            variable,
+            argument,
+            from_second: false,
+            running: None,
+        };
+        Expr::Aggregate(Box::new(list))
+    }
+
+    pub fn expr(&mut self, expr: &language::Expr) -> Expr {
+        let lowered = match &expr.kind {
+            ExprKind::Literal(value) => Expr::Constant(value.clone()),
+            ExprKind::Key(index) => Expr::Key(*index),
+            ExprKind::Of { variable, element, attribute } => {
+                self.of(*variable, *element, attribute)
+            }
+            ExprKind::Events(variable) => self.events(*variable),
+            ExprKind::Duration => Expr::Duration,
+            ExprKind::WindowStart => Expr::WindowStart,
+            ExprKind::WindowEnd => Expr::WindowEnd,
+            ExprKind::Member(object, name) => {
+                Expr::Member(Box::new(self.expr(object)), name.clone())
+            }
+            ExprKind::Index(list, index) => Expr::Index(self.pair(list, index)),
+            ExprKind::Not(inner) => Expr::Not(Box::new(self.expr(inner))),
+            ExprKind::Negate(inner) => Expr::Negate(Box::new(self.expr(inner))),
+            ExprKind::And(sides) => return self.connective(sides, Expr::And),
+            ExprKind::Or(sides) => return self.connective(sides, Expr::Or),
+            ExprKind::Compare(how, left, right) => Expr::Compare(*how, self.pair(left, right)),
+            ExprKind::Arithmetic(how, left, right) => {
+                Expr::Arithmetic(*how, self.pair(left, right))
+            }
+            ExprKind::In(value, list) => Expr::In(self.all([&**value].into_iter().chain(list))),
+            ExprKind::Between(operands) => {
+                Expr::Between(Box::new(operands.each_ref().map(|operand| self.expr(operand))))
+            }
+            ExprKind::Same(left, right) => {
+                return Expr::Same(Box::new([left, right].map(|side| or_null(self.expr(side)))));
+            }
+            ExprKind::Case(arms, otherwise) => {
+                let arms = arms.iter().flat_map(|(condition, result)| [condition, result]);
+                return Expr::Case(self.all(arms.chain([&**otherwise])));
+            }
+            ExprKind::Coalesce(choices) => {
+                return Expr::Coalesce(choices.iter().map(|one| or_null(self.expr(one))).collect());
+            }
+            ExprKind::Call(function, arguments) => {
+                let arguments = self.all(arguments.iter());
+                let constants: Vec<_> = arguments.iter().map(constant).collect();
+                Expr::Call(Box::new((*function, Call::prepare(*function, &constants))), arguments)
+            }
+            ExprKind::Lookup(table, key) => {
+                let lookup = Expr::Lookup(Box::new((table.clone(), self.expr(key))));
+                self.derive_column(lookup)
+            }
+            ExprKind::Aggregate(aggregate) => match self.aggregate(aggregate, 0) {
+                Some(aggregate) => Expr::Aggregate(Box::new(aggregate)),
+                None => Expr::Absent,
+            },
+            ExprKind::Rolling(rolling) => self.rolling(rolling),
+        };
+        fold(lowered)
+    }
+
+    fn pair(&mut self, left: &language::Expr, right: &language::Expr) -> Box<[Expr; 2]> {
+        Box::new([self.expr(left), self.expr(right)])
+    }
+
+    fn all<'e>(&mut self, exprs: impl Iterator<Item = &'e language::Expr>) -> Box<[Expr]> {
+        exprs.map(|expr| self.expr(expr)).collect()
+    }
+
+    fn connective(&mut self, sides: &[language::Expr], join: fn(Box<[Expr]>) -> Expr) -> Expr {
+        let sides = sides.iter().map(|side| self.expr(side));
+        let present: Box<[Expr]> = sides.filter(|side| !matches!(side, Expr::Absent)).collect();
+        if present.is_empty() { Expr::Absent } else { join(present) }
+    }
+
+    fn of(&mut self, variable: VariableId, element: Element, attribute: &Attribute) -> Expr {
+        let Some(number) = self.number(variable) else { return Expr::Absent };
+        let place = Place { variable: number, element };
+        let column = match attribute {
+            Attribute::Time => return Expr::Time(place),
+            Attribute::Partition => return Expr::Partition(place),
+            Attribute::Offset => return Expr::Offset(place),
+            Attribute::Topic => {
+                let stream = &self.streams[self.inputs[variable].index()].definition;
+                return Expr::Constant(Value::text(
+                    stream.topic.as_ref().unwrap_or(&stream.name).clone(),
+                ));
+            }
+            Attribute::Field(path) if path.is_empty() => Column::Whole,
+            Attribute::Field(path) => Column::Field(path.clone()),
+            Attribute::RecordKey => Column::RecordKey,
+            Attribute::Header(name) => Column::Header(name.clone()),
+        };
+        self.column(variable, element, column)
+    }
+
+    /// A lookup by one event's fields is made once, when the event is read, and stays with it:
+    /// later changes to the table, and restores, then leave the event as it was.
+    fn derive_column(&mut self, lookup: Expr) -> Expr {
+        let Some(place) = lookup.operands()[0].sole_place() else { return lookup };
+        let text = Printer::anonymous(self.streams).show(&lookup);
+        let variable = self.present[usize::from(place.variable)];
+        let column = self.column(variable, place.element, Column::Derived(text.into()));
+        if let Expr::Field(field) = &column {
+            self.needs.lookups.push((*field, lookup));
+        }
+        column
+    }
+
+    /// `salt` tells apart totals that slide over different ranges.
+    fn aggregate(&mut self, aggregate: &language::Aggregate, salt: i64) -> Option<Aggregate> {
+        let variable = self.number(aggregate.variable)?;
+        let argument = match &aggregate.argument {
+            Some(argument) => self.expr(argument),
+            None => Expr::Constant(Value::Bool(true)),
+        };
+        let reads = |wanted: fn(Element) -> bool| {
+            argument.any(&|expr| expr.place().is_some_and(|place| wanted(place.element)))
+        };
+        let from_second = reads(|element| element == Element::Previous);
+        let own = argument.variables() & !(1 << variable) == 0
+            && !argument.reads_state()
+            && !reads(|element| matches!(element, Element::Nth(_)));
+        let function = aggregate.function;
+        let running = own.then(|| {
+            let name = &self.pattern.variables[aggregate.variable].name;
+            let names = vec![name.clone(); self.present.len()];
+            let shown =
+                Printer { variables: &names, ..Printer::anonymous(self.streams) }.show(&argument);
+            xxh3_64(format!("{} {function:?} {salt} {shown}", self.pattern.name).as_bytes())
+        });
+        Some(Aggregate { function, variable, argument, from_second, running })
+    }
+
+    fn rolling(&mut self, rolling: &language::Rolling) -> Expr {
+        let variable = rolling.aggregate.variable;
+        let salt = rolling.reach * 2 + i64::from(rolling.excluding_current) + 1;
+        let Some(aggregate) = self.aggregate(&rolling.aggregate, salt) else { return Expr::Absent };
+        let mut history = Feed::new(self.inputs[variable], self.key(variable));
+        history.history = rolling.reach;
+        match rolling.filter.as_ref().map(|filter| self.expr(filter)) {
+            Some(filter) if filter.reads_state() => history.gate.push(filter),
+            filter => history.filter.extend(filter),
+        }
+        self.needs.feeds.push(history);
+        self.needs.histories.push((aggregate.variable, rolling.reach));
+        Expr::Rolling(Box::new(Rolling {
+            place: Place { variable: aggregate.variable, element: rolling.element },
+            aggregate,
+            feed: self.needs.feeds.len() - 1,
+            reach: rolling.reach,
+            excluding_current: rolling.excluding_current,
+        }))
+    }
+}
+
+fn constant(expr: &Expr) -> Option<&Value> {
+    match expr {
+        Expr::Constant(value) => Some(value),
+        _ => None,
+    }
+}
+
+fn or_null(expr: Expr) -> Expr {
+    if matches!(expr, Expr::Absent) { Expr::Constant(Value::Null) } else { expr }
+}
+
+/// Spreads absence, and does arithmetic on constants now, so that `-3` and `5 * 60` can be indexed.
+fn fold(expr: Expr) -> Expr {
+    use super::scalar::{arithmetic, negate};
+    match (&expr, expr.operands()) {
+        (_, operands) if operands.iter().any(|one| matches!(one, Expr::Absent)) => Expr::Absent,
+        (Expr::Negate(_), [Expr::Constant(value)]) => Expr::Constant(negate(value)),
+        (Expr::Arithmetic(how, _), [Expr::Constant(left), Expr::Constant(right)]) => {
+            Expr::Constant(arithmetic(*how, left, right))
+        }
+        _ => expr,
+    }
+}

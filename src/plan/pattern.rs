@@ -1,0 +1,261 @@
+//! The plan of one pattern: a union of branches, each a window join of filtered feeds.
+
+use std::sync::Arc;
+
+use crate::catalog::Definition;
+use crate::event::{Micros, StreamId, Text};
+use crate::language::{Comparison, Repeat, Role, VariableId, VariableSet, Window, members};
+
+use super::expr::{Expr, Field};
+
+#[derive(Debug)]
+pub struct PatternPlan {
+    pub definition: Arc<Definition>,
+    /// The catalog version at which the pattern's meaning last changed.
+    pub incarnation: u64,
+    /// In the order of their names.
+    pub inputs: Vec<StreamId>,
+    /// Whether it needs events in order. If not, it reports at once and stores nothing.
+    pub ordered: bool,
+    /// Whether its key was inferred from equalities.
+    pub inferred_key: bool,
+    pub branches: Vec<Branch>,
+    /// The feed of `RESET ON`.
+    pub reset: Option<usize>,
+    /// How long after its time an event can still matter, apart from `OVER`.
+    pub retention: Micros,
+    pub needs: Needs,
+}
+
+impl PatternPlan {
+    pub fn name(&self) -> &Text {
+        &self.definition.pattern.name
+    }
+
+    pub fn window(&self) -> Window {
+        self.definition.pattern.window.unwrap_or(Window::Interval(0))
+    }
+
+    /// Whether state kept for `other` is good for this.
+    pub fn continues(&self, other: &Self) -> bool {
+        self.incarnation == other.incarnation && self.definition.meaning == other.definition.meaning
+    }
+}
+
+/// What a pattern asks of its input streams.
+#[derive(Debug, Default)]
+pub struct Needs {
+    pub feeds: Vec<Feed>,
+    pub columns: Vec<(StreamId, u32)>,
+    /// Derived columns with their expressions, inner ones first.
+    pub lookups: Vec<(Field, Expr)>,
+    /// The variable and reach of each `OVER` in the branch being planned.
+    pub histories: Vec<(u8, Micros)>,
+}
+
+/// The events of one stream that pass a filter, by key. Equal feeds of a group are stored once.
+#[derive(Clone, Debug)]
+pub struct Feed {
+    pub stream: StreamId,
+    /// Empty when the whole input is one scope.
+    pub key: Vec<KeyPart>,
+    /// Conditions on the event alone, tested before the shuffle.
+    pub filter: Vec<Expr>,
+    /// Conditions on the event with its key and history, tested when it is released.
+    pub gate: Vec<Expr>,
+    /// A hash join's side: the key's events are kept apart by these values too.
+    pub index: Vec<Expr>,
+    /// False if the events only ever end matches, so none need be kept.
+    pub stored: bool,
+    /// The reach of the `OVER` that it serves.
+    pub history: Micros,
+    pub identity: FeedIdentity,
+}
+
+/// Hashes of how a feed is spelled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FeedIdentity {
+    /// Stream and key. Stable: group ids are made of it.
+    pub route: u64,
+    pub filter: u128,
+    /// Gate and index.
+    pub rest: u128,
+}
+
+impl Feed {
+    pub fn new(stream: StreamId, key: Vec<KeyPart>) -> Self {
+        Self {
+            stream,
+            key,
+            filter: Vec::new(),
+            gate: Vec::new(),
+            index: Vec::new(),
+            stored: true,
+            history: 0,
+            identity: FeedIdentity::default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct KeyPart {
+    pub expr: Expr,
+    /// An inferred key mustn't lose a match whose events have a null there.
+    pub keeps_null: bool,
+}
+
+#[derive(Debug)]
+pub struct Branch {
+    pub variables: Vec<Variable>,
+    /// All that a match must meet, apart from its feeds' filters.
+    pub tests: Vec<Condition>,
+    pub ending: Ending,
+    /// The positive variables that are searched for: all but collections, which follow from them.
+    pub searched: VariableSet,
+    /// The variables that can hold a match's first event, and its last.
+    pub leads: VariableSet,
+    pub ends: VariableSet,
+    /// The variable and reach of each `OVER`.
+    pub histories: Vec<(u8, Micros)>,
+    pub record: Record,
+}
+
+impl Branch {
+    pub fn select(&self, wanted: impl Fn(&Variable) -> bool) -> VariableSet {
+        let numbered = self.variables.iter().enumerate();
+        numbered
+            .filter(|(_, variable)| wanted(variable))
+            .fold(0, |set, (index, _)| set | 1 << index)
+    }
+
+    /// The variable that holds the last event of every match, if one does.
+    pub fn sole_end(&self) -> Option<usize> {
+        members(self.ends).next().filter(|_| self.ends.is_power_of_two())
+    }
+}
+
+/// What completes a branch's matches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// Their last event.
+    Event,
+    /// The later of the first event's time plus one wait, and the last event's time plus another.
+    Deadline { after_first: Option<Micros>, after_last: Option<Micros> },
+    /// The last microsecond of an aligned window.
+    WindowClose,
+}
+
+#[derive(Debug)]
+pub struct Variable {
+    pub id: VariableId,
+    pub stream: StreamId,
+    pub repeat: Repeat,
+    pub role: Role,
+    pub earlier: VariableSet,
+    pub later: VariableSet,
+    /// Positive variables of its stream that it has no order with, so that both could take one event.
+    pub rivals: VariableSet,
+    pub feed: usize,
+    /// For a selective variable: what else an event must meet to qualify, be collected or block.
+    pub qualifiers: Vec<Condition>,
+    /// A selective variable has at most one, which then stands for the qualifiers that it came from.
+    pub indexes: Vec<Index>,
+    pub ranges: Vec<Range>,
+    pub fences: Vec<Fence>,
+}
+
+impl Variable {
+    pub fn is_negated(&self) -> bool {
+        matches!(self.role, Role::Negated { .. })
+    }
+
+    pub fn is_collection(&self) -> bool {
+        matches!(self.repeat, Repeat::Collection { .. })
+    }
+
+    pub fn is_run(&self) -> bool {
+        matches!(self.repeat, Repeat::Run { .. })
+    }
+
+    /// Whether it matters which events *don't* qualify, so that qualifying differs from testing.
+    pub fn is_selective(&self) -> bool {
+        self.role != Role::Positive || self.is_collection() || self.is_run()
+    }
+
+    /// The least and the most events that it binds.
+    #[inline]
+    pub fn counts(&self) -> (usize, usize) {
+        match self.repeat {
+            _ if self.is_negated() => (0, 0),
+            Repeat::Once => (1, 1),
+            Repeat::Times(count) => (count as usize, count as usize),
+            Repeat::Run { min, max } | Repeat::Collection { min, max } => {
+                (min as usize, max.map_or(usize::MAX, |max| max as usize))
+            }
+        }
+    }
+}
+
+/// A part of `WHERE` or `HAVING`.
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub expr: Expr,
+    /// The variables that must be bound first. All bits, for a test of the finished match.
+    pub needs: VariableSet,
+    /// The repeated variable for each of whose elements it must hold.
+    pub each: Option<u8>,
+    /// It reads `A[i-1]`, so it skips the first element.
+    pub from_second: bool,
+    /// It can be tested on one element of `each` before the rest are known.
+    pub stepwise: bool,
+}
+
+impl Condition {
+    pub const FINISHED: VariableSet = VariableSet::MAX;
+
+    /// A condition on plain variables.
+    pub fn plain(expr: Expr) -> Self {
+        Self { needs: expr.variables(), expr, each: None, from_second: false, stepwise: false }
+    }
+}
+
+/// A hash join: the candidates are the events of `feed` whose index values equal the `probe`'s.
+#[derive(Debug)]
+pub struct Index {
+    pub feed: usize,
+    pub probe: Vec<Expr>,
+    pub needs: VariableSet,
+}
+
+/// A comparison with other variables that rules out stored events without looking at each.
+#[derive(Debug)]
+pub struct Range {
+    pub comparison: Comparison,
+    pub needs: VariableSet,
+    pub limit: Limit,
+}
+
+#[derive(Debug)]
+pub enum Limit {
+    /// The event's time against another variable's, plus an offset.
+    Time { other: usize, offset: Micros },
+    /// A field against a value, tested on the least and greatest of whole blocks of events.
+    Field { slot: usize, value: Expr },
+}
+
+/// The variable's last event can't be older than the last `blocker` ahead of `until`'s first event.
+#[derive(Debug)]
+pub struct Fence {
+    pub blocker: usize,
+    pub until: usize,
+}
+
+/// How a match becomes its output record.
+#[derive(Debug)]
+pub enum Record {
+    /// The default record, with these `events`.
+    Default(Vec<(Text, Expr)>),
+    Named(Vec<(Text, Expr)>),
+    /// Items without a name spread their fields.
+    Spreading(Vec<(Option<Text>, Expr)>),
+}

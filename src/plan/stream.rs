@@ -1,0 +1,69 @@
+//! What the plan knows of one stream: its columns, who writes it, and who wants its events.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::catalog::Stream;
+use crate::event::{Projection, StreamId};
+
+use super::expr::Expr;
+use super::filter_index::FilterIndex;
+use super::{GroupId, PatternId};
+
+#[derive(Debug)]
+pub struct StreamPlan {
+    pub definition: Arc<Stream>,
+    pub projection: Projection,
+    /// Whether some pattern reads it.
+    pub read: bool,
+    pub writers: Vec<PatternId>,
+    /// Derived columns by slot, inner ones first.
+    pub lookups: Vec<(usize, Expr)>,
+    /// The distinct filters on it.
+    pub filters: Vec<Filter>,
+    pub index: FilterIndex,
+    /// No filter reads a column that is filled in after decoding.
+    pub filters_early: bool,
+    /// For a stream fed by patterns, the clocks that bound its next event's time: these groups',
+    /// and these topic-fed streams' watermarks.
+    pub upstream: (Vec<GroupId>, Vec<StreamId>),
+}
+
+#[derive(Debug)]
+pub struct Filter {
+    /// The first pattern to ask for it, and that pattern's feed.
+    pub pattern: u32,
+    pub feed: u32,
+    pub takers: SmallVec<[Taker; 1]>,
+}
+
+/// Who gets the events that pass a filter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Taker {
+    /// A pattern that needs no order.
+    Branch {
+        pattern: u32,
+        branch: u32,
+    },
+    Store {
+        group: u32,
+        store: u32,
+    },
+}
+
+impl StreamPlan {
+    pub fn new(definition: Arc<Stream>, projection: Projection) -> Self {
+        Self {
+            definition,
+            projection,
+            read: false,
+            writers: Vec::new(),
+            lookups: Vec::new(),
+            filters: Vec::new(),
+            index: FilterIndex::default(),
+            filters_early: true,
+            upstream: Default::default(),
+        }
+    }
+}
