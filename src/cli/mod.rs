@@ -2,6 +2,7 @@
 
 mod check;
 mod completions;
+mod explain;
 mod files;
 mod instance;
 mod logging;
@@ -31,6 +32,8 @@ enum Command {
     Run(run::Arguments),
     /// Report every error and warning of pattern files
     Check(check::Arguments),
+    /// Show how patterns will run
+    Explain(explain::Arguments),
     /// Make a stopped application forget its state and positions
     Reset(reset::Arguments),
     /// Print the JSON Schema of pattern files or of the settings
@@ -47,6 +50,7 @@ pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),
+        Command::Explain(arguments) => explain::run(arguments),
         Command::Reset(arguments) => reset::run(arguments),
         Command::Schema(arguments) => schema::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),

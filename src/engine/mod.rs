@@ -1,1 +1,170 @@
-//! Events and time in; matches and state changes out.
+//! Events and time in; matches and state changes out. No I/O, clocks, threads or formats.
+//!
+//! An event is filtered and keyed (`intake`), waits in its group's sequencer, and is stored when the
+//! clock passes it (`release`). If it could end a match, the stored events are joined (`search`), and
+//! the matches are thinned out (`operators`) and written (`record`).
+
+mod aggregate;
+mod checkpoint;
+mod context;
+mod intake;
+mod operators;
+mod output;
+mod pipeline;
+mod record;
+mod release;
+mod replan;
+mod row;
+mod search;
+mod state;
+mod tables;
+mod tally;
+
+use std::sync::Arc;
+
+use crate::event::{Micros, StreamId};
+use crate::plan::{GroupId, Observed, PatternId, PatternPlan, Plan, Taker};
+
+use checkpoint::Changes;
+use context::{Context, Unlike, Work};
+use intake::Placement;
+use state::GroupState;
+use tally::Tallies;
+
+pub use output::{Counts, KeyReset, Limits, Match, Mismatch, Output, Usage};
+pub use pipeline::Pipeline;
+pub use tables::Tables;
+
+/// The patterns' state and work for one task.
+pub struct Engine {
+    plan: Arc<Plan>,
+    tables: Tables,
+    limits: Limits,
+    placement: Placement,
+    groups: Vec<GroupState>,
+    streams: Vec<StreamCounts>,
+    tallies: Tallies,
+    unlike: Unlike,
+    /// Takes the unlike types of events that are filtered a second time.
+    unheard: Unlike,
+    /// Tombstones for state that no pattern uses any longer.
+    retired: Changes,
+    /// Kept for its capacity.
+    takers: Vec<Taker>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct StreamCounts {
+    read: u64,
+    keyless: u64,
+}
+
+impl Engine {
+    pub fn new(plan: Arc<Plan>, tables: Tables, limits: Limits, task: u32, tasks: u32) -> Self {
+        let groups = plan.groups.iter().enumerate();
+        Self {
+            groups: groups.map(|(id, group)| GroupState::new(id, Arc::clone(group))).collect(),
+            streams: vec![StreamCounts::default(); plan.streams.len()],
+            tallies: Tallies::new(&plan),
+            plan,
+            tables,
+            limits,
+            placement: Placement { task, tasks: tasks.max(1) },
+            unlike: Unlike::default(),
+            unheard: Unlike::default(),
+            retired: Vec::new(),
+            takers: Vec::new(),
+        }
+    }
+
+    /// A group in place takes its events in [`Engine::route`], and none from the shuffle.
+    pub fn set_in_place(&mut self, group: GroupId, in_place: bool) {
+        self.groups[group].in_place = in_place;
+    }
+
+    /// Events up to a pattern's start are invisible to it, and matches that would reach back there
+    /// are withheld. Starts are not stored.
+    pub fn set_starts(&mut self, start: &dyn Fn(&PatternPlan) -> Micros) {
+        for group in &mut self.groups {
+            group.starts = group.plan.members.iter().map(|member| start(&member.plan)).collect();
+        }
+    }
+
+    /// Releases the events and deadlines below `clock`, spending about `budget` steps. True when it
+    /// got there; otherwise call it again.
+    pub fn advance(
+        &mut self,
+        group: GroupId,
+        clock: Micros,
+        budget: &mut u64,
+        out: &mut Output,
+    ) -> bool {
+        let context = Context { plan: &self.plan, tables: &self.tables, unlike: &self.unlike };
+        let mut work = Work { context, limits: self.limits, tallies: &mut self.tallies, out };
+        self.groups[group].advance(clock, budget, &mut work)
+    }
+
+    pub fn clock(&self, group: GroupId) -> Micros {
+        self.groups[group].clock
+    }
+
+    /// The earliest time that gives the group work once its clock has passed it.
+    pub fn next_due(&self, group: GroupId) -> Option<Micros> {
+        self.groups[group].next_due()
+    }
+
+    /// No later event that this task gives `stream` has a smaller time. `local` is this task's own
+    /// watermark of a stream that a topic feeds.
+    pub fn produced_watermark(
+        &self,
+        stream: StreamId,
+        local: &dyn Fn(StreamId) -> Micros,
+    ) -> Micros {
+        let plan = &self.plan.streams[stream.index()];
+        if !plan.definition.fed_by_patterns {
+            return local(stream);
+        }
+        let (groups, topics) = &plan.upstream;
+        let clocks = groups.iter().map(|&group| self.clock(group));
+        // With its writers stopped it promises nothing, since they may start again.
+        clocks.chain(topics.iter().map(|&topic| local(topic))).min().unwrap_or(Micros::MIN)
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.groups.iter().map(GroupState::usage).sum()
+    }
+
+    pub fn pattern_usage(&self, pattern: PatternId) -> Usage {
+        let placement = self.plan.placement(pattern);
+        placement.map(|(group, member)| self.groups[group].usage_of(member)).unwrap_or_default()
+    }
+
+    pub fn counts(&self, pattern: PatternId) -> Counts {
+        self.tallies.get(pattern).map(|tally| tally.counts).unwrap_or_default()
+    }
+
+    /// Events that passed some pattern's filter but lacked its key.
+    pub fn keyless(&self, stream: StreamId) -> u64 {
+        self.streams[stream.index()].keyless
+    }
+
+    pub fn observed(&self, pattern: PatternId) -> Observed {
+        let branches =
+            self.tallies.get(pattern).map(|tally| tally.branches.clone()).unwrap_or_default();
+        let fed = match self.plan.placement(pattern) {
+            Some((group, member)) => {
+                let group = &self.groups[group];
+                group.plan.members[member]
+                    .stores
+                    .iter()
+                    .map(|&store| group.stores.fed(store))
+                    .collect()
+            }
+            None => branches.iter().map(|branch| branch.searches).collect(),
+        };
+        let inputs = self.plan.patterns[pattern].inputs.iter();
+        let Counts { matches, suppressed, .. } = self.counts(pattern);
+        let read = inputs.map(|input| self.streams[input.index()].read).collect();
+        Observed { read, fed, branches, kept: matches + suppressed, matches }
+    }
+}

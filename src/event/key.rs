@@ -1,39 +1,26 @@
 //! Partition keys: equal values have one form, and one hash on every machine and in every release.
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::stored::Writer;
 use super::value::Value;
 
-/// A key in its canonical form. A key of several parts is a list; no key at all is null.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Key(Value);
-
-impl Key {
-    #[inline]
-    pub fn new(value: Value) -> Self {
-        Self(canonical(value))
-    }
-
-    pub fn value(&self) -> &Value {
-        &self.0
-    }
-
-    /// The hash that places keys on tasks. State is stored by task, so it must never change.
-    pub fn stable_hash(&self) -> u64 {
-        use xxhash_rust::xxh3::xxh3_64;
-        match &self.0 {
-            Value::Str(text) => xxh3_64(text.as_bytes()),
-            Value::Int(number) => xxh3_64(&number.to_le_bytes()),
-            other => {
-                let mut bytes = Vec::new();
-                Writer(&mut bytes).value(other);
-                xxh3_64(&bytes)
-            }
+/// The hash that places keys on tasks. State is stored by task, so it must never change.
+#[inline]
+pub fn stable_hash(key: &Value) -> u64 {
+    match (key, key.as_i64()) {
+        (Value::Str(text), _) => xxh3_64(text.as_bytes()),
+        (_, Some(number)) => xxh3_64(&number.to_le_bytes()),
+        _ => {
+            let mut bytes = Vec::new();
+            Writer(&mut bytes).value(&canonical(key.clone()));
+            xxh3_64(&bytes)
         }
     }
 }
 
-#[inline]
-fn canonical(value: Value) -> Value {
+/// The one form of all values that are equal to this: whole floats as integers, fields by name.
+pub fn canonical(value: Value) -> Value {
     match value {
         Value::Float(_) => value.as_i64().map_or(value, Value::Int),
         Value::List(items) => Value::List(items.iter().cloned().map(canonical).collect()),
@@ -53,9 +40,10 @@ mod tests {
 
     #[test]
     fn equal_numbers_are_one_key_and_text_is_another() {
-        let (int, float) = (Key::new(Value::Int(1)), Key::new(Value::Float(1.0)));
-        assert_eq!(int.stable_hash(), float.stable_hash());
-        assert_eq!(float.value().to_string(), "1");
-        assert_ne!(int, Key::new(Value::text("1")));
+        assert_eq!(stable_hash(&Value::Int(1)), stable_hash(&Value::Float(1.0)));
+        assert_ne!(stable_hash(&Value::Int(1)), stable_hash(&Value::text("1")));
+        let nested = |number| Value::List([number].into());
+        assert_eq!(stable_hash(&nested(Value::Int(1))), stable_hash(&nested(Value::Float(1.0))));
+        assert_eq!(canonical(nested(Value::Float(1.0))).to_string(), "[1]");
     }
 }

@@ -6,7 +6,7 @@ mod stored;
 mod time;
 mod value;
 
-pub use key::Key;
+pub use key::{canonical, stable_hash};
 pub use projection::{Column, Projection};
 pub use stored::{ColumnMap, Corrupt, Reader, Writer};
 pub use time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, Rfc3339, SECOND, Spelled};

@@ -83,7 +83,8 @@ fn branch(written: &language::Branch, lowering: &mut Lowering) -> Branch {
         };
         match owner.filter(|&owner| variables[owner].is_selective()) {
             Some(owner) => {
-                condition.needs = condition.expr.variables() | 1 << owner;
+                let each = condition.each.map_or(0, |each| 1 << each);
+                condition.needs = condition.expr.variables() | each | 1 << owner;
                 variables[owner].qualifiers.push(condition);
             }
             None => tests.push(condition),

@@ -44,14 +44,22 @@ pub struct Store {
     pub route: u32,
     /// None if no pattern keeps these events.
     pub retention: Option<Micros>,
-    /// Its feed has a gate or an index.
-    pub conditional: bool,
+    pub stage: Stage,
     /// The patterns that its events can complete or reset.
     pub wakes: Vec<Wake>,
     /// The timers that its events set.
     pub alarms: Vec<Alarm>,
     /// Members, each with its number for the feed. Never empty.
     pub users: Vec<(u32, u32)>,
+}
+
+/// The order in which an event enters its stores: a gate may read a history that holds the event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// No gate and no index.
+    Plain,
+    GatedHistory,
+    Conditional,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -117,7 +125,7 @@ impl Group {
                     group.stores.len() as u32 - 1
                 });
                 let shared = &mut group.stores[store as usize];
-                let retention = feed.stored.then_some(plan.retention + feed.history);
+                let retention = feed.stored.then_some(plan.retention + feed.history.unwrap_or(0));
                 shared.retention = shared.retention.max(retention);
                 shared.users.push((member, number));
                 store
@@ -168,7 +176,11 @@ impl Store {
         Self {
             route,
             retention: None,
-            conditional: !feed.gate.is_empty() || !feed.index.is_empty(),
+            stage: match feed.history {
+                _ if feed.gate.is_empty() && feed.index.is_empty() => Stage::Plain,
+                Some(_) => Stage::GatedHistory,
+                None => Stage::Conditional,
+            },
             wakes: Vec::new(),
             alarms: Vec::new(),
             users: Vec::with_capacity(1),

@@ -190,7 +190,7 @@ impl Lowering<'_> {
         let salt = rolling.reach * 2 + i64::from(rolling.excluding_current) + 1;
         let Some(aggregate) = self.aggregate(&rolling.aggregate, salt) else { return Expr::Absent };
         let mut history = Feed::new(self.inputs[variable], self.key(variable));
-        history.history = rolling.reach;
+        history.history = Some(rolling.reach);
         match rolling.filter.as_ref().map(|filter| self.expr(filter)) {
             Some(filter) if filter.reads_state() => history.gate.push(filter),
             filter => history.filter.extend(filter),

@@ -25,7 +25,7 @@ use crate::event::{Event, StreamId, Text};
 pub use evaluate::Scope;
 pub use explain::{Explanation, Node, explain};
 pub use expr::{Aggregate, Expr, Place, Rolling};
-pub use group::{Cause, Due, Group, Member};
+pub use group::{Cause, Due, Group, Member, Stage};
 pub use observed::{BranchCounts, Observed};
 pub use pattern::{Branch, Condition, Ending, KeyPart, Limit, PatternPlan, Record, Variable};
 pub use print::Printer;

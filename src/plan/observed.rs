@@ -100,3 +100,13 @@ fn combine<T: Default>(own: &mut Vec<T>, other: &[T], how: impl Fn(&mut T, &T)) 
     own.resize_with(own.len().max(other.len()), T::default);
     own.iter_mut().zip(other).for_each(|(own, other)| how(own, other));
 }
+
+impl TestCounts {
+    /// Counts one test, and hands its outcome on.
+    #[inline]
+    pub fn record(&mut self, passed: bool) -> bool {
+        self.tested += 1;
+        self.passed += u64::from(passed);
+        passed
+    }
+}

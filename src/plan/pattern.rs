@@ -36,6 +36,17 @@ impl PatternPlan {
         self.definition.pattern.window.unwrap_or(Window::Interval(0))
     }
 
+    /// How long after its time an event can still matter, `OVER` included.
+    pub fn horizon(&self) -> Micros {
+        self.retention + self.needs.feeds.iter().filter_map(|feed| feed.history).max().unwrap_or(0)
+    }
+
+    /// Whether only the first match in rank is wanted of those that end together.
+    pub fn wants_first_only(&self) -> bool {
+        let pattern = &self.definition.pattern;
+        pattern.consuming || pattern.suppress.is_some_and(|quiet| quiet > 0)
+    }
+
     /// Whether state kept for `other` is good for this.
     pub fn continues(&self, other: &Self) -> bool {
         self.incarnation == other.incarnation && self.definition.meaning == other.definition.meaning
@@ -68,7 +79,7 @@ pub struct Feed {
     /// False if the events only ever end matches, so none need be kept.
     pub stored: bool,
     /// The reach of the `OVER` that it serves.
-    pub history: Micros,
+    pub history: Option<Micros>,
     pub identity: FeedIdentity,
 }
 
@@ -91,7 +102,7 @@ impl Feed {
             gate: Vec::new(),
             index: Vec::new(),
             stored: true,
-            history: 0,
+            history: None,
             identity: FeedIdentity::default(),
         }
     }

@@ -72,8 +72,9 @@ impl View<'_> {
         let mut order =
             order_joins(self.pattern, self.branch, self.counts, self.plan.rules.order_joins);
         if let Some(counts) = self.counts {
-            let rank =
-                |probe: &Probe| counts.order.iter().position(|&one| probe.variable == one.into());
+            let rank = |probe: &Probe| {
+                counts.order.iter().position(|&one| probe.variable == usize::from(one))
+            };
             order.sort_by_key(rank);
         }
         order
@@ -86,7 +87,7 @@ impl View<'_> {
             format!("{}: {:.2} of {:.2} stored for a key", name(probe), probe.fanout, probe.stored)
         });
         let estimates = estimates.collect::<Vec<_>>().join("; ");
-        let why = if pattern.consuming || pattern.suppress.is_some() {
+        let why = if self.pattern.wants_first_only() {
             "but only the first match in rank is wanted, so candidates are tried in written order"
                 .into()
         } else if !pattern.order.is_empty() {

@@ -1,0 +1,276 @@
+//! Totals that values can enter and leave, and that slide over a key's stored events.
+
+mod exact;
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, VecDeque, btree_map, hash_map};
+use std::ops::Range;
+
+use ahash::AHashMap;
+
+use crate::event::{Kind, Value};
+use crate::language::Fold;
+
+use exact::ExactSum;
+
+/// Past these, a sum or a sum of squares could overflow, and the result is null.
+const LARGEST_TERM: f64 = 1e290;
+const LARGEST_SQUARED: f64 = 1e140;
+
+#[derive(Debug)]
+pub enum Total {
+    Count(i64),
+    Distinct(AHashMap<Value, i64>),
+    Extreme { greatest: bool, values: BTreeMap<Ordered, i64> },
+    Arithmetic { function: Fold, numbers: Sums, durations: Sums },
+}
+
+impl Total {
+    /// `FIRST`, `LAST` and `LIST` need no total.
+    pub fn new(function: Fold) -> Self {
+        match function {
+            Fold::CountDistinct => Self::Distinct(AHashMap::new()),
+            Fold::Min | Fold::Max => {
+                Self::Extreme { greatest: function == Fold::Max, values: BTreeMap::new() }
+            }
+            Fold::Sum | Fold::Avg | Fold::Stddev => {
+                Self::Arithmetic { function, numbers: Sums::default(), durations: Sums::default() }
+            }
+            _ => Self::Count(0),
+        }
+    }
+
+    /// Puts a value in if `sign` is 1, and takes it out if -1. Nulls and unfit values are left out.
+    pub fn change(&mut self, value: &Value, sign: i64) {
+        match (self, value) {
+            (_, Value::Null) | (Self::Extreme { .. }, Value::List(_) | Value::Object(_)) => {}
+            (Self::Count(count), _) => *count += sign,
+            (Self::Distinct(counts), _) => match counts.entry(value.clone()) {
+                hash_map::Entry::Occupied(count) if count.get() + sign == 0 => drop(count.remove()),
+                count => *count.or_default() += sign,
+            },
+            (Self::Extreme { values, .. }, _) => match values.entry(Ordered(value.clone())) {
+                btree_map::Entry::Occupied(count) if count.get() + sign == 0 => {
+                    drop(count.remove())
+                }
+                count => *count.or_default() += sign,
+            },
+            (Self::Arithmetic { function, durations, .. }, Value::Duration(length)) => {
+                durations.change(*function, &Value::Int(*length), sign);
+            }
+            (Self::Arithmetic { function, numbers, .. }, _) => {
+                numbers.change(*function, value, sign)
+            }
+        }
+    }
+
+    pub fn result(&self) -> Value {
+        match self {
+            Self::Count(count) => Value::Int(*count),
+            Self::Distinct(counts) => Value::Int(counts.len() as i64),
+            Self::Extreme { greatest, values } => {
+                let Some(Ordered(least)) = values.keys().next() else { return Value::Null };
+                let alike = |one: &&Ordered| *greatest && one.0.kind() == least.kind();
+                let most = values.keys().rev().take_while(|_| *greatest).find(alike);
+                most.map_or(least, |most| &most.0).clone()
+            }
+            Self::Arithmetic { function, numbers, durations } if numbers.count == 0 => {
+                match durations.result(*function) {
+                    Value::Int(length) => Value::Duration(length),
+                    Value::Float(length) => Value::Duration(length.round() as i64),
+                    _ => Value::Null,
+                }
+            }
+            Self::Arithmetic { function, numbers, .. } => numbers.result(*function),
+        }
+    }
+}
+
+/// Whether `function` has to leave the value out although it isn't null.
+pub fn is_unfit(function: Fold, value: &Value) -> bool {
+    matches!(function, Fold::Sum | Fold::Avg | Fold::Stddev)
+        && !matches!(value.kind(), Kind::Null | Kind::Number | Kind::Duration)
+}
+
+#[derive(Debug, Default)]
+pub struct Sums {
+    count: i64,
+    integers: i128,
+    float_count: i64,
+    floats: ExactSum,
+    squares: ExactSum,
+    too_large: i64,
+}
+
+impl Sums {
+    fn change(&mut self, function: Fold, value: &Value, sign: i64) {
+        let Some(number) = value.as_f64() else { return };
+        self.count += sign;
+        let spread = function == Fold::Stddev;
+        match value {
+            Value::Int(integer) if !spread => {
+                self.integers += i128::from(*integer) * i128::from(sign)
+            }
+            _ if number.abs() > if spread { LARGEST_SQUARED } else { LARGEST_TERM } => {
+                self.too_large += sign;
+            }
+            _ => {
+                self.float_count += sign;
+                self.floats.add(number * sign as f64);
+                if spread {
+                    self.squares.add_product(number * sign as f64, number);
+                }
+            }
+        }
+    }
+
+    fn result(&self, function: Fold) -> Value {
+        let count = self.count as f64;
+        match function {
+            _ if self.count == 0 || self.too_large > 0 => Value::Null,
+            Fold::Sum if self.float_count == 0 => {
+                self.integers.try_into().map_or(Value::Null, Value::Int)
+            }
+            Fold::Sum => Value::float(self.sum()),
+            Fold::Avg => Value::float(self.sum() / count),
+            _ => {
+                // n·Σx² − (Σx)², exactly: in floats the two would cancel and leave only error.
+                let mut spread = ExactSum::default();
+                self.squares.parts().iter().for_each(|part| spread.add_product(*part, count));
+                for a in self.floats.parts() {
+                    self.floats.parts().iter().for_each(|b| spread.add_product(-a, *b));
+                }
+                Value::float((spread.round().max(0.0) / (count * (count - 1.0))).sqrt())
+            }
+        }
+    }
+
+    fn sum(&self) -> f64 {
+        let (mut sum, mut rest) = (self.floats.clone(), self.integers);
+        while rest != 0 {
+            sum.add(rest as f64);
+            rest -= rest as f64 as i128;
+        }
+        sum.round()
+    }
+}
+
+/// Ordered by kind, then by value, with an integer ahead of the float that equals it.
+#[derive(Debug)]
+pub struct Ordered(Value);
+
+impl Ord for Ordered {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let is_float = |one: &Self| matches!(one.0, Value::Float(_));
+        let by_value =
+            self.0.compare(&other.0).unwrap_or_else(|| self.0.kind().cmp(&other.0.kind()));
+        by_value.then(is_float(self).cmp(&is_float(other)))
+    }
+}
+
+impl PartialOrd for Ordered {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Ordered {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Ordered {}
+
+/// A total of a stretch of stored events. Moving it costs the distance, not the length.
+#[derive(Debug)]
+pub struct Running {
+    start: usize,
+    /// Kept because their events may have expired by the time that they leave the total.
+    values: VecDeque<Value>,
+    total: Total,
+}
+
+impl Running {
+    pub fn new(function: Fold) -> Self {
+        Self { start: 0, values: VecDeque::new(), total: Total::new(function) }
+    }
+
+    pub fn over(
+        &mut self,
+        function: Fold,
+        wanted: Range<usize>,
+        value: impl Fn(usize) -> Value,
+    ) -> Value {
+        let end = self.start + self.values.len();
+        if self.start.abs_diff(wanted.start) + end.abs_diff(wanted.end) >= wanted.len() {
+            *self = Self { start: wanted.start, ..Self::new(function) };
+        }
+        while self.start + self.values.len() < wanted.end {
+            let entering = value(self.start + self.values.len());
+            self.total.change(&entering, 1);
+            self.values.push_back(entering);
+        }
+        while self.start > wanted.start {
+            self.start -= 1;
+            let entering = value(self.start);
+            self.total.change(&entering, 1);
+            self.values.push_front(entering);
+        }
+        for leaving in self.values.drain(..wanted.start - self.start) {
+            self.total.change(&leaving, -1);
+        }
+        self.start = wanted.start;
+        self.values.drain(wanted.len()..).for_each(|leaving| self.total.change(&leaving, -1));
+        self.total.result()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fresh(function: Fold, values: &[Value]) -> Value {
+        let mut total = Total::new(function);
+        values.iter().for_each(|value| total.change(value, 1));
+        total.result()
+    }
+
+    #[test]
+    fn a_sliding_total_equals_a_fresh_one() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let values: Vec<_> = (0..400)
+            .map(|_| match random.u8(..8) {
+                0 => Value::Null,
+                1 => Value::Float(random.f64() * 1e18),
+                2..5 => Value::Float(random.f64()),
+                _ => Value::Int(random.i64(-9..9)),
+            })
+            .collect();
+        use Fold::*;
+        for function in [Count, CountDistinct, Sum, Avg, Min, Max, Stddev] {
+            let mut running = Running::new(function);
+            for step in 0..300 {
+                let range = step + random.usize(..9)..step + random.usize(40..90);
+                let slid = running.over(function, range.clone(), |index| values[index].clone());
+                assert_eq!(slid.to_string(), fresh(function, &values[range]).to_string());
+            }
+        }
+    }
+
+    #[test]
+    fn the_spread_of_large_close_numbers_is_exact() {
+        let values = [4, 7, 13, 16].map(|offset| Value::Int(1_000_000_000_000 + offset));
+        assert_eq!(fresh(Fold::Stddev, &values), Value::Float(30f64.sqrt()));
+        assert_eq!(fresh(Fold::Stddev, &values[..1]), Value::Null);
+    }
+
+    #[test]
+    fn overflow_is_null_and_durations_stay_durations() {
+        assert_eq!(fresh(Fold::Sum, &[Value::Int(i64::MAX), Value::Int(1)]), Value::Null);
+        assert_eq!(
+            fresh(Fold::Avg, &[Value::Duration(10), Value::Duration(20)]),
+            Value::Duration(15)
+        );
+    }
+}

@@ -1,0 +1,260 @@
+//! Takes events in: filters them, runs the patterns that need no order, and finds the tasks and
+//! stores that need the rest.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+
+use crate::event::{Event, Value, canonical, stable_hash};
+use crate::plan::{Group, PatternId, Stage, Taker};
+
+use super::Engine;
+use super::context::{Alone, Context, Work};
+use super::output::Output;
+use super::record::emit;
+use super::row::Row;
+use super::search::{Bindings, Found, View};
+use super::state::{GroupState, KeyId, Waiting};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Placement {
+    pub task: u32,
+    pub tasks: u32,
+}
+
+impl Placement {
+    /// Patterns without a key are spread by their group.
+    #[inline]
+    fn owner(self, group: &Group, route: u32, key: &Value) -> u32 {
+        let hash =
+            if group.routes[route as usize].key.is_empty() { group.id } else { stable_hash(key) };
+        (hash % u64::from(self.tasks)) as u32
+    }
+}
+
+impl Engine {
+    /// For each event that this task reads or derives. Runs the patterns that need no order, and
+    /// unless it is `late`, calls `send` once for each task that needs it.
+    pub fn route(
+        &mut self,
+        mut event: Event,
+        late: bool,
+        out: &mut Output,
+        send: &mut dyn FnMut(u32, &Event),
+    ) {
+        let context = Context { plan: &self.plan, tables: &self.tables, unlike: &self.unlike };
+        let mut work = Work { context, limits: self.limits, tallies: &mut self.tallies, out };
+        let stream = event.stream.index();
+        self.streams[stream].read += 1;
+        for (slot, lookup) in &context.plan.streams[stream].lookups {
+            let row = lookup.value(&Alone { context, event: &event });
+            event.values.get_mut(*slot).into_iter().for_each(|value| *value = row.clone());
+        }
+        filter(&event, &mut self.takers, context, |pattern| work.blame(pattern));
+
+        let mut keyless = false;
+        let mut tasks: SmallVec<[u32; 8]> = SmallVec::new();
+        let mut kept = false;
+        let mut last_route = None;
+        for taker in &self.takers {
+            let Taker::Store { group, store } = *taker else {
+                kept = true;
+                continue;
+            };
+            let state = &self.groups[group as usize];
+            kept |= state.in_place;
+            let route = state.plan.stores[store as usize].route;
+            if late || state.in_place || last_route.replace((group, route)) == Some((group, route))
+            {
+                continue;
+            }
+            match context.key(&state.plan.routes[route as usize].key, &event) {
+                Some(key) => tasks.push(self.placement.owner(&state.plan, route, &key)),
+                None => keyless = true,
+            }
+        }
+        tasks.sort_unstable();
+        tasks.dedup();
+        tasks.iter().for_each(|task| send(*task, &event));
+
+        if kept {
+            let event = Rc::new(event);
+            for takers in self.takers.chunk_by(same_group) {
+                keyless |= match takers[0] {
+                    Taker::Branch { pattern, branch } => !report_at_once(
+                        pattern as PatternId,
+                        branch as usize,
+                        &event,
+                        late,
+                        &mut work,
+                    ),
+                    Taker::Store { group, .. } => {
+                        let state = &mut self.groups[group as usize];
+                        state.in_place
+                            && !late
+                            && !state.take_new(&event, takers, self.placement, context)
+                    }
+                };
+            }
+        }
+        self.streams[stream].keyless += u64::from(keyless);
+    }
+
+    /// For each event from the shuffle.
+    pub fn admit(&mut self, event: Event) {
+        let context = Context { plan: &self.plan, tables: &self.tables, unlike: &self.unheard };
+        filter(&event, &mut self.takers, context, |_| {});
+        let event = Rc::new(event);
+        for takers in self.takers.chunk_by(same_group) {
+            if let Taker::Store { group, .. } = takers[0]
+                && !self.groups[group as usize].in_place
+            {
+                self.groups[group as usize].take_new(&event, takers, self.placement, context);
+            }
+        }
+    }
+
+    /// Puts an event that a group had before back into its sequencer, for the `wanted` stores.
+    pub(super) fn readmit(
+        &mut self,
+        group: usize,
+        event: &Rc<Event>,
+        wanted: impl Fn(u32) -> bool,
+    ) {
+        let context = Context { plan: &self.plan, tables: &self.tables, unlike: &self.unheard };
+        filter(event, &mut self.takers, context, |_| {});
+        self.takers.retain(|taker| {
+            matches!(*taker, Taker::Store { group: own, store } if own as usize == group && wanted(store))
+        });
+        let state = &mut self.groups[group];
+        if let (Some(waiting), _) = state.prepare(event, &self.takers, self.placement, context) {
+            state.sequencer.push(waiting);
+        }
+    }
+}
+
+/// Lists who takes the event, by group. `tried` hears whose filter was just evaluated.
+#[inline]
+fn filter(
+    event: &Event,
+    takers: &mut Vec<Taker>,
+    context: Context,
+    mut tried: impl FnMut(PatternId),
+) {
+    takers.clear();
+    let stream = &context.plan.streams[event.stream.index()];
+    let scope = Alone { context, event };
+    stream.index.candidates(event, |filter, sure| {
+        let filter = &stream.filters[filter as usize];
+        if sure || context.plan.conditions(filter).iter().all(|condition| condition.holds(&scope)) {
+            takers.extend_from_slice(&filter.takers);
+        }
+        tried(filter.pattern as PatternId);
+    });
+    if takers.len() > 1 {
+        takers.sort_unstable();
+    }
+}
+
+fn same_group(a: &Taker, b: &Taker) -> bool {
+    matches!((a, b), (Taker::Store { group: a, .. }, Taker::Store { group: b, .. }) if a == b)
+}
+
+/// One branch of a pattern that needs no order. False if the event has no key.
+fn report_at_once(
+    id: PatternId,
+    number: usize,
+    event: &Rc<Event>,
+    late: bool,
+    work: &mut Work,
+) -> bool {
+    let context = work.context;
+    let pattern = &*context.plan.patterns[id];
+    let branch = &pattern.branches[number];
+    let feed = &pattern.needs.feeds[branch.variables[0].feed];
+    let Some(key) = context.key(&feed.key, event) else { return false };
+    let key = canonical(key.into_owned());
+    let view = View::stateless(context, pattern, &key);
+    let row = Row { time: event.time, input: 0, bytes: 0, event: Rc::clone(event) };
+    let found = Found::single(number, &row);
+    let scope = Bindings::of_match(&view, &found);
+    let tally = work.tallies.of(id, context.plan);
+    let counts = &mut tally.branches[number];
+    counts.searches += 1;
+    if feed.gate.iter().all(|gate| gate.holds(&scope))
+        && branch.tests.iter().all(|test| scope.meets(test))
+    {
+        counts.variables[0].joined += 1;
+        counts.found += 1;
+        tally.counts.matches += 1;
+        emit(&view, id, &found, number as u64, !late, work.out);
+    }
+    work.blame(id);
+    true
+}
+
+impl GroupState {
+    /// False if the event lacks a key that some store asks for.
+    #[inline]
+    fn take_new(
+        &mut self,
+        event: &Rc<Event>,
+        takers: &[Taker],
+        placement: Placement,
+        context: Context,
+    ) -> bool {
+        if event.time < self.clock {
+            return true;
+        }
+        let (waiting, keyed) = self.prepare(event, takers, placement, context);
+        if let Some(waiting) = waiting {
+            self.journal.note(&waiting, &self.plan);
+            self.sequencer.push(waiting);
+        }
+        keyed
+    }
+
+    /// The event with its keys, if any of them is this task's; and whether it had them all.
+    #[inline]
+    fn prepare(
+        &mut self,
+        event: &Rc<Event>,
+        takers: &[Taker],
+        placement: Placement,
+        context: Context,
+    ) -> (Option<Waiting>, bool) {
+        let group = &*self.plan;
+        let (mut hits, mut keyed, mut staged) = (SmallVec::<[(u32, KeyId); 2]>::new(), true, false);
+        let mut known: Option<(u32, Option<KeyId>)> = None;
+        for taker in takers {
+            let Taker::Store { store, .. } = *taker else { continue };
+            let route = group.stores[store as usize].route;
+            staged |= group.stores[store as usize].stage != Stage::Plain;
+            let key = match known {
+                Some((same, key)) if same == route => key.inspect(|key| self.keys.hold(*key)),
+                _ => {
+                    let key = context.key(&group.routes[route as usize].key, event);
+                    keyed &= key.is_some();
+                    let ours = |key: &Cow<Value>| {
+                        self.in_place || placement.owner(group, route, key) == placement.task
+                    };
+                    key.filter(ours).map(|key| self.keys.acquire(&key))
+                }
+            };
+            known = Some((route, key));
+            if let Some(key) = key {
+                hits.push((store, key));
+            }
+        }
+        if staged {
+            hits.sort_by_key(|(store, _)| group.stores[*store as usize].stage);
+        }
+        let input = group
+            .inputs
+            .iter()
+            .position(|input| *input == event.stream)
+            .filter(|_| !hits.is_empty());
+        (input.map(|input| Waiting { row: Row::new(Rc::clone(event), input as u32), hits }), keyed)
+    }
+}

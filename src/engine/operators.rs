@@ -1,0 +1,212 @@
+//! What happens between a pattern's joins and its output: ranking, `CONSUMING`, `SUPPRESS`,
+//! `RESET`, and the limits on one key.
+
+use crate::event::Micros;
+use crate::language::{Window, members};
+use crate::plan::{Cause, Ending, Plan};
+
+use super::context::Work;
+use super::output::KeyReset;
+use super::record::{emit, output_key};
+use super::row::Row;
+use super::search::{Anchor, Exceeded, Harvest, Horizon, Search, View, windows};
+use super::state::{Address, GroupState, Holder, Mark};
+use super::tally::Tally;
+
+/// What may end matches.
+#[derive(Clone, Copy)]
+pub enum Occasion<'a> {
+    /// An event, with the variables that could hold it as a match's last.
+    Event(&'a Row, &'a [(Holder, Cause)]),
+    /// The clock passing a time.
+    Clock(Micros),
+}
+
+impl Occasion<'_> {
+    fn time(self) -> Micros {
+        match self {
+            Self::Event(row, _) => row.time,
+            Self::Clock(time) => time,
+        }
+    }
+}
+
+/// What one occasion has cost and yielded so far.
+#[derive(Default)]
+struct Spent {
+    steps: u64,
+    reported: u64,
+}
+
+/// What the first match in rank leaves behind.
+struct First {
+    last: Row,
+    suppressed: bool,
+}
+
+impl GroupState {
+    /// Reports one key's matches of one pattern that the occasion ends. Returns the steps taken.
+    pub fn report(&mut self, holder: Holder, occasion: Occasion, work: &mut Work) -> u64 {
+        let whole = work.context.plan;
+        let id = whole.members(self.id)[holder.0 as usize];
+        let plan = &*whole.patterns[id];
+        let time = occasion.time();
+        let mut spent = Spent::default();
+        loop {
+            let first = match self.harvest(holder, occasion, &mut spent, work) {
+                Ok(Some(first)) if plan.wants_first_only() => first,
+                Ok(_) => break,
+                Err(Exceeded(limit)) => {
+                    self.cut(holder, time, limit, work);
+                    break;
+                }
+            };
+            let pattern = &plan.definition.pattern;
+            if let Some(quiet) = pattern.suppress.filter(|quiet| *quiet > 0 && !first.suppressed) {
+                let until = time.saturating_add(quiet);
+                self.marks
+                    .update(holder, until, &mut self.keys, |mark| mark.suppressed_until = until);
+            }
+            if !pattern.consuming {
+                break;
+            }
+            let expires = first.last.time.saturating_add(plan.retention);
+            self.marks
+                .update(holder, expires, &mut self.keys, |mark| mark.floor = Some(first.last));
+            // An event that ends a match is used up by it, but one deadline can end several.
+            if matches!(occasion, Occasion::Event(..)) {
+                break;
+            }
+        }
+        work.blame(id);
+        spent.steps
+    }
+
+    /// Searches, and emits what is found in the order of rank.
+    #[inline]
+    fn harvest(
+        &self,
+        holder: Holder,
+        occasion: Occasion,
+        spent: &mut Spent,
+        work: &mut Work,
+    ) -> Result<Option<First>, Exceeded> {
+        let context = work.context;
+        let id = context.plan.members(self.id)[holder.0 as usize];
+        let member = &self.plan.members[holder.0 as usize];
+        let mark = self.marks.get(holder).unwrap_or(&Mark::NONE);
+        let start = self.starts[holder.0 as usize].max(mark.cut);
+        let horizon = Horizon { start, floor: mark.floor.as_ref() };
+        let view = View::of_key(context, member, &self.stores, &self.keys, holder.1);
+        let first_only = member.plan.wants_first_only();
+        let mut harvest =
+            Harvest { found: Vec::new(), first_only, steps: spent.steps, limits: work.limits };
+        let tally = work.tallies.of(id, context.plan);
+        let outcome = search(&view, horizon, occasion, &mut harvest, tally, context.plan);
+        spent.steps = harvest.steps;
+        outcome?;
+
+        let found = &mut harvest.found;
+        if found.len() > 1 {
+            found.sort_unstable_by(|a, b| a.rank(b));
+            found.truncate(if first_only { 1 } else { usize::MAX });
+        }
+        let Some(first) = found.first() else { return Ok(None) };
+        let suppressed = occasion.time() < mark.suppressed_until;
+        if suppressed {
+            tally.counts.suppressed += 1;
+        } else {
+            tally.counts.matches += found.len() as u64;
+            for one in found.iter() {
+                emit(&view, id, one, spent.reported, true, work.out);
+                spent.reported += 1;
+            }
+        }
+        Ok(Some(First { last: first.last.clone(), suppressed }))
+    }
+
+    /// `RESET ON`. It drops waiting matches too, since their events can no longer be bound.
+    pub fn reset(&mut self, holder: Holder, row: &Row) {
+        let (member, key) = (&self.plan.members[holder.0 as usize], holder.1);
+        let stored = |&store: &u32| self.stores.get(Address { store, key, index: key }).is_some();
+        if member.stores.iter().any(stored) || self.marks.get(holder).is_some() {
+            let expires = row.time.saturating_add(member.plan.retention);
+            self.marks.update(holder, expires, &mut self.keys, |mark| {
+                mark.floor = Some(row.clone());
+                mark.suppressed_until = Micros::MIN;
+            });
+        }
+    }
+
+    /// Makes one pattern forget a key's events up to `time`, and says so.
+    #[cold]
+    pub fn cut(&mut self, holder: Holder, time: Micros, limit: &'static str, work: &mut Work) {
+        if self.marks.get(holder).is_some_and(|mark| mark.cut >= time) {
+            return;
+        }
+        let plan = &self.plan.members[holder.0 as usize].plan;
+        let pattern = work.context.plan.members(self.id)[holder.0 as usize];
+        let key = match self.keys.get(holder.1) {
+            key if plan.inferred_key => key.clone(),
+            key => output_key(&plan.definition.pattern.keys, key),
+        };
+        work.out.resets.push(KeyReset { pattern, key, time, limit });
+        work.tallies.of(pattern, work.context.plan).counts.resets += 1;
+        let expires = time.saturating_add(plan.horizon());
+        self.marks.update(holder, expires, &mut self.keys, |mark| mark.cut = time);
+    }
+}
+
+/// Searches every branch, and every window, in which the occasion can end a match.
+#[inline]
+fn search<'a>(
+    view: &'a View<'a>,
+    horizon: Horizon<'a>,
+    occasion: Occasion<'a>,
+    harvest: &mut Harvest<'a>,
+    tally: &mut Tally,
+    whole: &Plan,
+) -> Result<(), Exceeded> {
+    let plan = view.pattern;
+    let mut run = |branch: usize, anchor: Anchor<'a>| {
+        Search::run(view, branch, horizon, anchor, harvest, tally.for_search(branch, plan, whole))
+    };
+    match occasion {
+        Occasion::Event(row, causes) => {
+            for (_, cause) in causes {
+                let Cause::Ends { branch, variable } = *cause else { continue };
+                let (branch, end) = (branch.into(), Some((variable.into(), row)));
+                match plan.window() {
+                    Window::Interval(length) => run(branch, Anchor::ending(end, row.time, length))?,
+                    Window::Aligned { size, slide } => windows(row.time, size, slide)
+                        .try_for_each(|start| run(branch, Anchor::window(end, start, size)))?,
+                }
+            }
+        }
+        Occasion::Clock(time) => {
+            for (number, branch) in plan.branches.iter().enumerate() {
+                match (branch.ending, plan.window()) {
+                    (Ending::WindowClose, Window::Aligned { size, .. }) => {
+                        run(number, Anchor::window(None, time - size + 1, size))?;
+                    }
+                    (Ending::Deadline { after_first, after_last }, Window::Interval(length)) => {
+                        if let Some(wait) = after_first {
+                            run(number, Anchor::starting(time - wait, length).due(time))?;
+                        }
+                        let Some(last) = after_last.map(|wait| time - wait) else { continue };
+                        for end in members(branch.ends) {
+                            for row in view.rows_at(branch.variables[end].feed, last) {
+                                run(
+                                    number,
+                                    Anchor::ending(Some((end, row)), last, length).due(time),
+                                )?;
+                            }
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+    Ok(())
+}

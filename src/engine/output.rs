@@ -1,0 +1,91 @@
+//! What the engine gives back.
+
+use crate::event::{Event, Micros, Value};
+use crate::plan::PatternId;
+
+#[derive(Debug, Default)]
+pub struct Output {
+    pub matches: Vec<Match>,
+    /// Matches as events of the streams that other patterns read. Each goes to `Engine::route`.
+    pub derived: Vec<Event>,
+    pub resets: Vec<KeyReset>,
+    /// One for each place in a pattern, the first time that unlike types meet there.
+    pub mismatches: Vec<Mismatch>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Match {
+    pub pattern: PatternId,
+    /// Null without `PARTITION BY`, the lone value, or an object of the parts.
+    pub key: Value,
+    pub time: Micros,
+    /// A hash of the pattern's name, the branch, the window and the source coordinates.
+    pub id: u128,
+    pub record: Value,
+}
+
+/// A key passed a limit, and the pattern has forgotten its events up to `time`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KeyReset {
+    pub pattern: PatternId,
+    pub key: Value,
+    pub time: Micros,
+    /// The name of the field of [`Limits`].
+    pub limit: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mismatch {
+    pub pattern: PatternId,
+    pub message: String,
+}
+
+/// What one key may cost. Past a limit it is reset, and all other keys go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// Events stored for one variable.
+    pub entries_per_key: usize,
+    /// Matches of one pattern that one event or deadline ends.
+    pub matches_per_event: usize,
+    /// Stored events tried in the search for them.
+    pub steps_per_event: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            entries_per_key: 1_000_000,
+            matches_per_event: 1_000_000,
+            steps_per_event: 50_000_000,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// Stored events and marks.
+    pub entries: u64,
+    /// An estimate that counts an event once for each store that holds it.
+    pub bytes: u64,
+    /// Events in the sequencer.
+    pub waiting: u64,
+}
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            entries: sum.entries + part.entries,
+            bytes: sum.bytes + part.bytes,
+            waiting: sum.waiting + part.waiting,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub matches: u64,
+    /// Events and deadlines whose matches `SUPPRESS` dropped.
+    pub suppressed: u64,
+    pub resets: u64,
+    pub mismatches: u64,
+}

@@ -1,0 +1,100 @@
+//! The events that one variable is bound to.
+
+use std::ops::Range;
+
+use crate::engine::row::Row;
+use crate::engine::state::Buffer;
+
+const FEW: usize = 3;
+
+/// In processing order.
+#[derive(Clone, Debug)]
+pub enum Bound<'a> {
+    /// How many, and the events. Most variables need no allocation.
+    Few(u8, [Option<&'a Row>; FEW]),
+    Many(Vec<&'a Row>),
+    /// Neighbours in a buffer, which cost the same however many they are.
+    Stretch(&'a Buffer, Range<usize>),
+}
+
+impl Default for Bound<'_> {
+    #[inline]
+    fn default() -> Self {
+        Self::Few(0, [None; FEW])
+    }
+}
+
+impl<'a> Bound<'a> {
+    pub fn one(row: &'a Row) -> Self {
+        Self::Few(1, [Some(row), None, None])
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Few(count, _) => usize::from(*count),
+            Self::Many(rows) => rows.len(),
+            Self::Stretch(_, range) => range.len(),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Option<&'a Row> {
+        match self {
+            Self::Few(_, rows) => *rows.get(index)?,
+            Self::Many(rows) => rows.get(index).copied(),
+            Self::Stretch(buffer, range) => buffer.rows.get(range.clone().nth(index)?),
+        }
+    }
+
+    #[inline]
+    pub fn first(&self) -> Option<&'a Row> {
+        self.get(0)
+    }
+
+    #[inline]
+    pub fn last(&self) -> Option<&'a Row> {
+        self.get(self.len().checked_sub(1)?)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &'a Row> {
+        (0..self.len()).filter_map(|index| self.get(index))
+    }
+
+    pub fn contains(&self, row: &Row) -> bool {
+        match self {
+            Self::Few(_, rows) => rows.iter().flatten().any(|one| one.is(row)),
+            Self::Many(rows) => rows.binary_search_by(|one| one.order(row)).is_ok(),
+            Self::Stretch(buffer, range) => {
+                let mut range = range.clone();
+                buffer.skip(&mut range, |one| one.order(row).is_lt());
+                range.next().is_some_and(|index| buffer.rows[index].is(row))
+            }
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, row: &'a Row) {
+        match self {
+            Self::Few(count, rows) if usize::from(*count) < FEW => {
+                rows[usize::from(*count)] = Some(row);
+                *count += 1;
+            }
+            Self::Many(rows) => rows.push(row),
+            _ => *self = Self::Many(self.iter().chain([row]).collect()),
+        }
+    }
+
+    /// Undoes a [`Bound::push`].
+    #[inline]
+    pub fn pop(&mut self) {
+        match self {
+            Self::Few(count, rows) => {
+                *count -= 1;
+                rows[usize::from(*count)] = None;
+            }
+            Self::Many(rows) => rows.truncate(rows.len() - 1),
+            Self::Stretch(_, range) => range.end -= 1,
+        }
+    }
+}

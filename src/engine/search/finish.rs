@@ -1,0 +1,142 @@
+//! Judges a complete binding: its deadline, its anti joins, its `NEXT`s and its last tests.
+
+use crate::engine::row::Row;
+use crate::event::Micros;
+use crate::language::{Role, Window, members};
+use crate::plan::{Condition, Ending};
+
+use super::found::Found;
+use super::scope::Bindings;
+use super::{Exceeded, Flow, Search};
+
+impl<'a> Search<'a, '_> {
+    pub(super) fn finish(&mut self) -> Flow {
+        let Some((lead, first, last, count)) = self.extent() else { return Ok(()) };
+        let anchor = self.anchor;
+        if self.lead.is_some_and(|wanted| wanted != lead)
+            || (anchor.starting && first.time != anchor.from)
+        {
+            return Ok(());
+        }
+        let Some(time) = self.time(first, last) else { return Ok(()) };
+        let unknown_history = |&(variable, reach): &(u8, Micros)| {
+            self.bound[usize::from(variable)].first().unwrap_or(first).time - reach
+                <= self.horizon.start
+        };
+        if self.branch.histories.iter().any(unknown_history) {
+            return Ok(());
+        }
+        for (index, variable) in self.branch.variables.iter().enumerate() {
+            match variable.role {
+                Role::Positive => {}
+                Role::Next => {
+                    let (next, taken) = (self.next_qualifying(index)?, self.bound[index].first());
+                    if !next.zip(taken).is_some_and(|(next, taken)| next.is(taken)) {
+                        return Ok(());
+                    }
+                }
+                Role::Negated { reach } if self.is_blocked(index, reach, first, last)? => {
+                    return Ok(());
+                }
+                Role::Negated { .. } => self.counts.variables[index].joined += 1,
+            }
+        }
+        let found = Found {
+            branch: self.number,
+            bound: self.bound.clone(),
+            first,
+            last,
+            count,
+            time,
+            ended_by_event: self.branch.ending == Ending::Event,
+            window: anchor.aligned.then_some((anchor.from, anchor.to + 1)),
+        };
+        let scope = Bindings::of_match(self.view, &found);
+        let mut tests = self.branch.tests.iter();
+        if tests.all(|test| test.needs != Condition::FINISHED || scope.meets(test)) {
+            self.keep(found)?;
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, found: Found<'a>) -> Flow {
+        self.counts.found += 1;
+        if !self.harvest.first_only {
+            if self.harvest.found.len() >= self.harvest.limits.matches_per_event {
+                return Err(Exceeded("matches_per_event"));
+            }
+            self.harvest.found.push(found);
+        } else if self.best.as_ref().is_none_or(|best| found.rank(best).is_lt()) {
+            self.best = Some(found);
+        }
+        Ok(())
+    }
+
+    /// The variable that holds the first event, that event, the last, and how many there are.
+    #[inline]
+    fn extent(&self) -> Option<(usize, &'a Row, &'a Row, usize)> {
+        let firsts =
+            members(self.branch.leads).filter_map(|lead| Some((lead, self.bound[lead].first()?)));
+        let (lead, first) = firsts.min_by(|a, b| a.1.order(b.1))?;
+        let lasts = members(self.branch.ends).filter_map(|end| self.bound[end].last());
+        let last = lasts.max_by(|a, b| a.order(b))?;
+        Some((lead, first, last, self.bound.iter().map(|rows| rows.len()).sum()))
+    }
+
+    /// The match's time. None if another search is to find it.
+    #[inline]
+    fn time(&self, first: &Row, last: &Row) -> Option<Micros> {
+        match self.branch.ending {
+            Ending::Event => Some(last.time),
+            Ending::WindowClose => Some(self.anchor.to),
+            Ending::Deadline { after_first, after_last } => {
+                let from_first = after_first.map(|wait| first.time + wait);
+                let deadline = from_first.max(after_last.map(|wait| last.time + wait));
+                // Where both waits end together, the search from the first event has it.
+                let ours = self.anchor.starting == (from_first == deadline);
+                deadline.filter(|_| ours && deadline == self.anchor.due)
+            }
+        }
+    }
+
+    /// The anti join. It also blocks where it would reach into times of which nothing is known.
+    fn is_blocked(
+        &mut self,
+        index: usize,
+        reach: Option<Micros>,
+        first: &Row,
+        last: &Row,
+    ) -> Result<bool, Exceeded> {
+        let variable = &self.branch.variables[index];
+        let (back, on) = match (reach, self.view.pattern.window()) {
+            (Some(reach), _) => (first.time - reach, last.time + reach),
+            (None, Window::Interval(length)) => (last.time - length, first.time + length),
+            (None, Window::Aligned { .. }) => (self.anchor.from, self.anchor.to),
+        };
+        let earlier = || members(variable.earlier).filter_map(|one| self.bound[one].last());
+        let later = || members(variable.later).filter_map(|one| self.bound[one].first());
+        let leading = earlier().next().is_none();
+        if leading && back <= self.horizon.start {
+            return Ok(true);
+        }
+        let Some(buffer) = self.buffer(index) else { return Ok(false) };
+        let mut range = 0..buffer.rows.len();
+        if leading {
+            buffer.skip(&mut range, |row| row.time < back);
+        }
+        if later().next().is_none() {
+            buffer.keep(&mut range, |row| row.time <= on);
+        }
+        earlier().for_each(|event| buffer.skip(&mut range, |row| row.is_before(event)));
+        later().for_each(|event| buffer.keep(&mut range, |row| !event.is_before(row)));
+
+        let scope = self.scope();
+        let blocks = |row: &Row| {
+            !self.bound.iter().any(|rows| rows.contains(row))
+                && scope.qualifies(index, &variable.qualifiers, row, None)
+        };
+        let harmless = buffer.rows.range(range.clone()).take_while(|row| !blocks(row)).count();
+        self.spend(harmless)?;
+        Ok(harmless < range.len())
+    }
+}

@@ -1,0 +1,59 @@
+//! A match before it becomes a record, and the rank of matches.
+
+use std::cmp::Ordering;
+
+use smallvec::SmallVec;
+
+use crate::engine::row::Row;
+use crate::event::Micros;
+
+use super::bound::Bound;
+
+#[derive(Debug)]
+pub struct Found<'a> {
+    pub branch: usize,
+    /// By variable. Empty for a negated one.
+    pub bound: SmallVec<[Bound<'a>; 4]>,
+    pub first: &'a Row,
+    pub last: &'a Row,
+    pub count: usize,
+    pub time: Micros,
+    pub ended_by_event: bool,
+    /// The start and the exclusive end of an aligned window.
+    pub window: Option<(Micros, Micros)>,
+}
+
+impl<'a> Found<'a> {
+    /// The match of a branch that is one plain variable.
+    pub fn single(branch: usize, row: &'a Row) -> Self {
+        Self {
+            branch,
+            bound: smallvec::smallvec![Bound::one(row)],
+            first: row,
+            last: row,
+            count: 1,
+            time: row.time,
+            ended_by_event: true,
+            window: None,
+        }
+    }
+
+    /// The rank of two matches that the same event, or the same deadline, ends.
+    pub fn rank(&self, other: &Self) -> Ordering {
+        let counts =
+            |found: &'_ Self| found.bound.iter().map(Bound::len).collect::<SmallVec<[_; 8]>>();
+        (self.first.order(other.first))
+            .then(other.count.cmp(&self.count))
+            .then_with(|| {
+                let mut orders = self.rows().zip(other.rows()).map(|(a, b)| a.order(b));
+                orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+            })
+            .then(self.window.cmp(&other.window))
+            .then(self.branch.cmp(&other.branch))
+            .then_with(|| counts(self).cmp(&counts(other)))
+    }
+
+    fn rows(&self) -> impl Iterator<Item = &'a Row> {
+        self.bound.iter().flat_map(Bound::iter)
+    }
+}

@@ -1,0 +1,247 @@
+//! What expressions see: one key's state, and the events bound so far.
+
+use smallvec::SmallVec;
+
+use crate::engine::aggregate::{Total, is_unfit};
+use crate::engine::context::Context;
+use crate::engine::row::Row;
+use crate::engine::state::{Address, Buffer, KeyId, Keys, Stores};
+use crate::event::{Event, Micros, Value};
+use crate::language::{Element, Fold};
+use crate::plan::{Aggregate, Condition, Expr, Member, PatternPlan, Place, Rolling, Scope};
+
+use super::bound::Bound;
+use super::found::Found;
+
+/// Up to this many events, a fresh total is cheaper than keeping a running one.
+const FEW: usize = 24;
+
+/// One pattern's view of one key.
+pub struct View<'a> {
+    pub context: Context<'a>,
+    pub pattern: &'a PatternPlan,
+    pub key: &'a Value,
+    /// None for a pattern that stores nothing.
+    state: Option<(&'a [u32], &'a Stores, &'a Keys, KeyId)>,
+}
+
+impl<'a> View<'a> {
+    #[inline]
+    pub fn of_key(
+        context: Context<'a>,
+        member: &'a Member,
+        stores: &'a Stores,
+        keys: &'a Keys,
+        key: KeyId,
+    ) -> Self {
+        let state = Some((&*member.stores, stores, keys, key));
+        Self { context, pattern: &member.plan, key: keys.get(key), state }
+    }
+
+    pub fn stateless(context: Context<'a>, pattern: &'a PatternPlan, key: &'a Value) -> Self {
+        Self { context, pattern, key, state: None }
+    }
+
+    /// The key's events in a feed: all of them, or those with these index values.
+    #[inline]
+    pub fn buffer(&self, feed: usize, index: Option<&Value>) -> Option<&'a Buffer> {
+        let (feeds, stores, keys, key) = self.state?;
+        let index = match index {
+            Some(values) => keys.find(values)?,
+            None => key,
+        };
+        stores.get(Address { store: feeds[feed], key, index })
+    }
+
+    pub fn rows_at(&self, feed: usize, time: Micros) -> impl Iterator<Item = &'a Row> {
+        self.buffer(feed, None).into_iter().flat_map(move |buffer| {
+            let mut range = 0..buffer.rows.len();
+            buffer.skip(&mut range, |row| row.time < time);
+            buffer.rows.range(range).take_while(move |row| row.time == time)
+        })
+    }
+}
+
+/// A side of a hash join. None if a part is null, since that equals nothing.
+pub fn index_value(parts: &[Expr], scope: &Bindings) -> Option<Value> {
+    let mut values =
+        parts.iter().map(|part| Some(part.value(scope)).filter(|value| !value.is_null()));
+    if parts.len() == 1 { values.next()? } else { values.collect::<Option<_>>().map(Value::List) }
+}
+
+/// The element that `A.x` and `A[i-1].x` stand for at the moment.
+#[derive(Clone, Copy)]
+struct Cursor<'a> {
+    /// None for whichever variable is named.
+    variable: Option<u8>,
+    row: &'a Row,
+    previous: Option<&'a Row>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Bindings<'a> {
+    view: &'a View<'a>,
+    bound: &'a [Bound<'a>],
+    cursor: Option<Cursor<'a>>,
+    /// Of a finished match.
+    duration: Option<Micros>,
+    window: Option<(Micros, Micros)>,
+}
+
+impl<'a> Bindings<'a> {
+    #[inline]
+    pub fn new(view: &'a View<'a>, bound: &'a [Bound<'a>]) -> Self {
+        Self { view, bound, cursor: None, duration: None, window: None }
+    }
+
+    pub fn of_row(view: &'a View<'a>, row: &'a Row) -> Self {
+        Self {
+            cursor: Some(Cursor { variable: None, row, previous: None }),
+            ..Self::new(view, &[])
+        }
+    }
+
+    #[inline]
+    pub fn of_match(view: &'a View<'a>, found: &'a Found) -> Self {
+        let duration = Some(found.last.time - found.first.time);
+        Self { duration, window: found.window, ..Self::new(view, &found.bound) }
+    }
+
+    /// With `row` as the variable's event, or as its element after `previous`.
+    #[inline]
+    pub fn at(self, variable: u8, row: &'a Row, previous: Option<&'a Row>) -> Self {
+        Self { cursor: Some(Cursor { variable: Some(variable), row, previous }), ..self }
+    }
+
+    /// Whether the condition holds, for every element that it speaks of.
+    #[inline]
+    pub fn meets(&self, condition: &Condition) -> bool {
+        let Some(each) = condition.each else { return condition.expr.holds(self) };
+        let rows = &self.bound[usize::from(each)];
+        (usize::from(condition.from_second)..rows.len()).all(|index| {
+            self.element(each, rows, index).is_none_or(|scope| condition.expr.holds(&scope))
+        })
+    }
+
+    /// Whether `row` qualifies for a variable that isn't bound to it.
+    pub fn qualifies(
+        &self,
+        variable: usize,
+        qualifiers: &[Condition],
+        row: &'a Row,
+        previous: Option<&'a Row>,
+    ) -> bool {
+        let scope = self.at(variable as u8, row, previous);
+        qualifiers.iter().all(|condition| match condition.each {
+            Some(each) if usize::from(each) != variable => {
+                // The cursor is needed for the other variable's elements.
+                let mut bound: SmallVec<[Bound; 4]> = self.bound.into();
+                bound[variable] = Bound::one(row);
+                Bindings::new(self.view, &bound).meets(condition)
+            }
+            _ => (condition.from_second && previous.is_none()) || condition.expr.holds(&scope),
+        })
+    }
+
+    fn element(&self, variable: u8, rows: &Bound<'a>, index: usize) -> Option<Self> {
+        Some(self.at(
+            variable,
+            rows.get(index)?,
+            index.checked_sub(1).and_then(|before| rows.get(before)),
+        ))
+    }
+
+    #[inline]
+    fn row(&self, place: Place) -> Option<&'a Row> {
+        let bound = || self.bound.get(usize::from(place.variable));
+        match (place.element, &self.cursor) {
+            (Element::Each, Some(cursor))
+                if cursor.variable.is_none_or(|one| one == place.variable) =>
+            {
+                Some(cursor.row)
+            }
+            (Element::Each, _) => bound()?.first(),
+            (Element::Previous, cursor) => cursor.as_ref()?.previous,
+            (Element::Nth(number), _) => bound()?.get((number as usize).checked_sub(1)?),
+        }
+    }
+
+    fn aggregate(&self, expr: &Expr, aggregate: &Aggregate, rows: &Bound<'a>) -> Value {
+        let &Aggregate { function, variable, ref argument, .. } = aggregate;
+        let value = |index: usize| {
+            let scope = self.element(variable, rows, index);
+            let value = scope.map_or(Value::Null, |scope| argument.value(&scope));
+            if is_unfit(function, &value) {
+                self.unlike(expr, &value, &Value::Int(0));
+            }
+            value
+        };
+        let mut indexes = usize::from(aggregate.from_second).min(rows.len())..rows.len();
+        match (function, rows, aggregate.running) {
+            (Fold::First, ..) => indexes.next().map_or(Value::Null, value),
+            (Fold::Last, ..) => indexes.next_back().map_or(Value::Null, value),
+            (Fold::List, ..) => Value::List(indexes.map(value).collect()),
+            (Fold::Count, ..) if matches!(argument, Expr::Constant(Value::Bool(true))) => {
+                Value::Int(indexes.len() as i64)
+            }
+            (_, Bound::Stretch(buffer, range), Some(id)) if indexes.len() > FEW => {
+                let wanted = range.start + indexes.start..range.end;
+                buffer.total(id, function, wanted, |index| value(index - range.start))
+            }
+            _ => {
+                let mut total = Total::new(function);
+                indexes.for_each(|index| total.change(&value(index), 1));
+                total.result()
+            }
+        }
+    }
+
+    fn rolling(&self, expr: &Expr, rolling: &Rolling) -> Value {
+        let Some(current) = self.row(rolling.place) else { return Value::Null };
+        let history = self.view.buffer(rolling.feed, None).map(|buffer| {
+            let mut range = 0..buffer.rows.len();
+            buffer.skip(&mut range, |row| row.time < current.time.saturating_sub(rolling.reach));
+            buffer.keep(&mut range, |row| match rolling.excluding_current {
+                true => row.order(current).is_lt(),
+                false => row.order(current).is_le(),
+            });
+            Bound::Stretch(buffer, range)
+        });
+        self.aggregate(expr, &rolling.aggregate, &history.unwrap_or_default())
+    }
+}
+
+impl Scope for Bindings<'_> {
+    #[inline]
+    fn event(&self, place: Place) -> Option<&Event> {
+        self.row(place).map(|row| &*row.event)
+    }
+
+    fn state(&self, expr: &Expr) -> Value {
+        let value = match expr {
+            Expr::Key(index) => match self.view.key {
+                Value::List(parts) if self.view.pattern.definition.pattern.keys.len() > 1 => {
+                    parts.get(*index).cloned()
+                }
+                lone => Some(lone.clone()),
+            },
+            Expr::Duration => self.duration.map(Value::Duration),
+            Expr::WindowStart => self.window.map(|(start, _)| Value::Timestamp(start)),
+            Expr::WindowEnd => self.window.map(|(_, end)| Value::Timestamp(end)),
+            Expr::Lookup(lookup) => {
+                Some(self.view.context.tables.get(&lookup.0, &lookup.1.value(self)))
+            }
+            Expr::Aggregate(aggregate) => {
+                let rows = self.bound.get(usize::from(aggregate.variable));
+                rows.map(|rows| self.aggregate(expr, aggregate, rows))
+            }
+            Expr::Rolling(rolling) => Some(self.rolling(expr, rolling)),
+            _ => None,
+        };
+        value.unwrap_or_default()
+    }
+
+    fn unlike(&self, expr: &Expr, left: &Value, right: &Value) {
+        self.view.context.note_unlike(expr, left, right);
+    }
+}

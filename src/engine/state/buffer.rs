@@ -1,0 +1,162 @@
+//! One key's events in one store, in processing order, with the summaries that searches ask for.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use ahash::AHashMap;
+
+use crate::engine::aggregate::Running;
+use crate::engine::row::Row;
+use crate::event::Value;
+use crate::language::{Comparison, Fold};
+
+/// Events in a block, and blocks in a larger block.
+pub const BLOCK: usize = 64;
+
+/// Up to here, floats hold integers exactly.
+const EXACT: f64 = (1u64 << 53) as f64;
+
+#[derive(Debug, Default)]
+pub struct Buffer {
+    pub rows: VecDeque<Row>,
+    /// How many rows have left the front: added to an index, it names a row for good.
+    expired: usize,
+    /// Derived from the rows, so never stored.
+    summaries: RefCell<Option<Box<Summaries>>>,
+}
+
+#[derive(Debug, Default)]
+struct Summaries {
+    totals: AHashMap<u64, Running>,
+    /// The least and the greatest number in a slot, by slot, block length and first row.
+    blocks: AHashMap<(usize, usize, usize), (f64, f64)>,
+}
+
+/// `slot comparison number`, to be tried on whole blocks.
+#[derive(Clone, Copy, Debug)]
+pub struct BlockTest {
+    slot: usize,
+    comparison: Comparison,
+    number: f64,
+}
+
+impl BlockTest {
+    pub fn new(slot: usize, comparison: Comparison, value: &Value) -> Option<Self> {
+        let number = value.as_f64().filter(|number| number.abs() < EXACT)?;
+        Some(Self { slot, comparison, number })
+    }
+
+    fn may_pass(&self, (least, greatest): (f64, f64)) -> bool {
+        match self.comparison {
+            Comparison::Less => least < self.number,
+            Comparison::LessOrEqual => least <= self.number,
+            Comparison::Greater => greatest > self.number,
+            Comparison::GreaterOrEqual => greatest >= self.number,
+            Comparison::Equal | Comparison::NotEqual => true,
+        }
+    }
+}
+
+impl Buffer {
+    #[inline]
+    pub fn pop_if(&mut self, stale: impl FnOnce(&Row) -> bool) -> Option<Row> {
+        let row = self.rows.pop_front_if(|row| stale(row))?;
+        self.expired += 1;
+        if self.rows.is_empty() {
+            *self.summaries.get_mut() = None;
+            self.rows.shrink_to(8);
+        }
+        Some(row)
+    }
+
+    /// Takes off the range's start the rows for which `unwanted` holds. They must all be there.
+    #[inline]
+    pub fn skip(&self, range: &mut Range<usize>, unwanted: impl Fn(&Row) -> bool) {
+        if range.start < range.end && unwanted(&self.rows[range.start]) {
+            range.start = self.boundary(range.start + 1..range.end, unwanted);
+        }
+    }
+
+    /// Takes off the range's end the rows for which `wanted` fails. They must all be there.
+    #[inline]
+    pub fn keep(&self, range: &mut Range<usize>, wanted: impl Fn(&Row) -> bool) {
+        if range.start < range.end && !wanted(&self.rows[range.end - 1]) {
+            range.end = self.boundary(range.start..range.end - 1, wanted);
+        }
+    }
+
+    #[inline]
+    fn boundary(&self, mut range: Range<usize>, leading: impl Fn(&Row) -> bool) -> usize {
+        while range.start < range.end {
+            let middle = range.start + range.len() / 2;
+            if leading(&self.rows[middle]) { range.start = middle + 1 } else { range.end = middle }
+        }
+        range.start
+    }
+
+    /// The running total `id`, moved to `range`. `value` takes an index into the rows.
+    pub fn total(
+        &self,
+        id: u64,
+        function: Fold,
+        range: Range<usize>,
+        value: impl Fn(usize) -> Value,
+    ) -> Value {
+        let mut summaries = self.summaries.borrow_mut();
+        let totals = &mut summaries.get_or_insert_default().totals;
+        let running = totals.entry(id).or_insert_with(|| Running::new(function));
+        let range = range.start + self.expired..range.end + self.expired;
+        running.over(function, range, |row| value(row - self.expired))
+    }
+
+    /// The first index from `index` on that doesn't begin a block in which no row can pass.
+    pub fn skip_blocks(&self, mut index: usize, end: usize, tests: &[BlockTest]) -> usize {
+        while index < end {
+            let hopeless = |length: &usize| {
+                (index + self.expired).is_multiple_of(*length)
+                    && index + length <= self.rows.len()
+                    && !tests
+                        .iter()
+                        .all(|test| test.may_pass(self.extent(test.slot, index, *length)))
+            };
+            match [BLOCK * BLOCK, BLOCK].into_iter().find(hopeless) {
+                Some(length) => index += length,
+                None => break,
+            }
+        }
+        index
+    }
+
+    fn extent(&self, slot: usize, index: usize, length: usize) -> (f64, f64) {
+        const EMPTY: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
+        if length == 1 {
+            let value = self.rows[index].event.value(slot);
+            return match value.as_f64() {
+                // Rounding can't carry a large integer across a number below `EXACT`.
+                Some(number) => (number, number),
+                None if value.is_null() => EMPTY,
+                // Another type is tried in earnest, so that it is reported.
+                None => (f64::NEG_INFINITY, f64::INFINITY),
+            };
+        }
+        let name = (slot, length, index + self.expired);
+        if let Some(known) =
+            self.summaries.borrow().as_ref().and_then(|known| known.blocks.get(&name))
+        {
+            return *known;
+        }
+        let step = length / BLOCK;
+        let parts = (index..index + length).step_by(step).map(|part| self.extent(slot, part, step));
+        let extent = parts.fold(EMPTY, |a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let mut summaries = self.summaries.borrow_mut();
+        let blocks = &mut summaries.get_or_insert_default().blocks;
+        if blocks.len() == blocks.capacity() {
+            blocks.retain(|(.., first), _| *first >= self.expired);
+            let room = blocks.len();
+            blocks.reserve(room);
+        }
+        blocks.insert(name, extent);
+        extent
+    }
+}

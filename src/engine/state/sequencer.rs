@@ -1,0 +1,106 @@
+//! Puts waiting events into processing order.
+//!
+//! Events arrive in long stretches that are sorted already, or nearly. So each batch is sorted into
+//! a run, and the runs are merged: an event costs a few comparisons however many are waiting.
+
+use std::cmp::Ordering;
+use std::collections::binary_heap::PeekMut;
+use std::collections::{BinaryHeap, VecDeque};
+
+use smallvec::SmallVec;
+
+use crate::engine::output::Usage;
+use crate::engine::row::Row;
+use crate::event::Micros;
+
+use super::keys::KeyId;
+
+#[derive(Debug)]
+pub struct Waiting {
+    pub row: Row,
+    /// The stores whose filters it passed, each with its key there, which it holds.
+    pub hits: SmallVec<[(u32, KeyId); 2]>,
+}
+
+#[derive(Debug, Default)]
+pub struct Sequencer {
+    unsorted: Vec<Waiting>,
+    earliest_unsorted: Option<Micros>,
+    runs: BinaryHeap<Run>,
+    usage: Usage,
+}
+
+/// Never empty. The greatest is the one with the earliest event.
+#[derive(Debug)]
+struct Run(VecDeque<Waiting>);
+
+impl Sequencer {
+    #[inline]
+    pub fn push(&mut self, waiting: Waiting) {
+        let time = waiting.row.time;
+        self.earliest_unsorted = Some(self.earliest_unsorted.map_or(time, |known| known.min(time)));
+        self.usage.waiting += 1;
+        self.usage.bytes += u64::from(waiting.row.bytes);
+        self.unsorted.push(waiting);
+    }
+
+    #[inline]
+    pub fn next_time(&self) -> Option<Micros> {
+        match (self.runs.peek().map(|run| run.0[0].row.time), self.earliest_unsorted) {
+            (Some(sorted), Some(unsorted)) => Some(sorted.min(unsorted)),
+            (sorted, unsorted) => sorted.or(unsorted),
+        }
+    }
+
+    /// The first event, if it is at `time`. None may be earlier.
+    #[inline]
+    pub fn pop_at(&mut self, time: Micros) -> Option<Waiting> {
+        if self.earliest_unsorted == Some(time) {
+            self.sort();
+        }
+        // Comparing first leaves the heap untouched when nothing is taken.
+        let mut run = self.runs.peek_mut().filter(|run| run.0[0].row.time == time)?;
+        let waiting =
+            if run.0.len() == 1 { PeekMut::pop(run).0.pop_front() } else { run.0.pop_front() }?;
+        self.usage.waiting -= 1;
+        self.usage.bytes -= u64::from(waiting.row.bytes);
+        Some(waiting)
+    }
+
+    fn sort(&mut self) {
+        let mut run = std::mem::take(&mut self.unsorted);
+        run.sort_by(|a, b| a.row.order(&b.row));
+        self.runs.push(Run(run.into()));
+        self.earliest_unsorted = None;
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Waiting> {
+        self.runs.iter().flat_map(|run| &run.0).chain(&self.unsorted)
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+}
+
+impl Ord for Run {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.0[0].row.order(&self.0[0].row)
+    }
+}
+
+impl PartialOrd for Run {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Run {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Run {}

@@ -1,0 +1,85 @@
+//! What is counted for each pattern, and the probe orders that follow from it.
+
+use crate::plan::{BranchCounts, PatternId, PatternPlan, Plan, order_joins};
+
+use super::output::Counts;
+
+/// Searches before the first revision of a probe order, and between later ones.
+const FIRST_REVISION: u64 = 32;
+const REVISION_INTERVAL: u64 = 2048;
+
+#[derive(Debug)]
+pub struct Tally {
+    pub counts: Counts,
+    pub branches: Vec<BranchCounts>,
+    /// The counts at the last revision. Orders follow what happened since, so they track change.
+    revised: Vec<BranchCounts>,
+}
+
+/// By pattern. Most of 100,000 patterns never search, and have none.
+#[derive(Debug, Default)]
+pub struct Tallies(Vec<Option<Box<Tally>>>);
+
+impl Tallies {
+    pub fn new(plan: &Plan) -> Self {
+        Self(plan.patterns.iter().map(|_| None).collect())
+    }
+
+    pub fn get(&self, pattern: PatternId) -> Option<&Tally> {
+        self.0[pattern].as_deref()
+    }
+
+    #[inline]
+    pub fn of(&mut self, pattern: PatternId, plan: &Plan) -> &mut Tally {
+        self.0[pattern].get_or_insert_with(|| Box::new(Tally::new(&plan.patterns[pattern], plan)))
+    }
+
+    /// Carries the counts over to the patterns of the same names.
+    pub fn replan(&mut self, old: &Plan, new: &Plan) {
+        let tallies = std::mem::replace(self, Self::new(new)).0.into_iter().zip(&old.patterns);
+        for (tally, was) in tallies {
+            let (Some(tally), Some(now)) = (tally, new.pattern_id(was.name())) else { continue };
+            if std::sync::Arc::ptr_eq(was, &new.patterns[now]) {
+                self.0[now] = Some(tally);
+            } else {
+                self.of(now, new).counts = tally.counts;
+            }
+        }
+    }
+}
+
+impl Tally {
+    fn new(pattern: &PatternPlan, plan: &Plan) -> Self {
+        let branches = pattern.branches.iter().map(|branch| {
+            let order = order_joins(pattern, branch, None, plan.rules.order_joins);
+            let order = order.iter().map(|probe| probe.variable as u8).collect();
+            BranchCounts { order, ..BranchCounts::new(branch) }
+        });
+        Self { counts: Counts::default(), branches: branches.collect(), revised: Vec::new() }
+    }
+
+    /// The counts for a branch's next search, with its order revised if that is due.
+    #[inline]
+    pub fn for_search(
+        &mut self,
+        branch: usize,
+        pattern: &PatternPlan,
+        plan: &Plan,
+    ) -> &mut BranchCounts {
+        let counts = &self.branches[branch];
+        if counts.searches % REVISION_INTERVAL == FIRST_REVISION && counts.order.len() > 1 {
+            self.revise(branch, pattern, plan);
+        }
+        &mut self.branches[branch]
+    }
+
+    fn revise(&mut self, branch: usize, pattern: &PatternPlan, plan: &Plan) {
+        self.revised.resize_with(self.branches.len(), BranchCounts::default);
+        let counts = &mut self.branches[branch];
+        let recent = counts.since(&self.revised[branch]);
+        let order =
+            order_joins(pattern, &pattern.branches[branch], Some(&recent), plan.rules.order_joins);
+        counts.order = order.iter().map(|probe| probe.variable as u8).collect();
+        self.revised[branch].clone_from(counts);
+    }
+}
