@@ -2,6 +2,7 @@ package peers;
 
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.serialization.AbstractDeserializationSchema;
+import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.base.DeliveryGuarantee;
 import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
@@ -63,7 +64,7 @@ public final class FlinkKafka {
             .setRecordSerializer(
                 KafkaRecordSerializationSchema.<long[]>builder()
                     .setTopic(output)
-                    .setValueSerializationSchema((long[] it) -> Matches.write(it[0], it[1], it[2]))
+                    .setValueSerializationSchema(new Writer())
                     .build())
             .build();
     Workloads.matches(arguments[0], events).sinkTo(sink);
@@ -78,6 +79,15 @@ public final class FlinkKafka {
     @Override
     public Event deserialize(byte[] message) {
       return new Event(Reading.parse(message));
+    }
+  }
+
+  private static final class Writer implements SerializationSchema<long[]> {
+    private static final long serialVersionUID = 1;
+
+    @Override
+    public byte[] serialize(long[] times) {
+      return Matches.write(times[0], times[1], times[2]);
     }
   }
 }
