@@ -126,9 +126,13 @@ fn id(view: &View, found: &Found) -> u128 {
         } else {
             0
         };
-        Bound::iter(rows)
-            .step_by(inner + 1)
-            .for_each(|row| put_origin(&mut bytes, &row.event.origin));
+        for row in Bound::iter(rows).step_by(inner + 1) {
+            // A lineage tells apart only matches of one time.
+            if row.event.origin.lineage.is_some() {
+                put_time(&mut bytes, row.event.time);
+            }
+            put_origin(&mut bytes, &row.event.origin);
+        }
     }
     xxh3_128(&bytes)
 }
