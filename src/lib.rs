@@ -14,6 +14,8 @@ pub mod fuzzing;
 mod kafka;
 mod language;
 mod plan;
+#[cfg(test)]
+mod reference;
 mod runtime;
 #[cfg(feature = "service")]
 mod secret;

@@ -1,0 +1,183 @@
+//! Runs a case through the real engine, interrupted in random ways.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::case::{Arrival, Input, Outcome};
+use super::datum::Datum;
+use super::model::LIMITS;
+use super::random_conditions::{chance, pick};
+use crate::catalog::Catalog;
+use crate::engine::{Engine, Limits, Pipeline, Tables};
+use crate::event::{Column, Event, Origin, Value};
+use crate::plan::{Plan, Rules};
+
+/// All that may differ between two runs without changing a match.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Schedule {
+    /// One bit for each rewrite rule.
+    pub rules: u32,
+    /// The chance, in percent, that the engine advances after an event.
+    pub advance: u32,
+    /// The steps in one slice of work, if it is sliced.
+    pub budget: Option<u64>,
+    /// The chance of a checkpoint at each pause; every other one is restored.
+    pub checkpoint: u32,
+    pub seed: u64,
+}
+
+impl Schedule {
+    pub const ALL_RULES: u32 = (1 << Rules::COUNT) - 1;
+
+    pub fn random(rng: &mut Rng) -> Self {
+        let some = rng.u32(..=Self::ALL_RULES);
+        Self {
+            rules: pick(rng, &[Self::ALL_RULES, Self::ALL_RULES, some, some, 0]),
+            advance: pick(rng, &[0, 30, 100, 100]),
+            budget: pick(rng, &[None, None, Some(1), Some(7)]),
+            checkpoint: pick(rng, &[0, 0, 10, 40]),
+            seed: rng.u64(..),
+        }
+    }
+}
+
+struct Run {
+    plan: Arc<Plan>,
+    tables: Tables,
+    pipeline: Pipeline,
+    schedule: Schedule,
+    rng: Rng,
+    changelog: BTreeMap<Vec<u8>, Vec<u8>>,
+}
+
+/// The engine's sorted records.
+pub fn run(catalog: &Catalog, input: &Input, schedule: Schedule) -> Result<Vec<Outcome>, String> {
+    let plan = Arc::new(Plan::new(catalog, Rules::from_bits(schedule.rules)));
+    let tables = Tables::default();
+    for (key, cap) in LIMITS {
+        let row = Datum::object([("k", Datum::Int(key)), ("cap", Datum::Int(cap))]);
+        tables.set("limits", Value::Int(key), Some(to_value(&row)));
+    }
+    let mut pipeline = Pipeline::new(plan.clone(), tables.clone(), Limits::default());
+    if let Some(until) = input.until {
+        pipeline.stop_at(until);
+    }
+    let rng = Rng::with_seed(schedule.seed);
+    let mut run = Run { plan, tables, pipeline, schedule, rng, changelog: BTreeMap::new() };
+    for (offset, arrival) in input.arrivals.iter().enumerate() {
+        run.push(offset, arrival);
+        run.pause()?;
+        if chance(&mut run.rng, schedule.advance) {
+            run.advance()?;
+        }
+    }
+    run.pipeline.finish();
+    run.outcomes()
+}
+
+impl Run {
+    fn push(&mut self, offset: usize, arrival: &Arrival) {
+        let Some(stream) = self.plan.stream_id(&arrival.stream.to_string()) else { return };
+        let value = |column: &Column| match column {
+            Column::Field(path) => to_value(&arrival.record.field(&path[0])),
+            Column::Whole => to_value(&arrival.record),
+            _ => Value::Null,
+        };
+        let values =
+            self.plan.streams[stream.index()].projection.columns.iter().map(value).collect();
+        let origin = Origin::at(0, offset as i64);
+        self.pipeline.push(Event { time: arrival.time, stream, origin, values });
+    }
+
+    fn advance(&mut self) -> Result<(), String> {
+        match self.schedule.budget {
+            None => self.pipeline.advance(),
+            Some(budget) => {
+                while !self.pipeline.advance_by(budget) {
+                    self.pause()?;
+                    if chance(&mut self.rng, 5) {
+                        break;
+                    }
+                }
+            }
+        }
+        self.pause()
+    }
+
+    fn pause(&mut self) -> Result<(), String> {
+        if !chance(&mut self.rng, self.schedule.checkpoint) {
+            return Ok(());
+        }
+        let mut changes = Vec::new();
+        self.pipeline.engine_mut().checkpoint(&mut changes);
+        for (key, value) in changes {
+            match value {
+                Some(value) => self.changelog.insert(key, value),
+                None => self.changelog.remove(&key),
+            };
+        }
+        if self.rng.bool() {
+            let mut engine =
+                Engine::new(self.plan.clone(), self.tables.clone(), Limits::default(), 0, 1);
+            for group in 0..self.plan.groups.len() {
+                engine.set_in_place(group, self.rng.bool());
+            }
+            let restored = engine.restore(self.changelog.clone());
+            restored.map_err(|error| format!("the state can't be restored: {error:?}"))?;
+            *self.pipeline.engine_mut() = engine;
+        }
+        Ok(())
+    }
+
+    fn outcomes(self) -> Result<Vec<Outcome>, String> {
+        let output = &self.pipeline.output;
+        if !output.resets.is_empty() {
+            return Err("a key passed a limit".to_owned());
+        }
+        let ids: HashSet<_> = output.matches.iter().map(|found| found.id).collect();
+        let outcomes = output.matches.iter().map(|found| {
+            let name = &self.plan.patterns[found.pattern].definition.pattern.name;
+            Outcome::new(name, found.time, to_datum(&found.key), to_datum(&found.record))
+        });
+        let outcomes = Outcome::sorted(outcomes.collect());
+        if ids.len() < outcomes.len() {
+            let listed: Vec<_> = outcomes.iter().map(Outcome::to_string).collect();
+            return Err(format!("two of these matches have one id:\n{}", listed.join("\n")));
+        }
+        Ok(outcomes)
+    }
+}
+
+fn to_value(datum: &Datum) -> Value {
+    match datum {
+        Datum::Null => Value::Null,
+        Datum::Bool(flag) => Value::Bool(*flag),
+        Datum::Int(number) => Value::Int(*number),
+        Datum::Float(number) => Value::Float(*number),
+        Datum::Text(text) => Value::text(text.as_str()),
+        Datum::Time(time) => Value::Timestamp(*time),
+        Datum::Span(length) => Value::Duration(*length),
+        Datum::List(items) => Value::List(items.iter().map(to_value).collect()),
+        Datum::Object(fields) => {
+            Value::Object(fields.iter().map(|(name, it)| (name.into(), to_value(it))).collect())
+        }
+    }
+}
+
+fn to_datum(value: &Value) -> Datum {
+    match value {
+        Value::Null => Datum::Null,
+        Value::Bool(flag) => Datum::Bool(*flag),
+        Value::Int(number) => Datum::Int(*number),
+        Value::Float(number) => Datum::Float(*number),
+        Value::Str(text) => Datum::text(text),
+        Value::Timestamp(time) => Datum::Time(*time),
+        Value::Duration(length) => Datum::Span(*length),
+        Value::List(items) => Datum::List(items.iter().map(to_datum).collect()),
+        Value::Object(fields) => {
+            Datum::object(fields.iter().map(|(name, it)| (name.as_str(), to_datum(it))))
+        }
+    }
+}
