@@ -3,12 +3,18 @@
 //! A [`Decoder`] turns the columns in use into a tree of paths once. Each format walks a record
 //! along that tree, builds the values that the tree names, and only checks the rest.
 
+mod avro;
+mod binary;
 mod coerce;
 mod decoder;
 mod encoder;
 mod error;
+#[cfg(any(feature = "service", fuzzing))]
+mod file;
 mod json;
+mod outline;
 mod payload;
+mod protobuf;
 mod record;
 mod schemas;
 mod shape;
@@ -19,7 +25,10 @@ mod wire;
 pub use decoder::Decoder;
 pub use encoder::{Encoder, write_key};
 pub use error::{DecodeError, Reason};
+#[cfg(any(feature = "service", fuzzing))]
+pub use file::{Chunk, Expected, FileReader};
 pub use json::{parse_json, write_json};
+pub use outline::{check_against_schemas, expressions};
 pub use record::{Headers, Record};
 pub use schemas::{NoRegistry, Registered, SchemaId, SchemaKind, Schemas};
 pub use table::TableDecoder;

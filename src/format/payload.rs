@@ -1,35 +1,210 @@
-//! Picks the reader for a record's key or value.
+//! Picks the reader for a record's key or value: by the stream's format, or by the record's schema.
 
 use std::sync::Arc;
 
-use super::error::DecodeError;
-use super::json::{Projector, parse_json};
+use ahash::AHashMap;
+use prost_reflect::FileDescriptor;
+use smallvec::SmallVec;
+
+use super::error::{DecodeError, Reason};
+use super::json::{self, parse_json};
 use super::record::Record;
-use super::schemas::Schemas;
+use super::schemas::{SchemaId, SchemaKind, Schemas};
 use super::shape::Shape;
+use super::wire::{self, Frame, Part};
+use super::{avro, binary, protobuf};
 use crate::catalog::{Format, Schema};
-use crate::event::{Text, Value};
+use crate::event::Value;
 
 pub struct Payloads {
-    json: Projector,
+    format: Format,
+    shape: Shape,
+    json: json::Projector,
+    /// The stream's own schema, which stands in for the registry's.
+    given: Option<Result<Compiled, DecodeError>>,
+    schemas: Arc<dyn Schemas>,
+    compiled: AHashMap<SchemaId, Result<Compiled, DecodeError>>,
+}
+
+enum Compiled {
+    Json,
+    Avro(avro::Projector),
+    /// With a reader for each message type seen so far, by its indexes.
+    Protobuf(FileDescriptor, Vec<(SmallVec<[usize; 4]>, protobuf::Projector)>),
+}
+
+/// Bytes without their frame, and what reads them.
+enum Body<'a> {
+    Json(&'a mut json::Projector, &'a [u8]),
+    Avro(&'a avro::Projector, &'a [u8]),
+    Protobuf(&'a protobuf::Projector, &'a [u8]),
 }
 
 impl Payloads {
-    pub fn new(_: Format, _: Option<&Schema>, shape: &Shape, _: Arc<dyn Schemas>) -> Self {
-        Self { json: Projector::new(shape) }
+    pub fn new(
+        format: Format,
+        schema: Option<&Schema>,
+        shape: &Shape,
+        schemas: Arc<dyn Schemas>,
+    ) -> Self {
+        let given = schema.map(|schema| Compiled::new(SchemaKind::of(format), &schema.0, &[], shape));
+        let json = json::Projector::new(shape);
+        Self { format, shape: shape.clone(), json, given, schemas, compiled: AHashMap::new() }
     }
 
     /// Fills `slots` from the value. False if that is no object, and must be read whole.
     #[inline]
     pub fn project(&mut self, record: &Record, slots: &mut [Value]) -> Result<bool, DecodeError> {
-        self.json.project(record.value, slots)
+        if self.format == Format::Json && record.value.first() == Some(&b'{') {
+            return self.json.project(record.value, slots);
+        }
+        match self.body(record)? {
+            Body::Json(projector, bytes) => projector.project(bytes, slots),
+            Body::Avro(projector, bytes) => projector.project(bytes, slots),
+            Body::Protobuf(projector, bytes) => projector.project(bytes, slots),
+        }
     }
 
     pub fn value(&mut self, record: &Record) -> Result<Value, DecodeError> {
-        parse_json(record.value)
+        self.body(record)?.value()
     }
 
+    /// Keys are written by a serializer of their own, so each is read by what it looks like.
     pub fn key(&mut self, record: &Record) -> Result<Value, DecodeError> {
-        Ok(record.key.map_or(Value::Null, |key| Value::Str(Text::from_utf8_lossy(key))))
+        let Some(key) = record.key else { return Ok(Value::Null) };
+        if let Some(frame) = wire::frame(Part::Key, key, record.headers)
+            && self.schemas.is_configured()
+            && frame.id != SchemaId::Number(0)
+            && (self.format != Format::Json || frame.in_header.is_some())
+        {
+            let is_certain = frame.in_header.is_some();
+            match self.registered(frame).and_then(Body::value) {
+                // A binary number's leading zero bytes look like a frame.
+                Err(DecodeError::Bad { .. }) if !is_certain && matches!(key.len(), 8 | 16) => {}
+                read => return read.map_err(|error| error.within("the key")),
+            }
+        }
+        Ok(plain_key(key))
+    }
+
+    #[inline]
+    fn body<'a>(&'a mut self, record: &Record<'a>) -> Result<Body<'a>, DecodeError> {
+        let bytes = record.value;
+        // Plain Avro may begin with any byte, so no frame is looked for.
+        let is_plain_avro = self.format == Format::Avro && self.given.is_some();
+        let frame = if is_plain_avro { None } else { wire::frame(Part::Value, bytes, record.headers) };
+        match (self.format, frame) {
+            (Format::Json, Some(Frame { id, in_header: None, .. })) => Err(Reason::Malformed.because(format!(
+                "the record is not JSON, but names schema {id}; \
+                 set the stream's `format` to avro, protobuf or json-schema"
+            ))),
+            (Format::Json, _) | (Format::JsonSchema, None) => {
+                Ok(Body::Json(&mut self.json, bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)))
+            }
+            (Format::JsonSchema, Some(frame)) if !self.schemas.is_configured() => {
+                Ok(Body::Json(&mut self.json, frame.body))
+            }
+            (_, Some(frame)) if self.given.is_none() => self.registered(frame),
+            (_, frame) => match &mut self.given {
+                Some(Ok(given)) => {
+                    let (indexes, bytes) = frame.map_or((Some(&[][..]), bytes), |f| (f.in_header, f.body));
+                    given.body(indexes, bytes, &self.shape, &mut self.json)
+                }
+                Some(Err(error)) => Err(error.clone()),
+                None => Err(Reason::UnknownSchema.because(
+                    "the record names no schema, in its first bytes or in a header; \
+                     if it was written without a registry, set the stream's `schema`",
+                )),
+            },
+        }
+    }
+
+    #[inline]
+    fn registered<'a>(&'a mut self, frame: Frame<'a>) -> Result<Body<'a>, DecodeError> {
+        use std::collections::hash_map::Entry;
+        let compiled = match self.compiled.entry(frame.id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                let schema = self.schemas.by_id(frame.id)?;
+                let compiled = Compiled::new(schema.kind, &schema.text, &schema.references, &self.shape);
+                place.insert(compiled.map_err(|error| error.within(format_args!("schema {}", frame.id))))
+            }
+        };
+        match compiled {
+            Ok(compiled) => compiled.body(frame.in_header, frame.body, &self.shape, &mut self.json),
+            Err(error) => Err(error.clone()),
+        }
+    }
+}
+
+impl Compiled {
+    fn new(
+        kind: SchemaKind,
+        text: &str,
+        references: &[(String, String)],
+        shape: &Shape,
+    ) -> Result<Self, DecodeError> {
+        let compiled = match kind {
+            SchemaKind::Json => Ok(Self::Json),
+            SchemaKind::Avro => avro::Types::parse(text, references)
+                .map(|types| Self::Avro(avro::Projector::new(types, shape))),
+            SchemaKind::Protobuf => {
+                protobuf::compile(text, references).map(|file| Self::Protobuf(file, Vec::new()))
+            }
+        };
+        compiled.map_err(|cause| Reason::UnknownSchema.because(cause))
+    }
+
+    /// Protobuf's message indexes are `apart`, where none means the first, or else lead `bytes`.
+    #[inline]
+    fn body<'a>(
+        &'a mut self,
+        apart: Option<&[u8]>,
+        mut bytes: &'a [u8],
+        shape: &Shape,
+        json: &'a mut json::Projector,
+    ) -> Result<Body<'a>, DecodeError> {
+        let (file, seen) = match self {
+            Self::Json => return Ok(Body::Json(json, bytes)),
+            Self::Avro(projector) => return Ok(Body::Avro(projector, bytes)),
+            Self::Protobuf(file, seen) => (file, seen),
+        };
+        let indexes = match apart {
+            Some([]) => protobuf::read_indexes(&mut &[0][..]),
+            Some(mut apart) => protobuf::read_indexes(&mut apart),
+            None => protobuf::read_indexes(&mut bytes),
+        };
+        let indexes = indexes.map_err(|fault| fault.explain("Protobuf"))?;
+        let place = seen.iter().position(|(known, _)| *known == indexes).unwrap_or(seen.len());
+        if place == seen.len() {
+            let message = protobuf::message_at(file, &indexes).ok_or_else(|| {
+                Reason::UnknownSchema.because(format!("the schema has no message at {indexes:?}"))
+            })?;
+            seen.push((indexes, protobuf::Projector::new(protobuf::Messages::new(message), shape)));
+        }
+        Ok(Body::Protobuf(&seen[place].1, bytes))
+    }
+}
+
+impl Body<'_> {
+    fn value(self) -> Result<Value, DecodeError> {
+        match self {
+            Self::Json(_, bytes) => parse_json(bytes),
+            Self::Avro(projector, bytes) => projector.types().value(bytes),
+            Self::Protobuf(projector, bytes) => projector.value(bytes),
+        }
+    }
+}
+
+/// Text; a JSON object or list; a big-endian integer of four or eight bytes; or else bytes.
+fn plain_key(key: &[u8]) -> Value {
+    let text = binary::text(key).ok();
+    let is_printable = text.as_ref().is_some_and(|text| !text.contains(char::is_control));
+    match (text, key.try_into().map(i32::from_be_bytes), key.try_into().map(i64::from_be_bytes)) {
+        (_, Ok(number), _) if !is_printable => Value::Int(number.into()),
+        (_, _, Ok(number)) if !is_printable => Value::Int(number),
+        (Some(text), ..) if text.starts_with(['{', '[']) => parse_json(key).unwrap_or(Value::Str(text)),
+        (Some(text), ..) => Value::Str(text),
+        (None, ..) => binary::blob(key),
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::error::DecodeError;
+use crate::catalog::Format;
 
 /// How a record names its schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +27,16 @@ pub enum SchemaKind {
     Avro,
     Protobuf,
     Json,
+}
+
+impl SchemaKind {
+    pub fn of(format: Format) -> Self {
+        match format {
+            Format::Avro => Self::Avro,
+            Format::Protobuf => Self::Protobuf,
+            Format::Json | Format::JsonSchema => Self::Json,
+        }
+    }
 }
 
 /// A schema with all that it refers to.

@@ -9,6 +9,7 @@ use jiff::tz::TimeZone;
 use super::error::excerpt;
 use crate::catalog::{TimeFormat, TimeUnit};
 use crate::event::{DAY, Micros, Text, Value};
+use crate::language::parse_zone;
 
 const YEAR: Micros = 365 * DAY + DAY / 4;
 
@@ -151,10 +152,7 @@ fn with_text<T>(value: &Value, read: impl FnOnce(&str) -> T) -> Option<T> {
 }
 
 fn zone_named(name: &str) -> Result<TimeZone, String> {
-    let parser = jiff::fmt::temporal::DateTimeParser::new();
-    TimeZone::get(name)
-        .or_else(|_| parser.parse_time_zone(name))
-        .map_err(|_| format!("there is no time zone `{name}`"))
+    parse_zone(name).ok_or_else(|| format!("there is no time zone `{name}`"))
 }
 
 fn micros(time: Timestamp) -> i128 {

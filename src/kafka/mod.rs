@@ -12,6 +12,7 @@ mod group_offsets;
 mod log;
 mod member;
 mod message;
+pub mod registry;
 mod producer;
 mod succession;
 mod topic_limits;

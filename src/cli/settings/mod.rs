@@ -29,6 +29,7 @@ pub struct Settings {
     pub application_id: String,
     #[serde(default)]
     pub kafka: Connection,
+    pub schema_registry: Option<crate::kafka::registry::Settings>,
     /// A file or folder, already joined to the folder of the settings file. Without it, patterns
     /// come from the API alone.
     pub patterns: Option<PathBuf>,

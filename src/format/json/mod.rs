@@ -7,4 +7,4 @@ mod write;
 
 pub use project::Projector;
 pub use tree::{object_of, parse_json};
-pub use write::write_json;
+pub use write::{write_json, write_string};

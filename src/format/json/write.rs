@@ -12,7 +12,7 @@ pub fn write_json(value: &Value, out: &mut Vec<u8>) {
         Value::Bool(flag) => out.extend_from_slice(if *flag { b"true" } else { b"false" }),
         Value::Int(number) => integer(*number, out),
         Value::Float(number) => float(*number, out),
-        Value::Str(text) => string(text, out),
+        Value::Str(text) => write_string(text, out),
         Value::Timestamp(time) => timestamp(*time, out),
         Value::Duration(length) if length % MILLISECOND == 0 => integer(length / MILLISECOND, out),
         Value::Duration(length) => float(*length as f64 / MILLISECOND as f64, out),
@@ -32,7 +32,7 @@ pub fn write_json(value: &Value, out: &mut Vec<u8>) {
                 if i > 0 {
                     out.push(b',');
                 }
-                string(name, out);
+                write_string(name, out);
                 out.push(b':');
                 write_json(field, out);
             }
@@ -49,7 +49,7 @@ fn float(number: f64, out: &mut Vec<u8>) {
     out.extend_from_slice(zmij::Buffer::new().format_finite(number).as_bytes());
 }
 
-fn string(text: &str, out: &mut Vec<u8>) {
+pub fn write_string(text: &str, out: &mut Vec<u8>) {
     const HEX: &[u8; 16] = b"0123456789abcdef";
     out.push(b'"');
     let mut at = 0;

@@ -1,0 +1,106 @@
+//! What Avro and Protobuf share: variable-length numbers, and values that the language lacks.
+
+use base64::Engine;
+
+use super::error::{DecodeError, Reason};
+use crate::event::{Text, Value};
+
+/// Small and `Copy`, so that results stay in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Ended,
+    Trailing,
+    Number,
+    Length,
+    Choice,
+    Tag,
+    Range,
+    Utf8,
+    Depth,
+    Many,
+}
+
+impl Fault {
+    #[cold]
+    pub fn explain(self, format: &str) -> DecodeError {
+        let problem = match self {
+            Self::Depth => return DecodeError::too_deep(),
+            Self::Utf8 => return Reason::InvalidUtf8.because("a string is not valid UTF-8"),
+            Self::Many => {
+                return Reason::TooLarge.because("the record has too many values for its size");
+            }
+            Self::Ended => "it ends too early",
+            Self::Trailing => "bytes are left over",
+            Self::Number => "a number is too long",
+            Self::Length => "a length is negative",
+            Self::Choice => "a union's branch, an enum's symbol or a boolean is out of range",
+            Self::Tag => "a field has the wrong wire type",
+            Self::Range => "a time or a decimal is out of range",
+        };
+        Reason::Malformed.because(format!("the {format} data doesn't fit its schema: {problem}"))
+    }
+}
+
+#[inline(always)]
+pub fn varint(bytes: &mut &[u8]) -> Result<u64, Fault> {
+    let mut number = 0;
+    for (i, &byte) in bytes.iter().enumerate().take(10) {
+        number |= u64::from(byte & 0x7f) << (7 * i);
+        if byte < 0x80 {
+            *bytes = &bytes[i + 1..];
+            return if i < 9 || byte < 2 { Ok(number) } else { Err(Fault::Number) };
+        }
+    }
+    Err(if bytes.len() < 10 { Fault::Ended } else { Fault::Number })
+}
+
+#[inline(always)]
+pub fn unzigzag(number: u64) -> i64 {
+    (number >> 1) as i64 ^ -((number & 1) as i64)
+}
+
+#[inline(always)]
+pub fn take<'a>(bytes: &mut &'a [u8], length: usize) -> Result<&'a [u8], Fault> {
+    bytes.split_off(..length).ok_or(Fault::Ended)
+}
+
+#[inline(always)]
+pub fn array<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], Fault> {
+    take(bytes, N)?.try_into().map_err(|_| Fault::Ended)
+}
+
+#[inline(always)]
+pub fn text(bytes: &[u8]) -> Result<Text, Fault> {
+    simdutf8::basic::from_utf8(bytes).map(Text::new).map_err(|_| Fault::Utf8)
+}
+
+/// Bytes are read as Base64 text.
+pub fn blob(bytes: &[u8]) -> Value {
+    Value::text(base64::prelude::BASE64_STANDARD.encode(bytes))
+}
+
+/// A 32-bit float as its writer spelled it: 0.1, and not 0.10000000149.
+pub fn single(number: f32) -> Value {
+    zmij::Buffer::new().format(number).parse().map_or(Value::Null, Value::float)
+}
+
+/// The float nearest to a big-endian two's complement integer over ten to the `scale`.
+pub fn decimal(unscaled: &[u8], scale: i64) -> Result<Value, Fault> {
+    let sign = unscaled.first().map_or(0, |first| i128::from(*first as i8 >> 7));
+    let exact = unscaled
+        .iter()
+        .try_fold(sign, |sum, byte| sum.checked_mul(256)?.checked_add(i128::from(*byte)));
+    let digits = match exact {
+        Some(number) if number.unsigned_abs() < 1 << 53 && (0..=15).contains(&scale) => {
+            return Ok(Value::Float(number as f64 / 10_i64.pow(scale as u32) as f64));
+        }
+        Some(number) => number.to_string(),
+        None => {
+            // Inverting a negative number's bytes gives its size, less one that a float can't show.
+            let size = |sum: f64, byte: &u8| sum * 256.0 + f64::from(byte ^ sign as u8);
+            unscaled.iter().fold(0.0, size).copysign(sign as f64).to_string()
+        }
+    };
+    let number = format!("{digits}e{}", -i128::from(scale)).parse().ok();
+    number.filter(|number: &f64| number.is_finite()).map(Value::Float).ok_or(Fault::Range)
+}

@@ -1,0 +1,137 @@
+//! Reads files as people save them, in constant memory.
+//!
+//! Whatever a file holds, it comes out as [`Chunk`]s of JSON or plain Avro records, which any
+//! thread can then decode.
+
+mod cell;
+mod container;
+mod csv;
+mod documents;
+mod header;
+mod lines;
+mod open;
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use super::error::DecodeError;
+use crate::catalog::{FieldType, Schema, Stream, Table, TimeSource};
+use crate::event::{Column, Projection, Text};
+
+/// About a thousand usual records: enough to hide the cost of a chunk, and still in the cache.
+const CHUNK_BYTES: usize = 96 << 10;
+
+type Bytes = Box<dyn Read + Send>;
+
+/// Consecutive records of a file.
+#[derive(Debug, Default)]
+pub struct Chunk {
+    bytes: Vec<u8>,
+    /// Each record's line, and where it is in `bytes`.
+    records: Vec<(u64, Result<Range<usize>, Box<DecodeError>>)>,
+    /// The number of the first record in its file, from 0.
+    pub first: i64,
+    pub warnings: Vec<String>,
+}
+
+impl Chunk {
+    /// Each record with its line, or in an Avro file its number from 1.
+    pub fn records(&self) -> impl ExactSizeIterator<Item = (u64, Result<&[u8], &DecodeError>)> {
+        self.records.iter().map(|(line, place)| match place {
+            Ok(range) => (*line, Ok(&self.bytes[range.clone()])),
+            Err(error) => (*line, Err(&**error)),
+        })
+    }
+
+    fn refuse(&mut self, line: u64, error: DecodeError) {
+        self.records.push((line, Err(Box::new(error))));
+    }
+}
+
+/// Cuts one kind of file into records.
+trait Split: Send {
+    /// Adds the next records to an empty chunk. False at the end of the file.
+    fn fill(&mut self, chunk: &mut Chunk) -> io::Result<bool>;
+}
+
+pub struct FileReader {
+    split: Box<dyn Split>,
+    schema: Option<Schema>,
+    count: i64,
+    ended: bool,
+    /// Held back until the records before it have been given out.
+    failure: Option<io::Error>,
+}
+
+impl FileReader {
+    /// Tells the kind of file by its content, and by `name` only where that leaves a doubt.
+    pub fn open(name: &str, bytes: Bytes, expected: &Expected) -> io::Result<Self> {
+        let (split, schema) = open::open(name, bytes, expected)?;
+        Ok(Self { split, schema, count: 0, ended: false, failure: None })
+    }
+
+    /// The records' schema if they are Avro. Otherwise they are JSON.
+    pub fn schema(&self) -> Option<&Schema> {
+        self.schema.as_ref()
+    }
+
+    /// Replaces `chunk` with the next one, keeping its memory. False at the end of the file.
+    pub fn read(&mut self, chunk: &mut Chunk) -> io::Result<bool> {
+        chunk.records.clear();
+        chunk.warnings.clear();
+        chunk.first = self.count;
+        while chunk.records.is_empty() && !self.ended {
+            let outcome = self.split.fill(chunk);
+            self.ended = !matches!(outcome, Ok(true));
+            self.failure = outcome.err();
+        }
+        self.count += chunk.records.len() as i64;
+        if chunk.records.is_empty() { self.failure.take().map_or(Ok(false), Err) } else { Ok(true) }
+    }
+}
+
+/// The fields that will be read. They find a CSV file's header, and give its columns their names.
+#[derive(Clone, Debug, Default)]
+pub struct Expected {
+    /// The field that every row needs, and the setting that names it.
+    required: Option<(Vec<Text>, &'static str)>,
+    /// Whether that field is a time in a given format, which `1.10` would not fit as a number.
+    formatted: bool,
+    read: Vec<Vec<Text>>,
+    declared: Vec<(Vec<Text>, FieldType)>,
+}
+
+impl Expected {
+    pub fn of_stream(stream: &Stream, projection: &Projection) -> Self {
+        let (required, formatted) = match &stream.time {
+            TimeSource::Field(path, time) => (Some((path.clone(), "time")), time.format.is_some()),
+            _ => (None, false),
+        };
+        let read = projection.columns.iter().filter_map(|column| match column {
+            Column::Field(path) => Some(path.clone()),
+            _ => None,
+        });
+        Self { required, formatted, read: read.collect(), declared: stream.fields.clone() }
+    }
+
+    pub fn of_table(table: &Table, read: Vec<Vec<Text>>) -> Self {
+        let required = table.key.clone().map(|path| (path, "key"));
+        Self { required, formatted: false, read, declared: table.fields.clone() }
+    }
+}
+
+fn invalid(message: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, message.into())
+}
+
+/// One read: what a pipe holds now is not kept waiting for more.
+fn read_some(bytes: &mut dyn Read, buffer: &mut [u8]) -> io::Result<usize> {
+    loop {
+        match bytes.read(buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            outcome => return outcome,
+        }
+    }
+}
+
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
