@@ -2,6 +2,7 @@
 
 use crate::catalog::{Catalog, Source, Sources};
 use crate::event::Value;
+pub use crate::format::agreement::{avro, file, json, protobuf};
 use crate::language::{Diagnostic, check_expression, parse_with};
 
 /// Any text is either refused, with a place and a way out, or loads.

@@ -3,13 +3,15 @@
 //! A [`Decoder`] turns the columns in use into a tree of paths once. Each format walks a record
 //! along that tree, builds the values that the tree names, and only checks the rest.
 
+#[cfg(any(test, fuzzing))]
+pub mod agreement;
 mod avro;
 mod binary;
 mod coerce;
 mod decoder;
 mod encoder;
 mod error;
-#[cfg(any(feature = "service", fuzzing))]
+#[cfg(any(feature = "service", test, fuzzing))]
 mod file;
 mod json;
 mod outline;
@@ -19,13 +21,15 @@ mod record;
 mod schemas;
 mod shape;
 mod table;
+#[cfg(test)]
+mod tests;
 mod time;
 mod wire;
 
 pub use decoder::Decoder;
 pub use encoder::{Encoder, write_key};
 pub use error::{DecodeError, Reason};
-#[cfg(any(feature = "service", fuzzing))]
+#[cfg(any(feature = "service", test, fuzzing))]
 pub use file::{Chunk, Expected, FileReader};
 pub use json::{parse_json, write_json};
 pub use outline::{check_against_schemas, expressions};

@@ -14,9 +14,11 @@ mod open;
 use std::io::{self, Read};
 use std::ops::Range;
 
+use super::avro::Types;
 use super::error::DecodeError;
+use super::json::parse_json;
 use crate::catalog::{FieldType, Schema, Stream, Table, TimeSource};
-use crate::event::{Column, Projection, Text};
+use crate::event::{Column, Projection, Text, Value};
 
 /// About a thousand usual records: enough to hide the cost of a chunk, and still in the cache.
 const CHUNK_BYTES: usize = 96 << 10;
@@ -56,7 +58,7 @@ trait Split: Send {
 
 pub struct FileReader {
     split: Box<dyn Split>,
-    schema: Option<Schema>,
+    avro: Option<(Schema, Types)>,
     count: i64,
     ended: bool,
     /// Held back until the records before it have been given out.
@@ -66,13 +68,18 @@ pub struct FileReader {
 impl FileReader {
     /// Tells the kind of file by its content, and by `name` only where that leaves a doubt.
     pub fn open(name: &str, bytes: Bytes, expected: &Expected) -> io::Result<Self> {
-        let (split, schema) = open::open(name, bytes, expected)?;
-        Ok(Self { split, schema, count: 0, ended: false, failure: None })
+        let (split, avro) = open::open(name, bytes, expected)?;
+        Ok(Self { split, avro, count: 0, ended: false, failure: None })
     }
 
     /// The records' schema if they are Avro. Otherwise they are JSON.
     pub fn schema(&self) -> Option<&Schema> {
-        self.schema.as_ref()
+        self.avro.as_ref().map(|(schema, _)| schema)
+    }
+
+    /// Reads one of this file's records whole.
+    pub fn value(&self, record: &[u8]) -> Result<Value, DecodeError> {
+        self.avro.as_ref().map_or_else(|| parse_json(record), |(_, types)| types.value(record))
     }
 
     /// Replaces `chunk` with the next one, keeping its memory. False at the end of the file.
@@ -114,7 +121,8 @@ impl Expected {
         Self { required, formatted, read: read.collect(), declared: stream.fields.clone() }
     }
 
-    pub fn of_table(table: &Table, read: Vec<Vec<Text>>) -> Self {
+    pub fn of_table(table: &Table) -> Self {
+        let read = table.columns.iter().map(|column| vec![column.clone()]).collect();
         let required = table.key.clone().map(|path| (path, "key"));
         Self { required, formatted: false, read, declared: table.fields.clone() }
     }

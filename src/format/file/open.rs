@@ -12,6 +12,7 @@ use super::lines::Lines;
 use super::{BYTE_ORDER_MARK, Bytes, Expected, Split, invalid, read_some};
 use crate::catalog::Schema;
 use crate::event::Value;
+use crate::format::avro::Types;
 use crate::format::parse_json;
 
 /// How much of a file is looked at to tell its layout.
@@ -27,6 +28,9 @@ const UNREADABLE: [(&[u8], &str); 8] = [
     (b"\xff\xfe\0\0", "UTF-32; save it as UTF-8"),
     (b"\0\0\xfe\xff", "UTF-32; save it as UTF-8"),
 ];
+
+/// How to cut the file up, and its schema if it is Avro.
+type Opened = (Box<dyn Split>, Option<(Schema, Types)>);
 
 /// The start of a file, which can be looked at and then read again.
 struct Head {
@@ -64,7 +68,7 @@ pub fn open(
     name: &str,
     bytes: Bytes,
     expected: &Expected,
-) -> io::Result<(Box<dyn Split>, Option<Schema>)> {
+) -> io::Result<Opened> {
     let mut head = Head::new(bytes);
     if head.magic()?.starts_with(b"\x1f\x8b") {
         head = Head::new(Box::new(Gzip(flate2::read::MultiGzDecoder::new(head.rewind()))));
@@ -72,7 +76,8 @@ pub fn open(
     let magic = head.magic()?;
     if magic.starts_with(container::MAGIC) {
         let (container, schema) = Container::open(head.rewind())?;
-        return Ok((Box::new(container), Some(schema)));
+        let types = container.types.clone();
+        return Ok((Box::new(container), Some((schema, types))));
     }
     if let Some((_, what)) = UNREADABLE.iter().find(|(start, _)| magic.starts_with(start)) {
         return Err(invalid(format!("this file is {what}")));

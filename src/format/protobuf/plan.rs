@@ -32,6 +32,8 @@ pub(super) struct Field {
     pub count: Count,
     /// The value when the record doesn't hold the field.
     pub default: Value,
+    /// Whether it is a map's value, for which an absent message is an empty one.
+    pub is_in_map: bool,
     /// The other fields of its `oneof`, which it displaces.
     pub rivals: Vec<usize>,
 }
@@ -129,7 +131,8 @@ impl Messages {
         let is_rival = |i: &usize| oneof.is_some() && all[*i] != *field && all[*i].containing_oneof() == oneof;
         let rivals = (0..all.len()).filter(is_rival).collect();
         let default = self.default_of(field, of);
-        Field { number: field.number(), name: field.name().into(), of, count, default, rivals }
+        let is_in_map = field.parent_message().is_map_entry();
+        Field { number: field.number(), name: field.name().into(), of, count, default, is_in_map, rivals }
     }
 
     /// Writers leave out a plain field that is zero, so its absence means zero. A field that can

@@ -79,6 +79,8 @@ impl Messages {
         for (place, gathered) in gathered.into_iter().enumerate().filter(|it| wanted(it.0)) {
             let field = &fields[place];
             take(place, match gathered {
+                Gathered::Nothing if field.is_in_map && matches!(field.of, Type::Message(_)) => {
+ self.value(field.of, &[], depth)? }
                 Gathered::Nothing => field.default.clone(),
                 Gathered::Scalar(value) => value,
                 Gathered::Items(entries) if field.count == Count::Map => map(&entries),

@@ -1,0 +1,47 @@
+//! Loads the tables that need no broker.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Failure;
+use crate::catalog::{Catalog, Table, TableSource};
+use crate::event::Value;
+use crate::format::{Chunk, Expected, FileReader, NoRegistry, TableDecoder};
+
+/// A table's keys and rows, if they are listed or in a file. Of two rows with one key, the later counts.
+pub fn rows(table: &Table) -> Result<Vec<(Value, Value)>, Failure> {
+    let decoder = TableDecoder::new(table, Arc::new(NoRegistry));
+    let rows = match &table.source {
+        TableSource::Rows(rows) => {
+            let row = |(row, number): (&Value, u64)| {
+                decoder.row(row.clone()).map_err(|error| format!("row {number}: {error}"))
+            };
+            rows.iter().zip(1..).map(row).collect()
+        }
+        TableSource::File(path) => read_file(table, path, &decoder),
+        TableSource::Topic(..) => Ok(Vec::new()),
+    };
+    rows.map_err(|cause| format!("table `{}`: {cause}", table.name).into())
+}
+
+/// One bad row refuses the file: a table with a row missing would give wrong matches in silence.
+fn read_file(table: &Table, path: &Path, decoder: &TableDecoder) -> Result<Vec<(Value, Value)>, String> {
+    let name = path.display().to_string();
+    let unreadable = |error| format!("cannot read {name}: {error}");
+    let file = File::open(path).map_err(unreadable)?;
+    let mut reader = FileReader::open(&name, Box::new(file), &Expected::of_table(table)).map_err(unreadable)?;
+    let (mut chunk, mut rows) = (Chunk::default(), Vec::new());
+    while reader.read(&mut chunk).map_err(unreadable)? {
+        for (line, bytes) in chunk.records() {
+            let at = |error| format!("{name}:{line}: {error}");
+            match bytes.map_err(Clone::clone).and_then(|bytes| reader.value(bytes)).map_err(at)? {
+                Value::List(listed) => {
+                    listed.iter().try_for_each(|row| decoder.row(row.clone()).map(|row| rows.push(row))).map_err(at)?;
+                }
+                row => rows.push(decoder.row(row).map_err(at)?),
+            }
+        }
+    }
+    Ok(rows)
+}
