@@ -23,6 +23,7 @@ pub fn link(contents: &mut Contents, report: &mut Report) -> Catalog {
     let mut set = Set::new(&drafts, contents);
     set.check_internal_streams(report);
     set.check_single_feeds(report);
+    set.check_sink_formats(report);
     set.apply_time_fields(report);
     set.warn_of_misspelt_streams(report);
     if !contents.lost_a_file {
@@ -37,9 +38,24 @@ pub fn link(contents: &mut Contents, report: &mut Report) -> Catalog {
         }
         patterns.push(definition);
     }
+    patterns.iter().for_each(|definition| note_columns(&definition.pattern, contents));
     let tables = std::mem::take(&mut contents.tables).into_iter();
     let tables = tables.map(|(name, table)| (name, Arc::new(table.value))).collect();
     Catalog { streams, tables, patterns, ..Catalog::default() }
+}
+
+fn note_columns(pattern: &crate::language::Pattern, contents: &mut Contents) {
+    let mut note = |expression: &Expr| {
+        if let ExprKind::Member(row, column) = &expression.kind
+            && let ExprKind::Lookup(name, _) = &row.kind
+            && let Some(table) = contents.tables.get_mut(name).map(|table| &mut table.value)
+            && matches!(table.source, super::TableSource::File(_))
+            && !table.columns.contains(column)
+        {
+            table.columns.push(column.clone());
+        }
+    };
+    pattern.expressions().for_each(|expression| expression.walk(&mut note));
 }
 
 fn check_names(drafts: &[Draft], report: &mut Report) {
@@ -143,6 +159,22 @@ impl<'a> Set<'a> {
             streams.insert(name.clone(), stream);
         }
         Self { drafts, declared, internal, streams, first_reader, first_writer }
+    }
+
+    fn check_sink_formats(&self, report: &mut Report) {
+        for (name, declared) in self.declared {
+            let is_written = self.first_writer.contains_key(name);
+            if is_written
+                && !matches!(declared.value.format, super::Format::Json | super::Format::Avro)
+            {
+                report
+                    .error(
+                        declared.place,
+                        format!("`{name}` is a sink, and its format is only read"),
+                    )
+                    .help("set `format: json` or `format: avro`");
+            }
+        }
     }
 
     fn check_internal_streams(&self, report: &mut Report) {

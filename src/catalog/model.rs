@@ -145,6 +145,8 @@ pub struct Table {
     /// The field that holds a row's key. A topic's rows may go by the record key instead.
     pub key: Option<Vec<Text>>,
     pub source: TableSource,
+    /// For a file, the fields that patterns look up. A CSV header may spell them otherwise.
+    pub columns: Vec<Text>,
     pub fields: Vec<(Vec<Text>, FieldType)>,
 }
 

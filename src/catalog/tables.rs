@@ -48,6 +48,7 @@ pub fn read(name: &Node, node: &Node, report: &mut Report) -> Declared<Table> {
         name: name.written().into(),
         key,
         source: source.unwrap_or(TableSource::Rows(Vec::new())),
+        columns: Vec::new(),
         fields: report.field_types(node.get("fields")),
     };
     Declared { value: table, place: name.place, sound: report.errors() == errors }

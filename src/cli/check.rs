@@ -10,6 +10,8 @@ use super::files::{self, counted};
 use super::sets::{self, Division};
 use super::settings::Settings;
 use crate::catalog::{Catalog, Sources};
+use crate::format::check_against_schemas;
+use crate::kafka::registry;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -66,8 +68,16 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
 }
 
 /// The errors that only table files, schemas and the settings show.
-fn beyond_the_text(_catalog: &Catalog, _settings: Option<&Settings>) -> Vec<String> {
-    Vec::new()
+fn beyond_the_text(catalog: &Catalog, settings: Option<&Settings>) -> Vec<String> {
+    let unreadable = catalog.tables.values().filter_map(|table| super::tables::rows(table).err());
+    let mut errors: Vec<_> = unreadable.map(|failure| failure.to_string()).collect();
+    if let Some(settings) = settings {
+        match registry::connect(settings.schema_registry.as_ref()) {
+            Ok(schemas) => errors.extend(check_against_schemas(catalog, &*schemas)),
+            Err(error) => errors.push(error),
+        }
+    }
+    errors
 }
 
 fn summary(sources: &Sources, division: &Division) -> String {

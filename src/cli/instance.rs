@@ -12,7 +12,7 @@ use super::Failure;
 use super::settings::Settings;
 use crate::catalog::{Table, TableSource};
 use crate::event::{Micros, Text};
-use crate::format::{NoRegistry, Schemas};
+use crate::format::Schemas;
 use crate::kafka::{AdminLog, Cluster, WorkerLog};
 use crate::runtime::{Config, Fault, LogError, Next, ReadTable, Service, Steward, Worker};
 use crate::server::Backend;
@@ -51,7 +51,7 @@ impl Instance {
     /// Returns at once, and waits for the broker in the background. The caller offers the
     /// pattern files to `service`.
     pub fn start(settings: &Settings) -> Result<Self, Failure> {
-        let schemas: Arc<dyn Schemas> = Arc::new(NoRegistry); // formats: registry::connect
+        let schemas = crate::kafka::registry::connect(settings.schema_registry.as_ref())?;
         let config = runtime_config(settings);
         let service = Service::new(config.clone(), schemas.clone(), now());
         let cluster = Arc::new(Cluster::new(&settings.kafka)?);
@@ -206,7 +206,7 @@ fn table_reader() -> ReadTable {
         if !again && stamp.is_some() && stamps.get(&table.name) == Some(&stamp) {
             return Ok(None);
         }
-        let rows = Vec::new(); // formats: tables::read_file(table, path)
+        let rows = super::tables::rows(table).map_err(|failure| failure.to_string())?;
         stamps.insert(table.name.clone(), stamp);
         Ok(Some(rows))
     })

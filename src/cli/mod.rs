@@ -7,12 +7,14 @@ mod files;
 mod instance;
 mod logging;
 mod reload;
+mod replay;
 mod reset;
 mod run;
 mod schema;
 mod sets;
 mod settings;
 mod signals;
+mod tables;
 mod topics;
 
 use std::process::ExitCode;
@@ -34,6 +36,8 @@ enum Command {
     Check(check::Arguments),
     /// Show how patterns will run
     Explain(explain::Arguments),
+    /// Run patterns on files, or on a stretch of their topics, and print the matches
+    Replay(replay::Arguments),
     /// Make a stopped application forget its state and positions
     Reset(reset::Arguments),
     /// Print the JSON Schema of pattern files or of the settings
@@ -51,6 +55,7 @@ pub fn main() -> ExitCode {
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Explain(arguments) => explain::run(arguments),
+        Command::Replay(arguments) => replay::run(arguments),
         Command::Reset(arguments) => reset::run(arguments),
         Command::Schema(arguments) => schema::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),

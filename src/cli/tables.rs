@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Failure;
 use crate::catalog::{Catalog, Table, TableSource};
+use crate::engine::Tables;
 use crate::event::Value;
 use crate::format::{Chunk, Expected, FileReader, NoRegistry, TableDecoder};
 
@@ -26,22 +27,47 @@ pub fn rows(table: &Table) -> Result<Vec<(Value, Value)>, Failure> {
 }
 
 /// One bad row refuses the file: a table with a row missing would give wrong matches in silence.
-fn read_file(table: &Table, path: &Path, decoder: &TableDecoder) -> Result<Vec<(Value, Value)>, String> {
+fn read_file(
+    table: &Table,
+    path: &Path,
+    decoder: &TableDecoder,
+) -> Result<Vec<(Value, Value)>, String> {
     let name = path.display().to_string();
     let unreadable = |error| format!("cannot read {name}: {error}");
     let file = File::open(path).map_err(unreadable)?;
-    let mut reader = FileReader::open(&name, Box::new(file), &Expected::of_table(table)).map_err(unreadable)?;
+    let mut reader =
+        FileReader::open(&name, Box::new(file), &Expected::of_table(table)).map_err(unreadable)?;
     let (mut chunk, mut rows) = (Chunk::default(), Vec::new());
     while reader.read(&mut chunk).map_err(unreadable)? {
         for (line, bytes) in chunk.records() {
             let at = |error| format!("{name}:{line}: {error}");
             match bytes.map_err(Clone::clone).and_then(|bytes| reader.value(bytes)).map_err(at)? {
                 Value::List(listed) => {
-                    listed.iter().try_for_each(|row| decoder.row(row.clone()).map(|row| rows.push(row))).map_err(at)?;
+                    listed
+                        .iter()
+                        .try_for_each(|row| decoder.row(row.clone()).map(|row| rows.push(row)))
+                        .map_err(at)?;
                 }
                 row => rows.push(decoder.row(row).map_err(at)?),
             }
         }
     }
     Ok(rows)
+}
+
+/// The tables whose rows are listed or in files. One that comes from a topic is left empty.
+pub fn load(catalog: &Catalog) -> Result<Tables, Failure> {
+    let tables = Tables::default();
+    for table in catalog.tables.values() {
+        tables.replace(&table.name, rows(table)?.into_iter());
+    }
+    Ok(tables)
+}
+
+/// A warning for each table that [`load`] leaves empty.
+pub fn unloaded(catalog: &Catalog) -> impl Iterator<Item = String> {
+    let from_topics =
+        catalog.tables.values().filter(|it| matches!(it.source, TableSource::Topic(..)));
+    from_topics
+        .map(|table| format!("table `{}` comes from a topic, so here it is empty", table.name))
 }

@@ -51,7 +51,11 @@ impl Encoder {
     }
 }
 
-fn prepare(stream: &Stream, catalog: &Catalog, schemas: &dyn Schemas) -> Result<State, DecodeError> {
+fn prepare(
+    stream: &Stream,
+    catalog: &Catalog,
+    schemas: &dyn Schemas,
+) -> Result<State, DecodeError> {
     let (text, types) = sink_schema(stream, &mut Outlines::new(catalog, schemas))?;
     if stream.schema.is_some() && !schemas.is_configured() {
         return Ok(State::Avro(types, None));
@@ -61,11 +65,16 @@ fn prepare(stream: &Stream, catalog: &Catalog, schemas: &dyn Schemas) -> Result<
 }
 
 /// The schema that a sink is given, or else the one that its patterns imply.
-pub(super) fn sink_schema(stream: &Stream, outlines: &mut Outlines) -> Result<(String, Types), DecodeError> {
+pub(super) fn sink_schema(
+    stream: &Stream,
+    outlines: &mut Outlines,
+) -> Result<(String, Types), DecodeError> {
     let unwritable = |cause: String| Reason::Unwritable.because(cause);
     let text = match (stream.format, &stream.schema) {
         (Format::Avro, Some(schema)) => schema.0.to_string(),
-        (Format::Avro, None) => avro::schema_of(&stream.name, &outlines.of_events(stream)?).map_err(unwritable)?,
+        (Format::Avro, None) => {
+            avro::schema_of(&stream.name, &outlines.of_events(stream)?).map_err(unwritable)?
+        }
         _ => return Err(unwritable("a sink's `format` is json or avro".into())),
     };
     let types = Types::parse(&text, &[]).map_err(unwritable)?;

@@ -32,7 +32,7 @@ pub use error::{DecodeError, Reason};
 #[cfg(any(feature = "service", test, fuzzing))]
 pub use file::{Chunk, Expected, FileReader};
 pub use json::{parse_json, write_json};
-pub use outline::{check_against_schemas, expressions};
+pub use outline::check_against_schemas;
 pub use record::{Headers, Record};
 pub use schemas::{NoRegistry, Registered, SchemaId, SchemaKind, Schemas};
 pub use table::TableDecoder;

@@ -47,7 +47,8 @@ impl Payloads {
         shape: &Shape,
         schemas: Arc<dyn Schemas>,
     ) -> Self {
-        let given = schema.map(|schema| Compiled::new(SchemaKind::of(format), &schema.0, &[], shape));
+        let given =
+            schema.map(|schema| Compiled::new(SchemaKind::of(format), &schema.0, &[], shape));
         let json = json::Projector::new(shape);
         Self { format, shape: shape.clone(), json, given, schemas, compiled: AHashMap::new() }
     }
@@ -92,12 +93,14 @@ impl Payloads {
         let bytes = record.value;
         // Plain Avro may begin with any byte, so no frame is looked for.
         let is_plain_avro = self.format == Format::Avro && self.given.is_some();
-        let frame = if is_plain_avro { None } else { wire::frame(Part::Value, bytes, record.headers) };
+        let frame =
+            if is_plain_avro { None } else { wire::frame(Part::Value, bytes, record.headers) };
         match (self.format, frame) {
-            (Format::Json, Some(Frame { id, in_header: None, .. })) => Err(Reason::Malformed.because(format!(
-                "the record is not JSON, but names schema {id}; \
+            (Format::Json, Some(Frame { id, in_header: None, .. })) => Err(Reason::Malformed
+                .because(format!(
+                    "the record is not JSON, but names schema {id}; \
                  set the stream's `format` to avro, protobuf or json-schema"
-            ))),
+                ))),
             (Format::Json, _) | (Format::JsonSchema, None) => {
                 Ok(Body::Json(&mut self.json, bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)))
             }
@@ -107,7 +110,8 @@ impl Payloads {
             (_, Some(frame)) if self.given.is_none() => self.registered(frame),
             (_, frame) => match &mut self.given {
                 Some(Ok(given)) => {
-                    let (indexes, bytes) = frame.map_or((Some(&[][..]), bytes), |f| (f.in_header, f.body));
+                    let (indexes, bytes) =
+                        frame.map_or((Some(&[][..]), bytes), |f| (f.in_header, f.body));
                     given.body(indexes, bytes, &self.shape, &mut self.json)
                 }
                 Some(Err(error)) => Err(error.clone()),
@@ -126,8 +130,11 @@ impl Payloads {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
                 let schema = self.schemas.by_id(frame.id)?;
-                let compiled = Compiled::new(schema.kind, &schema.text, &schema.references, &self.shape);
-                place.insert(compiled.map_err(|error| error.within(format_args!("schema {}", frame.id))))
+                let compiled =
+                    Compiled::new(schema.kind, &schema.text, &schema.references, &self.shape);
+                place.insert(
+                    compiled.map_err(|error| error.within(format_args!("schema {}", frame.id))),
+                )
             }
         };
         match compiled {
@@ -203,7 +210,9 @@ fn plain_key(key: &[u8]) -> Value {
     match (text, key.try_into().map(i32::from_be_bytes), key.try_into().map(i64::from_be_bytes)) {
         (_, Ok(number), _) if !is_printable => Value::Int(number.into()),
         (_, _, Ok(number)) if !is_printable => Value::Int(number),
-        (Some(text), ..) if text.starts_with(['{', '[']) => parse_json(key).unwrap_or(Value::Str(text)),
+        (Some(text), ..) if text.starts_with(['{', '[']) => {
+            parse_json(key).unwrap_or(Value::Str(text))
+        }
         (Some(text), ..) => Value::Str(text),
         (None, ..) => binary::blob(key),
     }

@@ -61,8 +61,10 @@ pub fn connect(settings: Option<&Settings>) -> Result<Arc<dyn Schemas>, String> 
     };
     let mut urls = Vec::new();
     for text in settings.url.expose().split(',') {
-        let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let mut url = url.ok_or("`schema_registry.url` must be a URL such as http://localhost:8081")?;
+        let url =
+            Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url =
+            url.ok_or("`schema_registry.url` must be a URL such as http://localhost:8081")?;
         if !url.username().is_empty() {
             let password = url.password().map(|password| unescaped(password).as_str().into());
             login = login.or(Some((unescaped(url.username()), password)));
@@ -74,7 +76,9 @@ pub fn connect(settings: Option<&Settings>) -> Result<Arc<dyn Schemas>, String> 
     let mut builder = SrSettings::new_builder(urls[0].clone());
     urls[1..].iter().for_each(|url| drop(builder.add_url(url.clone())));
     match (&login, &settings.token) {
-        (Some(_), Some(_)) => return Err("give `schema_registry` a `username` or a `token`, not both".into()),
+        (Some(_), Some(_)) => {
+            return Err("give `schema_registry` a `username` or a `token`, not both".into());
+        }
         (Some((name, password)), None) => {
             builder.set_basic_authorization(name, password.as_ref().map(Secret::expose))
         }
@@ -93,14 +97,17 @@ fn secured(settings: &Settings) -> Result<ClientBuilder, String> {
     if let Some(pem) = &settings.ca {
         let authorities = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
         if authorities.is_empty() {
-            return Err("`schema_registry.ca` holds no PEM certificate; for a path, use `ca_file`".into());
+            return Err(
+                "`schema_registry.ca` holds no PEM certificate; for a path, use `ca_file`".into()
+            );
         }
         client = client.tls_certs_only(authorities);
     }
     match (&settings.certificate, &settings.key) {
         (None, None) => Ok(client),
         (Some(certificate), Some(key)) => {
-            let identity = reqwest::Identity::from_pkcs8_pem(certificate.as_bytes(), key.expose().as_bytes());
+            let identity =
+                reqwest::Identity::from_pkcs8_pem(certificate.as_bytes(), key.expose().as_bytes());
             let fault = "`schema_registry.certificate` and `key` must be PEM, the key as unencrypted PKCS #8";
             Ok(client.identity(identity.map_err(|_| fault)?))
         }
@@ -110,7 +117,8 @@ fn secured(settings: &Settings) -> Result<ClientBuilder, String> {
 
 #[cfg(not(feature = "tls"))]
 fn secured(settings: &Settings) -> Result<ClientBuilder, String> {
-    let is_asked = settings.ca.is_some() || settings.certificate.is_some() || settings.key.is_some();
+    let is_asked =
+        settings.ca.is_some() || settings.certificate.is_some() || settings.key.is_some();
     match is_asked || settings.url.expose().contains("https:") {
         true => Err("`schema_registry` needs TLS, and this build lacks the `tls` feature".into()),
         false => Ok(Client::builder()),
@@ -135,7 +143,8 @@ impl Schemas for Registry {
     }
 
     fn latest(&self, subject: &str) -> Result<Option<Arc<Registered>>, DecodeError> {
-        let found = self.ask(SrCall::GetLatest(&escaped(subject)), &[NO_SUCH_SUBJECT, NO_SUCH_VERSION])?;
+        let found =
+            self.ask(SrCall::GetLatest(&escaped(subject)), &[NO_SUCH_SUBJECT, NO_SUCH_VERSION])?;
         found.map(|schema| self.complete(schema)).transpose()
     }
 
@@ -143,7 +152,9 @@ impl Schemas for Registry {
         let body = serde_json::json!({"schema": schema, "schemaType": "AVRO"}).to_string();
         let path = escaped(subject);
         // Looking it up first serves a client that may only read, once someone has registered it.
-        let id = match self.ask(SrCall::PostForVersion(&path, &body), &[NO_SUCH_SUBJECT, NO_SUCH_SCHEMA])? {
+        let id = match self
+            .ask(SrCall::PostForVersion(&path, &body), &[NO_SUCH_SUBJECT, NO_SUCH_SCHEMA])?
+        {
             Some(known) => known.id,
             None => self.ask(SrCall::PostNew(&path, &body), &[])?.and_then(|new| new.id),
         };
@@ -153,7 +164,11 @@ impl Schemas for Registry {
 
 impl Registry {
     /// None if the answer is one of the error codes `absent`.
-    fn ask(&self, call: SrCall, absent: &[u32]) -> Result<Option<RawRegisteredSchema>, DecodeError> {
+    fn ask(
+        &self,
+        call: SrCall,
+        absent: &[u32],
+    ) -> Result<Option<RawRegisteredSchema>, DecodeError> {
         if let Some((since, error)) = &*lock(&self.outage)
             && since.elapsed() < REST
         {
@@ -196,7 +211,9 @@ impl Registry {
             Some("PROTOBUF") => SchemaKind::Protobuf,
             Some("JSON") => SchemaKind::Json,
             Some(other) => {
-                return Err(Reason::UnknownSchema.because(format!("schemas of type {other} are not read")));
+                return Err(
+                    Reason::UnknownSchema.because(format!("schemas of type {other} are not read"))
+                );
             }
         };
         let mut references = Vec::new();
@@ -221,7 +238,8 @@ impl Registry {
             }
             begun.push(reference.name.clone());
             let subject = escaped(&reference.subject);
-            let found = self.ask(SrCall::GetBySubjectAndVersion(&subject, reference.version), &[])?;
+            let found =
+                self.ask(SrCall::GetBySubjectAndVersion(&subject, reference.version), &[])?;
             let text = found.map(|found| self.text(found, begun, references)).transpose()?;
             references.extend(text.map(|text| (reference.name, text)));
         }
@@ -248,7 +266,9 @@ fn describe(error: &SRCError, call: SrCall) -> String {
     let said = answer.filter(|answer| answer.error_code != 0).map(|answer| &answer.message);
     let said = said.map(|message| format!(" ({message})")).unwrap_or_default();
     let advice = match (status.split(' ').nth(1), call) {
-        (Some("401" | "403"), _) => "; check `schema_registry.username` and `password`, or `token`".into(),
+        (Some("401" | "403"), _) => {
+            "; check `schema_registry.username` and `password`, or `token`".into()
+        }
         (Some("409" | "422"), SrCall::PostNew(subject, _)) => {
             format!("; the sink's schema doesn't fit the subject `{subject}`")
         }

@@ -104,3 +104,15 @@ impl Expr {
         self.children().for_each(|child| child.walk(visit));
     }
 }
+
+impl super::Pattern {
+    /// Every expression that is not part of another: keys, conditions, then `SELECT` items.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let keys = self.variables.iter().flat_map(|variable| &variable.key);
+        let items = self.select.iter().flatten().filter_map(|item| match item {
+            super::Item::Named(_, expression) => Some(expression),
+            super::Item::Spread(_) => None,
+        });
+        keys.chain(&self.parts).chain(items)
+    }
+}

@@ -82,6 +82,17 @@ pub struct Limits {
     pub steps_per_event: Option<u64>,
 }
 
+impl Limits {
+    pub fn of_engine(&self) -> crate::engine::Limits {
+        let default = crate::engine::Limits::default();
+        crate::engine::Limits {
+            entries_per_key: self.entries_per_key.unwrap_or(default.entries_per_key),
+            matches_per_event: self.matches_per_event.unwrap_or(default.matches_per_event),
+            steps_per_event: self.steps_per_event.unwrap_or(default.steps_per_event),
+        }
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {

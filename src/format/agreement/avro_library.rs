@@ -41,8 +41,13 @@ impl Both {
     pub fn new(text: &str) -> Self {
         let schema = Schema::parse_str(text).unwrap();
         let resolved = ResolvedSchema::new(&schema).unwrap();
-        let names = resolved.get_names().iter().map(|(name, it)| (name.clone(), (*it).clone())).collect();
-        Self { names, ours: Projector::new(Types::parse(text, &[]).unwrap(), &super::shape()), schema }
+        let names =
+            resolved.get_names().iter().map(|(name, it)| (name.clone(), (*it).clone())).collect();
+        Self {
+            names,
+            ours: Projector::new(Types::parse(text, &[]).unwrap(), &super::shape()),
+            schema,
+        }
     }
 
     /// The record, if both read it. The library is asked second, since it trusts the lengths.
@@ -77,16 +82,17 @@ impl Both {
                 let items = items.iter().zip(own.iter());
                 Value::List(items.map(|(it, own)| self.converted(it, &array.items, own)).collect())
             }
-            (Theirs::Map(entries), Schema::Map(map)) => {
-                Value::Object(entries.iter().map(|(name, it)| field(name, it, &map.types)).collect())
-            }
+            (Theirs::Map(entries), Schema::Map(map)) => Value::Object(
+                entries.iter().map(|(name, it)| field(name, it, &map.types)).collect(),
+            ),
             (Theirs::Record(fields), Schema::Record(record)) => {
                 let fields = fields.iter().zip(&record.fields);
                 Value::Object(fields.map(|((name, it), of)| field(name, it, &of.schema)).collect())
             }
             (Theirs::Decimal(number), Schema::Decimal(decimal)) => {
                 let bytes = Vec::try_from(number).unwrap_or_default();
-                let exact = apache_avro::BigDecimal::new(number.clone().into(), decimal.scale as i64);
+                let exact =
+                    apache_avro::BigDecimal::new(number.clone().into(), decimal.scale as i64);
                 near(float(exact.to_string()), ours, bytes.len() > 16)
             }
             (Theirs::BigDecimal(number), _) => {
@@ -102,14 +108,22 @@ impl Both {
             (Theirs::Bytes(bytes) | Theirs::Fixed(_, bytes), _) => blob(bytes),
             (Theirs::String(text) | Theirs::Enum(_, text), _) => Value::text(text),
             // We leave a UUID that is text as it was spelled.
-            (Theirs::Uuid(_), Schema::Uuid(apache_avro::schema::UuidSchema::String)) => ours.clone(),
+            (Theirs::Uuid(_), Schema::Uuid(apache_avro::schema::UuidSchema::String)) => {
+                ours.clone()
+            }
             (Theirs::Uuid(uuid), _) => Value::text(uuid.to_string()),
             (Theirs::Date(days), _) => Value::Timestamp(i64::from(*days) * DAY),
             (Theirs::TimeMillis(time), _) => Value::Duration(i64::from(*time) * 1_000),
             (Theirs::TimeMicros(time), _) => Value::Duration(*time),
-            (Theirs::TimestampMillis(t) | Theirs::LocalTimestampMillis(t), _) => Value::Timestamp(t * 1_000),
-            (Theirs::TimestampMicros(t) | Theirs::LocalTimestampMicros(t), _) => Value::Timestamp(*t),
-            (Theirs::TimestampNanos(t) | Theirs::LocalTimestampNanos(t), _) => Value::Timestamp(t.div_euclid(1_000)),
+            (Theirs::TimestampMillis(t) | Theirs::LocalTimestampMillis(t), _) => {
+                Value::Timestamp(t * 1_000)
+            }
+            (Theirs::TimestampMicros(t) | Theirs::LocalTimestampMicros(t), _) => {
+                Value::Timestamp(*t)
+            }
+            (Theirs::TimestampNanos(t) | Theirs::LocalTimestampNanos(t), _) => {
+                Value::Timestamp(t.div_euclid(1_000))
+            }
             (Theirs::Duration(span), _) => Value::from(&serde_json::json!({
                 "months": u32::from(span.months()),
                 "days": u32::from(span.days()),

@@ -13,7 +13,8 @@ use crate::catalog::{FieldType, Stream, TimeFormat, TimeSource};
 use crate::event::{Column, Projection, StreamId, Text, Value};
 
 /// Paths that the generated records of every format tend to have.
-const PATHS: [&str; 9] = ["a", "b.a", "b.b.c", "c", "c.a", "d.a", "g", "ts", "a_long_name_of_a_field"];
+const PATHS: [&str; 9] =
+    ["a", "b.a", "b.b.c", "c", "c.a", "d.a", "g", "ts", "a_long_name_of_a_field"];
 
 fn path(dotted: &str) -> Vec<Text> {
     dotted.split('.').map(Text::from).collect()
@@ -21,7 +22,10 @@ fn path(dotted: &str) -> Vec<Text> {
 
 fn shape() -> Shape {
     let mut shape = Shape::default();
-    PATHS.iter().zip(0..).for_each(|(dotted, slot)| assert_eq!(shape.require(&path(dotted), slot), slot));
+    PATHS
+        .iter()
+        .zip(0..)
+        .for_each(|(dotted, slot)| assert_eq!(shape.require(&path(dotted), slot), slot));
     shape
 }
 
@@ -29,7 +33,8 @@ fn shape() -> Shape {
 fn assert_projects(whole: &Value, project: impl FnOnce(&mut [Value]) -> Result<bool, DecodeError>) {
     let mut slots = vec![Value::Null; PATHS.len()];
     if project(&mut slots).unwrap() {
-        let expected = PATHS.map(|dotted| value_at(whole, &path(dotted)).cloned().unwrap_or_default());
+        let expected =
+            PATHS.map(|dotted| value_at(whole, &path(dotted)).cloned().unwrap_or_default());
         assert_eq!(format!("{slots:?}"), format!("{expected:?}"));
     } else {
         assert!(!matches!(whole, Value::Object(_)));
@@ -49,7 +54,10 @@ pub fn json(bytes: &[u8]) {
                 assert_eq!(written, serde_json::to_vec(&ours).unwrap());
             }
             (Err(_), Err(_)) | (Err(DecodeError::Bad { reason: Reason::TooDeep, .. }), _) => {
-                assert_ne!(projector.project(record, &mut vec![Value::Null; PATHS.len()]), Ok(true));
+                assert_ne!(
+                    projector.project(record, &mut vec![Value::Null; PATHS.len()]),
+                    Ok(true)
+                );
             }
             (ours, theirs) => panic!("{ours:?} and {theirs:?} for {}", record.escape_ascii()),
         }
@@ -58,7 +66,8 @@ pub fn json(bytes: &[u8]) {
 
 /// A record of a schema that has every type.
 pub fn avro(bytes: &[u8]) {
-    static BOTH: LazyLock<avro_library::Both> = LazyLock::new(|| avro_library::Both::new(avro_library::EVERY_TYPE));
+    static BOTH: LazyLock<avro_library::Both> =
+        LazyLock::new(|| avro_library::Both::new(avro_library::EVERY_TYPE));
     BOTH.compare(bytes);
 }
 
@@ -81,7 +90,8 @@ fn read_file(bytes: Box<dyn std::io::Read + Send>) -> std::io::Result<Vec<String
     let mut stream = Stream::undeclared("s");
     stream.time = TimeSource::Field(path("ts"), TimeFormat::default());
     stream.fields = vec![(path("g"), FieldType::Duration), (path("c"), FieldType::Float)];
-    let columns = PATHS.map(|dotted| Column::Field(path(dotted))).into_iter().chain([Column::Whole]);
+    let columns =
+        PATHS.map(|dotted| Column::Field(path(dotted))).into_iter().chain([Column::Whole]);
     let projection = Projection { columns: columns.collect() };
     let mut reader = FileReader::open("file", bytes, &Expected::of_stream(&stream, &projection))?;
     if let Some(schema) = reader.schema() {
@@ -92,7 +102,8 @@ fn read_file(bytes: Box<dyn std::io::Read + Send>) -> std::io::Result<Vec<String
     while reader.read(&mut chunk)? {
         for (line, record) in chunk.records() {
             let mut events = Vec::new();
-            let outcome = record.map(|bytes| decoder.decode(&Record::bare(bytes, 0), &|_| true, &mut events));
+            let outcome =
+                record.map(|bytes| decoder.decode(&Record::bare(bytes, 0), &|_| true, &mut events));
             outcomes.push(format!("{line} {outcome:?} {events:?}"));
         }
     }

@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use prost_reflect::{DynamicMessage, Kind, MapKey, MessageDescriptor, ReflectMessage, Value as Theirs};
+use prost_reflect::{
+    DynamicMessage, Kind, MapKey, MessageDescriptor, ReflectMessage, Value as Theirs,
+};
 
 use crate::event::{SECOND, Value};
 use crate::format::binary::{blob, single};
@@ -40,7 +42,10 @@ pub struct Both {
 impl Both {
     fn new(text: &str) -> Self {
         let descriptor = compile(text, &[]).unwrap().messages().next().unwrap();
-        Self { ours: Projector::new(Messages::new(descriptor.clone()), &super::shape()), descriptor }
+        Self {
+            ours: Projector::new(Messages::new(descriptor.clone()), &super::shape()),
+            descriptor,
+        }
     }
 
     /// The record, if both read it.
@@ -61,7 +66,11 @@ fn message(theirs: &DynamicMessage) -> Value {
     let fields = descriptor.fields().map(|field| {
         let has_default = field.field_descriptor_proto().default_value.is_some();
         let is_unset = field.supports_presence() && !theirs.has_field(&field) && !has_default;
-        let value = if is_unset { Value::Null } else { converted(&theirs.get_field(&field), &field.kind()) };
+        let value = if is_unset {
+            Value::Null
+        } else {
+            converted(&theirs.get_field(&field), &field.kind())
+        };
         (field.name().into(), value)
     });
     let object = Value::Object(fields.collect());
@@ -90,11 +99,17 @@ fn converted(value: &Theirs, kind: &Kind) -> Value {
             None => Value::Int((*number).into()),
         },
         Theirs::Message(inner) => message(inner),
-        Theirs::List(items) => Value::List(items.iter().map(|item| converted(item, kind)).collect()),
+        Theirs::List(items) => {
+            Value::List(items.iter().map(|item| converted(item, kind)).collect())
+        }
         Theirs::Map(entries) => {
             let kind = kind.as_message().unwrap().map_entry_value_field().kind();
-            let name = |key: &MapKey| key.as_str().map_or_else(|| key.as_i32().unwrap().to_string(), Into::into);
-            Value::Object(entries.iter().map(|(key, it)| (name(key).into(), converted(it, &kind))).collect())
+            let name = |key: &MapKey| {
+                key.as_str().map_or_else(|| key.as_i32().unwrap().to_string(), Into::into)
+            };
+            Value::Object(
+                entries.iter().map(|(key, it)| (name(key).into(), converted(it, &kind))).collect(),
+            )
         }
     }
 }

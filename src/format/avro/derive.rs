@@ -8,7 +8,9 @@ use crate::format::outline::Outline;
 /// compatible change.
 pub fn schema_of(stream: &str, outline: &Outline) -> Result<String, String> {
     if !matches!(outline, Outline::Object(_)) {
-        return Err("the fields of `SELECT A.*` are not known; list them, or give a `schema`".into());
+        return Err(
+            "the fields of `SELECT A.*` are not known; list them, or give a `schema`".into()
+        );
     }
     let letters = stream.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
     let name: String = letters.collect();

@@ -67,7 +67,12 @@ fn step(types: &Types, of: Type, shape: Option<&Shape>) -> Step {
     }
 }
 
-fn run(steps: &[Step], reader: &mut Reader, depth: usize, slots: &mut [Value]) -> Result<(), Fault> {
+fn run(
+    steps: &[Step],
+    reader: &mut Reader,
+    depth: usize,
+    slots: &mut [Value],
+) -> Result<(), Fault> {
     for step in steps {
         match step {
             Step::Skip(of) => reader.skip::<true>(*of, depth)?,

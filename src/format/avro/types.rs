@@ -20,7 +20,11 @@ pub enum Type {
     /// Of a fixed size, or else led by their length.
     Bytes(Option<u32>),
     Uuid(Option<u32>),
-    Decimal { size: Option<u32>, scale: u16, precision: u16 },
+    Decimal {
+        size: Option<u32>,
+        scale: u16,
+        precision: u16,
+    },
     BigDecimal,
     /// Since the epoch.
     Timestamp(Unit),
@@ -84,7 +88,8 @@ pub struct Types {
 impl Types {
     /// Each of `references` stands after those that it refers to.
     pub fn parse(text: &str, references: &[(String, String)]) -> Result<Self, String> {
-        let invalid = |cause: &dyn std::fmt::Display| format!("the Avro schema is invalid: {cause}");
+        let invalid =
+            |cause: &dyn std::fmt::Display| format!("the Avro schema is invalid: {cause}");
         let text = text.trim_start_matches('\u{feff}');
         let parsed = Schema::parse_str_with_list(text, references.iter().map(|(_, text)| text));
         let (root, referenced) = parsed.map_err(|error| invalid(&error))?;
@@ -133,7 +138,8 @@ impl Types {
             }
             Type::Record(index) => tracer.inside(index, |tracer| {
                 let fields = self.records[index as usize].iter();
-                let outline = |field: &Field| (field.name.clone(), self.outline_of(field.of, tracer));
+                let outline =
+                    |field: &Field| (field.name.clone(), self.outline_of(field.of, tracer));
                 Outline::Object(fields.map(outline).collect())
             }),
         }
@@ -147,7 +153,9 @@ fn define<'a>(schema: &'a Schema, definitions: &mut AHashMap<String, &'a Schema>
         Schema::Array(array) => define(&array.items, definitions),
         Schema::Map(map) => define(&map.types, definitions),
         Schema::Union(union) => union.variants().iter().for_each(|it| define(it, definitions)),
-        Schema::Record(record) => record.fields.iter().for_each(|it| define(&it.schema, definitions)),
+        Schema::Record(record) => {
+            record.fields.iter().for_each(|it| define(&it.schema, definitions))
+        }
         _ => {}
     }
     if let Some(name) = schema.name() {

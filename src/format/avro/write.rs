@@ -22,10 +22,16 @@ impl Types {
     }
 
     fn put(&self, of: Type, value: &Value, depth: usize, out: &mut Vec<u8>) -> Result<(), Misfit> {
-        let misfit = || Misfit(format!("{} doesn't fit the schema's {}", excerpt(value), name(of)), Vec::new());
+        let misfit = || {
+            Misfit(format!("{} doesn't fit the schema's {}", excerpt(value), name(of)), Vec::new())
+        };
         match (of, value) {
             _ if depth > 4 * MAX_DEPTH => return Err(misfit()),
-            (Type::Union(index), _) => return self.put_branch(index, value, depth, out).map_err(|inner| inner.unwrap_or_else(misfit)),
+            (Type::Union(index), _) => {
+                return self
+                    .put_branch(index, value, depth, out)
+                    .map_err(|inner| inner.unwrap_or_else(misfit));
+            }
             (Type::Record(index), Value::Object(_)) => {
                 for field in &self.records[index as usize] {
                     let default = || field.default.as_ref().map_or(Value::Null, Value::from);
@@ -58,7 +64,13 @@ impl Types {
 
     /// Takes the first branch of the value's own kind that fits, and else the first that fits at
     /// all. The error is that of a branch of its own kind.
-    fn put_branch(&self, union: u32, value: &Value, depth: usize, out: &mut Vec<u8>) -> Result<(), Option<Misfit>> {
+    fn put_branch(
+        &self,
+        union: u32,
+        value: &Value,
+        depth: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Option<Misfit>> {
         let (start, mut closest) = (out.len(), None);
         for own_kind in [true, false] {
             for (place, branch) in self.unions[union as usize].iter().enumerate() {
@@ -112,7 +124,9 @@ impl Types {
             }
             (Type::Double, _) => out.extend(number.as_f64()?.to_le_bytes()),
             (Type::String, Value::Str(text)) => put_bytes(None, text.as_bytes(), out)?,
-            (Type::String, Value::Timestamp(time)) => put_bytes(None, Rfc3339(*time).to_string().as_bytes(), out)?,
+            (Type::String, Value::Timestamp(time)) => {
+                put_bytes(None, Rfc3339(*time).to_string().as_bytes(), out)?
+            }
             (Type::String, _) => put_bytes(None, value.to_string().as_bytes(), out)?,
             (Type::Bytes(size), Value::Str(text)) => {
                 put_bytes(size, &base64::prelude::BASE64_STANDARD.decode(text).ok()?, out)?;
@@ -126,9 +140,12 @@ impl Types {
                 put_bytes(size, &twos_complement(fits.then_some(unscaled)?, size), out)?;
             }
             (Type::Timestamp(unit), Value::Timestamp(micros))
-            | (Type::TimeOfDay(unit), Value::Duration(micros)) => Writer(out).signed(unit.count(*micros)?),
+            | (Type::TimeOfDay(unit), Value::Duration(micros)) => {
+                Writer(out).signed(unit.count(*micros)?)
+            }
             (Type::Timestamp(unit), Value::Str(_) | Value::Int(_)) => {
-                let time = parse_time(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+                let time =
+                    parse_time(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
                 Writer(out).signed(unit.count(time.ok()?)?);
             }
             (Type::Enum(index), Value::Str(text)) => {

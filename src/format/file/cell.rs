@@ -56,7 +56,8 @@ fn spelled(cell: &str, mark: char) -> Option<Cow<'_, str>> {
     let unsigned = cell.strip_prefix(['-', '\u{2212}']).unwrap_or(cell);
     let (number, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
     let (whole, fraction) = number.split_once(mark).map_or((number, None), |(w, f)| (w, Some(f)));
-    if fraction.is_some_and(|digits| !all_digits(digits)) || whole.len() > 1 && whole.starts_with('0')
+    if fraction.is_some_and(|digits| !all_digits(digits))
+        || whole.len() > 1 && whole.starts_with('0')
     {
         return None;
     }

@@ -31,7 +31,9 @@ impl Container {
         let mut bytes = BufReader::new(bytes);
         exactly(&mut bytes, MAGIC.len())?;
         let (mut schema, mut codec) = (String::new(), "null".to_owned());
-        while let entries @ (..0 | 1..) = long(&mut bytes)? {
+        while let entries = long(&mut bytes)?
+            && entries != 0
+        {
             if entries < 0 {
                 long(&mut bytes)?;
             }

@@ -85,7 +85,11 @@ impl Rows {
     /// Reads a row, and gives its first line.
     fn next_row(&mut self) -> io::Result<Option<u64>> {
         self.reader.get_mut().in_row = 0;
-        if !self.reader.read_byte_record(&mut self.row).map_err(|error| invalid(error.to_string()))? {
+        if !self
+            .reader
+            .read_byte_record(&mut self.row)
+            .map_err(|error| invalid(error.to_string()))?
+        {
             return Ok(None);
         }
         // The reader's own line for a row is that of the blank lines before it.
@@ -138,7 +142,8 @@ impl Layout {
             let cell = std::str::from_utf8(row.get(column.field.index).unwrap_or_default());
             let cell = cell.map_err(|_| {
                 let name = dotted(&column.field.path);
-                Reason::InvalidUtf8.because(format!("`{name}` is not UTF-8; save the file as UTF-8"))
+                Reason::InvalidUtf8
+                    .because(format!("`{name}` is not UTF-8; save the file as UTF-8"))
             })?;
             out.extend_from_slice(&column.lead);
             let cell = if self.padded { unpadded(cell) } else { cell };
@@ -212,7 +217,12 @@ fn unpadded(cell: &str) -> &str {
 
 /// Lays fields out as an object, those of one parent together. `json` is what hasn't been given
 /// to `place` as a field's lead.
-fn nest(fields: Vec<Field>, depth: usize, json: &mut Vec<u8>, place: &mut dyn FnMut(Field, Vec<u8>)) {
+fn nest(
+    fields: Vec<Field>,
+    depth: usize,
+    json: &mut Vec<u8>,
+    place: &mut dyn FnMut(Field, Vec<u8>),
+) {
     let mut fields = std::collections::VecDeque::from(fields);
     json.push(b'{');
     while let Some(field) = fields.pop_front() {
@@ -222,7 +232,8 @@ fn nest(fields: Vec<Field>, depth: usize, json: &mut Vec<u8>, place: &mut dyn Fn
         if field.path.len() == depth + 1 {
             place(field, std::mem::take(json));
         } else {
-            let is_sibling = |other: &Field| other.path.len() > depth + 1 && other.path[depth] == name;
+            let is_sibling =
+                |other: &Field| other.path.len() > depth + 1 && other.path[depth] == name;
             let (siblings, others) = [field].into_iter().chain(fields).partition(is_sibling);
             fields = others;
             nest(siblings.into(), depth + 1, json, place);

@@ -84,7 +84,9 @@ pub fn fields(
                 let lack = lack(&wanted, &names);
                 return Err(invalid(format!("`{setting}` names `{wanted}`, but {lack}")));
             }
-            ([], _) => warnings.push(format!("`{wanted}` is always null: {}", lack(&wanted, &names))),
+            ([], _) => {
+                warnings.push(format!("`{wanted}` is always null: {}", lack(&wanted, &names)))
+            }
             ([first, second, ..], _) => {
                 let columns = format!("columns {} and {}", first + 1, second + 1);
                 return Err(invalid(format!("{columns} are both named `{wanted}`; rename one")));

@@ -64,11 +64,7 @@ impl Head {
     }
 }
 
-pub fn open(
-    name: &str,
-    bytes: Bytes,
-    expected: &Expected,
-) -> io::Result<Opened> {
+pub fn open(name: &str, bytes: Bytes, expected: &Expected) -> io::Result<Opened> {
     let mut head = Head::new(bytes);
     if head.magic()?.starts_with(b"\x1f\x8b") {
         head = Head::new(Box::new(Gzip(flate2::read::MultiGzDecoder::new(head.rewind()))));
@@ -121,7 +117,11 @@ fn text(name: &str, mut head: Head, expected: &Expected) -> io::Result<Box<dyn S
         b'[' if !is_table || first.len() == 1 || first[1..].trim_ascii().starts_with(b"{") => {
             Box::new(Documents::new(head.rewind()))
         }
-        _ if has_object_lines && first != b"{" && !first.ends_with(b"[") && !first.ends_with(b"},") => {
+        _ if has_object_lines
+            && first != b"{"
+            && !first.ends_with(b"[")
+            && !first.ends_with(b"},") =>
+        {
             Box::new(Lines::new(head.rewind()))
         }
         b'{' => Box::new(Documents::new(head.rewind())),

@@ -7,13 +7,19 @@ use crate::event::Kind;
 use crate::format::encoder::sink_schema;
 use crate::format::error::dotted;
 use crate::format::{DecodeError, Schemas};
-use crate::language::{Attribute, Expr, ExprKind, Fold, Function, Item, Pattern};
+use crate::language::{Attribute, Expr, ExprKind, Fold, Function};
 
 /// The errors that schemas show, each naming its stream or pattern.
 pub fn check_against_schemas(catalog: &Catalog, schemas: &dyn Schemas) -> Vec<String> {
     let mut outlines = Outlines::new(catalog, schemas);
     let mut errors = Vec::new();
     for stream in catalog.streams.values() {
+        let is_binary = matches!(stream.format, Format::Avro | Format::Protobuf);
+        if is_binary && stream.schema.is_none() && !schemas.is_configured() {
+            let needs = "needs the `schema_registry` setting, or a `schema` of its own";
+            errors.push(format!("stream `{}` {needs}", stream.name));
+            continue;
+        }
         let found = match stream.fed_by_patterns {
             true => check_sink(stream, &mut outlines),
             false => outlines.of_events(stream).map(|events| check_input(stream, &events)),
@@ -29,7 +35,7 @@ pub fn check_against_schemas(catalog: &Catalog, schemas: &dyn Schemas) -> Vec<St
         let pattern = &definition.pattern;
         // If a stream's schema is at fault, that has been said.
         let Ok(scope) = outlines.scope(pattern) else { continue };
-        for expression in expressions(pattern) {
+        for expression in pattern.expressions() {
             expression.walk(&mut |part| {
                 let error = scope.fault(part, catalog);
                 errors.extend(error.map(|error| format!("pattern `{}`: {error}", pattern.name)));
@@ -45,10 +51,15 @@ fn check_input(stream: &Stream, events: &Outline) -> Vec<String> {
         _ => None,
     };
     let declared = stream.fields.iter().map(|(path, _)| ("fields", path));
-    let named = time.map(|path| ("time", path)).into_iter().chain(stream.key.iter().map(|path| ("key", path)));
+    let named = time
+        .map(|path| ("time", path))
+        .into_iter()
+        .chain(stream.key.iter().map(|path| ("key", path)));
     let fault = |(setting, path): (&str, &Vec<_>)| match events.at(path).map(|it| it.kind()) {
         Err(fault) => Some(format!("`{setting}`: the schema {fault}")),
-        Ok(Some(kind @ (Kind::Boolean | Kind::Duration | Kind::List | Kind::Object))) if setting == "time" => {
+        Ok(Some(kind @ (Kind::Boolean | Kind::Duration | Kind::List | Kind::Object)))
+            if setting == "time" =>
+        {
             Some(format!("the time field `{}` is of type {}", dotted(path), kind.name()))
         }
         Ok(_) => None,
@@ -77,18 +88,9 @@ fn check_sink(stream: &Stream, outlines: &mut Outlines) -> Result<Vec<String>, D
     };
     let names: Vec<_> = written.iter().map(|(name, _)| name).collect();
     let lacking = types.required_fields().filter(|name| !names.contains(name));
-    let lacking = lacking.map(|name| format!("its schema requires `{name}`, which no pattern writes"));
+    let lacking =
+        lacking.map(|name| format!("its schema requires `{name}`, which no pattern writes"));
     Ok(written.iter().filter_map(fault).chain(lacking).collect())
-}
-
-/// Every expression of the pattern that is not part of another.
-pub fn expressions(pattern: &Pattern) -> impl Iterator<Item = &Expr> {
-    let keys = pattern.variables.iter().flat_map(|variable| &variable.key);
-    let items = pattern.select.iter().flatten().filter_map(|item| match item {
-        Item::Named(_, expression) => Some(expression),
-        Item::Spread(_) => None,
-    });
-    keys.chain(&pattern.parts).chain(items)
 }
 
 impl Scope<'_> {
@@ -99,17 +101,28 @@ impl Scope<'_> {
             ExprKind::Of { variable, attribute: Attribute::Field(path), .. } => {
                 let stream = &self.pattern.variables[*variable].stream;
                 let fault = self.variables[*variable].0.at(path).err()?;
-                let source = if catalog.streams.get(stream)?.fed_by_patterns { "" } else { "the schema of " };
+                let source = if catalog.streams.get(stream)?.fed_by_patterns {
+                    ""
+                } else {
+                    "the schema of "
+                };
                 Some(format!("`{}`: {source}`{stream}` {fault}", expression.show(self.pattern)))
             }
-            ExprKind::Compare(..) | ExprKind::Same(..) | ExprKind::In(..) | ExprKind::Between(_) => {
+            ExprKind::Compare(..)
+            | ExprKind::Same(..)
+            | ExprKind::In(..)
+            | ExprKind::Between(_) => {
                 let mut operands = expression.children();
                 let first = operands.next()?;
                 let kind = self.of(first).kind()?;
                 operands.find_map(|other| {
                     let unlike = self.of(other).kind().filter(|other| *other != kind)?;
                     let (a, b) = (first.show(self.pattern), other.show(self.pattern));
-                    Some(format!("`{a}` ({}) can't be compared with `{b}` ({})", kind.name(), unlike.name()))
+                    Some(format!(
+                        "`{a}` ({}) can't be compared with `{b}` ({})",
+                        kind.name(),
+                        unlike.name()
+                    ))
                 })
             }
             ExprKind::Arithmetic(..) | ExprKind::Negate(_) => {
@@ -119,13 +132,25 @@ impl Scope<'_> {
                 self.unfit(expression.children(), &[Kind::Boolean])
             }
             ExprKind::Call(function, arguments) => match function {
-                F::Abs | F::Round | F::Floor | F::Ceil | F::Sqrt | F::Pow | F::Ln | F::DistanceKm => {
-                    self.unfit(arguments, NUMERIC)
-                }
-                F::Lower | F::Upper | F::StartsWith | F::EndsWith | F::Matches | F::InCidr | F::Like
-                | F::Ilike | F::Substring | F::SplitPart | F::RegexpExtract => {
-                    self.unfit(arguments.first(), &[Kind::Text])
-                }
+                F::Abs
+                | F::Round
+                | F::Floor
+                | F::Ceil
+                | F::Sqrt
+                | F::Pow
+                | F::Ln
+                | F::DistanceKm => self.unfit(arguments, NUMERIC),
+                F::Lower
+                | F::Upper
+                | F::StartsWith
+                | F::EndsWith
+                | F::Matches
+                | F::InCidr
+                | F::Like
+                | F::Ilike
+                | F::Substring
+                | F::SplitPart
+                | F::RegexpExtract => self.unfit(arguments.first(), &[Kind::Text]),
                 F::Hour | F::Weekday => self.unfit(arguments.first(), &[Kind::Timestamp]),
                 _ => None,
             },
@@ -140,7 +165,11 @@ impl Scope<'_> {
         self.unfit(aggregate.argument.as_ref().filter(|_| adds), due)
     }
 
-    fn unfit<'e>(&self, operands: impl IntoIterator<Item = &'e Expr>, due: &[Kind]) -> Option<String> {
+    fn unfit<'e>(
+        &self,
+        operands: impl IntoIterator<Item = &'e Expr>,
+        due: &[Kind],
+    ) -> Option<String> {
         operands.into_iter().find_map(|operand| {
             let kind = self.of(operand).kind().filter(|kind| !due.contains(kind))?;
             let shown = operand.show(self.pattern);

@@ -98,7 +98,12 @@ impl Scope<'_> {
                 Outline::List(item) => *item,
                 _ => Outline::Unknown,
             },
-            Is::Not(_) | Is::And(_) | Is::Or(_) | Is::Compare(..) | Is::In(..) | Is::Between(_)
+            Is::Not(_)
+            | Is::And(_)
+            | Is::Or(_)
+            | Is::Compare(..)
+            | Is::In(..)
+            | Is::Between(_)
             | Is::Same(..) => Outline::Boolean,
             Is::Negate(operand) => self.of(operand),
             Is::Arithmetic(operator, left, right) => {
@@ -142,7 +147,10 @@ fn declare(outline: &mut Outline, path: &[Text], to: FieldType) {
         (None, Outline::List(item)) => declare(item, path, to),
         (None, outline) => *outline = Outline::declared(to),
         (Some((name, rest)), Outline::Object(fields)) => {
-            fields.iter_mut().filter(|it| it.0 == *name).for_each(|it| declare(&mut it.1, rest, to));
+            fields
+                .iter_mut()
+                .filter(|it| it.0 == *name)
+                .for_each(|it| declare(&mut it.1, rest, to));
         }
         (Some(_), Outline::Map(item)) => **item = Outline::Unknown,
         (Some(_), _) => {}
@@ -165,11 +173,24 @@ fn call(function: Function, first: Outline) -> Outline {
     use Function as F;
     match function {
         F::Abs | F::Round | F::Floor | F::Ceil | F::Least | F::Greatest => first,
-        F::Sqrt | F::Pow | F::Ln | F::DistanceKm | F::Seconds | F::Cast(Type::Float) => Outline::Float,
+        F::Sqrt | F::Pow | F::Ln | F::DistanceKm | F::Seconds | F::Cast(Type::Float) => {
+            Outline::Float
+        }
         F::Length | F::Hour | F::Weekday | F::Cast(Type::Integer) => Outline::Integer,
-        F::Lower | F::Upper | F::Concat | F::Substring | F::SplitPart | F::RegexpExtract
+        F::Lower
+        | F::Upper
+        | F::Concat
+        | F::Substring
+        | F::SplitPart
+        | F::RegexpExtract
         | F::Cast(Type::String) => Outline::Text,
-        F::Contains | F::StartsWith | F::EndsWith | F::Matches | F::InCidr | F::Like | F::Ilike
+        F::Contains
+        | F::StartsWith
+        | F::EndsWith
+        | F::Matches
+        | F::InCidr
+        | F::Like
+        | F::Ilike
         | F::Cast(Type::Boolean) => Outline::Boolean,
         F::Cast(Type::Timestamp) => Outline::Timestamp,
         F::Cast(Type::Duration) => Outline::Duration,

@@ -54,7 +54,8 @@ impl Documents<'_> {
             || ["patternProperties", "if", "dependentSchemas"].iter().any(|k| !schema[k].is_null());
         match schema["properties"].as_object() {
             Some(properties) if !is_open => {
-                let field = |(name, of): (&String, _)| (name.into(), self.outline(of, document, tracer));
+                let field =
+                    |(name, of): (&String, _)| (name.into(), self.outline(of, document, tracer));
                 Outline::Object(properties.iter().map(field).collect())
             }
             _ => Outline::Map(Box::default()),

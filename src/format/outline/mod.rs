@@ -6,7 +6,7 @@ mod infer;
 mod json_schema;
 mod streams;
 
-pub use check::{check_against_schemas, expressions};
+pub use check::check_against_schemas;
 pub use streams::Outlines;
 
 use crate::catalog::FieldType;

@@ -48,7 +48,8 @@ impl<'a> Outlines<'a> {
             (true, _) => self.of_matches(stream),
             (false, None) => self.of_records(stream).map(item),
             (false, Some(path)) => self.of_records(stream).and_then(|records| {
-                let fault = |fault| Reason::NotAnObject.because(format!("`unnest`: the schema {fault}"));
+                let fault =
+                    |fault| Reason::NotAnObject.because(format!("`unnest`: the schema {fault}"));
                 item(records).at(path).map(item).map_err(fault)
             }),
         };
@@ -79,19 +80,27 @@ impl<'a> Outlines<'a> {
     }
 }
 
-fn of_schema(kind: SchemaKind, text: &str, references: &[(String, String)]) -> Result<Outline, String> {
+fn of_schema(
+    kind: SchemaKind,
+    text: &str,
+    references: &[(String, String)],
+) -> Result<Outline, String> {
     match kind {
         SchemaKind::Avro => Ok(avro::Types::parse(text, references)?.outline()),
         SchemaKind::Json => json_schema::outline(text, references),
         SchemaKind::Protobuf => {
             // Each record says which message it holds. One that is a field of another is unlikely.
             let file = protobuf::compile(text, references)?;
-            let held: Vec<_> = file.messages().flat_map(|outer| {
-                let kinds = outer.fields().map(|field| field.kind());
-                kinds.filter(|kind| kind.as_message() != Some(&outer)).collect::<Vec<_>>()
-            }).collect();
+            let held: Vec<_> = file
+                .messages()
+                .flat_map(|outer| {
+                    let kinds = outer.fields().map(|field| field.kind());
+                    kinds.filter(|kind| kind.as_message() != Some(&outer)).collect::<Vec<_>>()
+                })
+                .collect();
             let is_held = |message: &_| held.iter().any(|kind| kind.as_message() == Some(message));
-            let roots = file.messages().enumerate().filter(|(i, message)| *i == 0 || !is_held(message));
+            let roots =
+                file.messages().enumerate().filter(|(i, message)| *i == 0 || !is_held(message));
             Ok(Outline::any_of(roots.map(|(_, root)| protobuf::Messages::new(root).outline())))
         }
     }

@@ -61,7 +61,8 @@ impl Known {
             // A date may leave out its day or its month, and is then no moment.
             Self::Date => Some(date().map_or(Value::Null, Value::Timestamp)),
             Self::TimeOfDay => {
-                let seconds = (0..3).try_fold(0, |sum: i64, i| sum.checked_mul(60)?.checked_add(part(i)));
+                let seconds =
+                    (0..3).try_fold(0, |sum: i64, i| sum.checked_mul(60)?.checked_add(part(i)));
                 micros(seconds, part(3)).map(Value::Duration)
             }
             Self::Decimal => {
@@ -69,7 +70,9 @@ impl Known {
                 let unscaled = base64::prelude::BASE64_STANDARD.decode(text).unwrap_or_default();
                 Some(binary::decimal(&unscaled, part(2))?)
             }
-            Self::Wrapper => Some(fields.iter().find(|it| !it.is_null()).cloned().unwrap_or_default()),
+            Self::Wrapper => {
+                Some(fields.iter().find(|it| !it.is_null()).cloned().unwrap_or_default())
+            }
         };
         value.ok_or(Fault::Range)
     }

@@ -128,11 +128,20 @@ impl Messages {
             _ => Count::One,
         };
         let oneof = field.containing_oneof();
-        let is_rival = |i: &usize| oneof.is_some() && all[*i] != *field && all[*i].containing_oneof() == oneof;
+        let is_rival =
+            |i: &usize| oneof.is_some() && all[*i] != *field && all[*i].containing_oneof() == oneof;
         let rivals = (0..all.len()).filter(is_rival).collect();
         let default = self.default_of(field, of);
         let is_in_map = field.parent_message().is_map_entry();
-        Field { number: field.number(), name: field.name().into(), of, count, default, is_in_map, rivals }
+        Field {
+            number: field.number(),
+            name: field.name().into(),
+            of,
+            count,
+            default,
+            is_in_map,
+            rivals,
+        }
     }
 
     /// Writers leave out a plain field that is zero, so its absence means zero. A field that can
@@ -178,16 +187,21 @@ impl Messages {
         };
         tracer.inside(index, |tracer| {
             let message = &self.messages[index];
-            let mut outline = |field: &Field| match (field.count, self.outline_of(field.of, tracer)) {
+            let mut outline = |field: &Field| match (field.count, self.outline_of(field.of, tracer))
+            {
                 (Count::One, outline) => outline,
                 (Count::List, item) => Outline::List(item.into()),
-                (Count::Map, entry) => Outline::Map(entry.member("value").unwrap_or_default().into()),
+                (Count::Map, entry) => {
+                    Outline::Map(entry.member("value").unwrap_or_default().into())
+                }
             };
             match (message.known.map(Known::outline), &message.fields[..]) {
                 (Some(Some(known)), _) => known,
                 (Some(None), [only]) => outline(only),
                 (Some(None), _) => Outline::Unknown,
-                (None, all) => Outline::Object(all.iter().map(|f| (f.name.clone(), outline(f))).collect()),
+                (None, all) => {
+                    Outline::Object(all.iter().map(|f| (f.name.clone(), outline(f))).collect())
+                }
             }
         })
     }
@@ -217,7 +231,10 @@ impl Projector {
         }
         let wanted = |field: usize| self.shapes[field].is_some();
         let read = self.messages.fields(0, bytes, 0, &wanted, &mut |field, value| {
-            self.shapes[field].iter().zip([value]).for_each(|(shape, value)| shape.fill(value, slots));
+            self.shapes[field]
+                .iter()
+                .zip([value])
+                .for_each(|(shape, value)| shape.fill(value, slots));
         });
         read.map(|()| true).map_err(|fault| fault.explain("Protobuf"))
     }

@@ -54,7 +54,8 @@ impl Messages {
             return Err(Fault::Depth);
         }
         let fields = &self.messages[index].fields;
-        let mut gathered: SmallVec<[Gathered; 16]> = fields.iter().map(|_| Gathered::Nothing).collect();
+        let mut gathered: SmallVec<[Gathered; 16]> =
+            fields.iter().map(|_| Gathered::Nothing).collect();
         while !bytes.is_empty() {
             let (number, wire) = tag(&mut bytes)?;
             // Fields are mostly numbered from 1 without gaps.
@@ -78,15 +79,21 @@ impl Messages {
         }
         for (place, gathered) in gathered.into_iter().enumerate().filter(|it| wanted(it.0)) {
             let field = &fields[place];
-            take(place, match gathered {
-                Gathered::Nothing if field.is_in_map && matches!(field.of, Type::Message(_)) => {
- self.value(field.of, &[], depth)? }
-                Gathered::Nothing => field.default.clone(),
-                Gathered::Scalar(value) => value,
-                Gathered::Items(entries) if field.count == Count::Map => map(&entries),
-                Gathered::Items(items) => Value::List(items.into()),
-                Gathered::Message(bytes) => self.value(field.of, &bytes, depth)?,
-            });
+            take(
+                place,
+                match gathered {
+                    Gathered::Nothing
+                        if field.is_in_map && matches!(field.of, Type::Message(_)) =>
+                    {
+                        self.value(field.of, &[], depth)?
+                    }
+                    Gathered::Nothing => field.default.clone(),
+                    Gathered::Scalar(value) => value,
+                    Gathered::Items(entries) if field.count == Count::Map => map(&entries),
+                    Gathered::Items(items) => Value::List(items.into()),
+                    Gathered::Message(bytes) => self.value(field.of, &bytes, depth)?,
+                },
+            );
         }
         Ok(())
     }
@@ -103,7 +110,9 @@ impl Messages {
         if field.count == Count::One {
             match (field.of, &mut *gathered) {
                 (_, Gathered::Message(parts)) => parts.to_mut().extend_from_slice(bytes),
-                (Type::Message(_) | Type::Group(_), _) => *gathered = Gathered::Message(bytes.into()),
+                (Type::Message(_) | Type::Group(_), _) => {
+                    *gathered = Gathered::Message(bytes.into())
+                }
                 (of, _) => *gathered = Gathered::Scalar(self.value(of, bytes, depth)?),
             }
             return Ok(());
@@ -189,7 +198,12 @@ fn tag(bytes: &mut &[u8]) -> Result<(u32, u64), Fault> {
 
 /// Takes the bytes of one field, without its length or the end of its group.
 #[inline(always)]
-fn payload<'a>(bytes: &mut &'a [u8], number: u32, wire: u64, depth: usize) -> Result<&'a [u8], Fault> {
+fn payload<'a>(
+    bytes: &mut &'a [u8],
+    number: u32,
+    wire: u64,
+    depth: usize,
+) -> Result<&'a [u8], Fault> {
     let start = *bytes;
     match wire {
         VARINT => varint(bytes).map(|_| &start[..start.len() - bytes.len()]),

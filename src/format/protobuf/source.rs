@@ -66,7 +66,10 @@ impl FileResolver for Files {
             return File::from_source(name, text.trim_start_matches('\u{feff}'));
         };
         let file = FileDescriptorProto::decode(bytes.as_slice()).map_err(protox::Error::new)?;
-        Ok(File::from_file_descriptor_proto(FileDescriptorProto { name: Some(name.into()), ..file }))
+        Ok(File::from_file_descriptor_proto(FileDescriptorProto {
+            name: Some(name.into()),
+            ..file
+        }))
     }
 }
 

@@ -33,10 +33,13 @@ fn decoder(settings: &str, columns: &[&str], schemas: Arc<dyn Schemas>) -> Decod
 /// Each event as its time and its values, or else the reason and the message.
 fn shown(decoder: &mut Decoder, record: &Record) -> String {
     let mut events = Vec::new();
-    let show = |event: &Event| format!("{} {}", event.time, Value::List(event.values.to_vec().into()));
+    let show =
+        |event: &Event| format!("{} {}", event.time, Value::List(event.values.to_vec().into()));
     match decoder.decode(record, &|_| true, &mut events) {
         Ok(()) => events.iter().map(show).collect::<Vec<_>>().join("; "),
-        Err(DecodeError::Bad { reason, message }) if events.is_empty() => format!("{}: {message}", reason.as_str()),
+        Err(DecodeError::Bad { reason, message }) if events.is_empty() => {
+            format!("{}: {message}", reason.as_str())
+        }
         Err(other) => format!("{other:?}"),
     }
 }

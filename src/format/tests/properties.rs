@@ -40,20 +40,35 @@ fn integer(random: &mut Rng) -> i64 {
 }
 
 fn text(random: &mut Rng) -> String {
-    (0..random.usize(..6)).map(|_| pick(random, &["a", "b", "é", "😀", "\"", "\n", "long enough"])).collect()
+    (0..random.usize(..6))
+        .map(|_| pick(random, &["a", "b", "é", "😀", "\"", "\n", "long enough"]))
+        .collect()
 }
 
 fn json_text(random: &mut Rng, depth: u32) -> String {
     const NAMES: [&str; 8] = ["a", "b", "c", "d", "ts", "\\u0061", "", "a_long_name_of_a_field"];
     const ODD: [&str; 14] = [
-        "null", "true", "false", "-0", "-0.0", "1E400", "1e-400", "9223372036854775808",
-        "-9223372036854775808", "0.1e+2", r#""\ud83d\ude00""#, r#""\ud83d""#, r#""\/\b\f\u0000""#, "01",
+        "null",
+        "true",
+        "false",
+        "-0",
+        "-0.0",
+        "1E400",
+        "1e-400",
+        "9223372036854775808",
+        "-9223372036854775808",
+        "0.1e+2",
+        r#""\ud83d\ude00""#,
+        r#""\ud83d""#,
+        r#""\/\b\f\u0000""#,
+        "01",
     ];
     let space = pick(random, &["", "", "", " ", "\t\r"]);
     let members = |random: &mut Rng, named: bool| {
         let count = random.usize(1..5);
         let member = |_| {
-            let name = if named { format!("\"{}\":{space}", pick(random, &NAMES)) } else { "".into() };
+            let name =
+                if named { format!("\"{}\":{space}", pick(random, &NAMES)) } else { "".into() };
             name + &json_text(random, depth + 1)
         };
         (0..count).map(member).collect::<Vec<_>>().join(&format!(",{space}"))
@@ -73,7 +88,8 @@ fn json_text(random: &mut Rng, depth: u32) -> String {
 #[test]
 fn json_agrees_with_serde_json() {
     for mut random in cases() {
-        let (first, second) = (json_text(&mut random, 0).into_bytes(), json_text(&mut random, 0).into_bytes());
+        let (first, second) =
+            (json_text(&mut random, 0).into_bytes(), json_text(&mut random, 0).into_bytes());
         let broken = [damaged(&mut random, &first), damaged(&mut random, &second)];
         agreement::json(&[&*first, &broken[0], &first, &second, &broken[1], &second].join(&b'\n'));
     }
@@ -106,32 +122,40 @@ fn avro_value(random: &mut Rng, schema: &Schema, both: &avro_library::Both, dept
         Schema::Bytes => Avro::Bytes(bytes(random, count)),
         Schema::Fixed(fixed) => Avro::Fixed(fixed.size, bytes(random, fixed.size)),
         Schema::Enum(choice) => Avro::Enum(count as u32, choice.symbols[count].clone()),
-        Schema::Array(array) => Avro::Array((0..count).map(|_| inner(random, &array.items)).collect()),
-        Schema::Map(map) => {
-            Avro::Map((0..count).map(|_| (pick(random, &["a", "é"]).into(), inner(random, &map.types))).collect())
+        Schema::Array(array) => {
+            Avro::Array((0..count).map(|_| inner(random, &array.items)).collect())
         }
+        Schema::Map(map) => Avro::Map(
+            (0..count)
+                .map(|_| (pick(random, &["a", "é"]).into(), inner(random, &map.types)))
+                .collect(),
+        ),
         Schema::Union(union) => {
             let index = if depth < 6 { random.usize(..union.variants().len()) } else { 0 };
             Avro::Union(index as u32, inner(random, &union.variants()[index]).into())
         }
-        Schema::Record(record) => {
-            Avro::Record(record.fields.iter().map(|it| (it.name.clone(), inner(random, &it.schema))).collect())
-        }
+        Schema::Record(record) => Avro::Record(
+            record.fields.iter().map(|it| (it.name.clone(), inner(random, &it.schema))).collect(),
+        ),
         Schema::Decimal(decimal) => match &decimal.inner {
             InnerDecimalSchema::Bytes => Avro::Decimal(bytes(random, 1 + count * 5).into()),
-            InnerDecimalSchema::Fixed(_) => Avro::Decimal(i64::from(number as i32).to_be_bytes()[3..].into()),
+            InnerDecimalSchema::Fixed(_) => {
+                Avro::Decimal(i64::from(number as i32).to_be_bytes()[3..].into())
+            }
         },
-        Schema::BigDecimal => Avro::BigDecimal(apache_avro::BigDecimal::new(number.into(), random.i64(-3..20))),
-        Schema::Uuid(_) => {
-            Avro::Uuid(apache_avro::Uuid::from_u128(random.u128(..)))
+        Schema::BigDecimal => {
+            Avro::BigDecimal(apache_avro::BigDecimal::new(number.into(), random.i64(-3..20)))
         }
+        Schema::Uuid(_) => Avro::Uuid(apache_avro::Uuid::from_u128(random.u128(..))),
         Schema::Date => Avro::Date(number as i16 as i32),
         Schema::TimeMillis => Avro::TimeMillis(number as i32),
         Schema::TimeMicros => Avro::TimeMicros(number),
         Schema::TimestampMillis => Avro::TimestampMillis(number >> 12),
         Schema::TimestampNanos => Avro::TimestampNanos(number),
         Schema::LocalTimestampMicros => Avro::LocalTimestampMicros(number),
-        Schema::Duration(_) => Avro::Duration(<[u8; 12]>::try_from(bytes(random, 12)).unwrap().into()),
+        Schema::Duration(_) => {
+            Avro::Duration(<[u8; 12]>::try_from(bytes(random, 12)).unwrap().into())
+        }
         Schema::Ref { name } => inner(random, &both.names[name]),
         other => panic!("the schema has no {other:?}"),
     }
@@ -142,7 +166,8 @@ fn avro_agrees_with_apache_avro() {
     let both = avro_library::Both::new(avro_library::EVERY_TYPE);
     let writer = GenericDatumWriter::builder(&both.schema).build().unwrap();
     for mut random in cases() {
-        let bytes = writer.write_value_to_vec(avro_value(&mut random, &both.schema, &both, 0)).unwrap();
+        let bytes =
+            writer.write_value_to_vec(avro_value(&mut random, &both.schema, &both, 0)).unwrap();
         let value = both.compare(&bytes).expect("both read it");
         agreement::avro(&damaged(&mut random, &bytes));
         // Periods and big decimals are only read, so some records are refused or change branch.
@@ -153,7 +178,11 @@ fn avro_agrees_with_apache_avro() {
     }
 }
 
-fn protobuf_message(random: &mut Rng, descriptor: &MessageDescriptor, depth: u32) -> DynamicMessage {
+fn protobuf_message(
+    random: &mut Rng,
+    descriptor: &MessageDescriptor,
+    depth: u32,
+) -> DynamicMessage {
     let mut message = DynamicMessage::new(descriptor.clone());
     for field in descriptor.fields() {
         if random.u32(..2 + 3 * depth) > 0 || depth > 4 {
@@ -163,8 +192,13 @@ fn protobuf_message(random: &mut Rng, descriptor: &MessageDescriptor, depth: u32
         let mut value = |kind: &Kind| protobuf_value(random, kind, depth);
         let value = match kind.as_message().filter(|_| field.is_map()) {
             Some(entry) => {
-                let (key, item) = (entry.map_entry_key_field().kind(), entry.map_entry_value_field().kind());
-                Proto::Map((0..count).map(|_| (value(&key).into_map_key().unwrap(), value(&item))).collect())
+                let (key, item) =
+                    (entry.map_entry_key_field().kind(), entry.map_entry_value_field().kind());
+                Proto::Map(
+                    (0..count)
+                        .map(|_| (value(&key).into_map_key().unwrap(), value(&item)))
+                        .collect(),
+                )
             }
             None if field.is_list() => Proto::List((0..count).map(|_| value(&kind)).collect()),
             None => value(&kind),
@@ -209,7 +243,8 @@ fn protobuf_agrees_with_prost_reflect() {
 #[test]
 fn damaged_files_are_read_or_refused() {
     let seeds = concat!(env!("CARGO_MANIFEST_DIR"), "/integration-tests/fuzz/seeds/file");
-    let mut seeds: Vec<_> = std::fs::read_dir(seeds).unwrap().map(|it| it.unwrap().path()).collect();
+    let mut seeds: Vec<_> =
+        std::fs::read_dir(seeds).unwrap().map(|it| it.unwrap().path()).collect();
     seeds.sort();
     let seeds: Vec<_> = seeds.iter().map(|path| std::fs::read(path).unwrap()).collect();
     for mut random in cases().step_by(4) {

@@ -1,0 +1,202 @@
+//! All that goes to standard error: the progress bar, warnings and the summary.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt::Display;
+use std::io::{self, Read, Write};
+use std::ops::Range;
+use std::sync::Arc;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::engine::{Engine, Output};
+use crate::event::{Event, MILLISECOND, Micros, Rfc3339, Spelled, StreamId};
+use crate::plan::Plan;
+
+/// How many are told one by one. The rest are only counted.
+const MOST_UNREADABLE_TOLD: u64 = 1_000;
+const MOST_LATE_TOLD: u64 = 10;
+const MOST_RESETS_TOLD: u64 = 100;
+
+pub struct Report {
+    plan: Arc<Plan>,
+    /// It draws only on a terminal.
+    bar: ProgressBar,
+    said: HashSet<String>,
+    read: u64,
+    pub(super) matched: u64,
+    late: u64,
+    /// For each stream, its late events and the lateness that would have saved them all.
+    late_by_stream: BTreeMap<StreamId, (u64, Micros)>,
+    unreadable: u64,
+    left_out: u64,
+    pub(super) tombstones: u64,
+    resets: u64,
+}
+
+impl Report {
+    pub fn new(plan: Arc<Plan>) -> Self {
+        Self {
+            plan,
+            bar: ProgressBar::new(0),
+            said: HashSet::new(),
+            read: 0,
+            matched: 0,
+            late: 0,
+            late_by_stream: BTreeMap::new(),
+            unreadable: 0,
+            left_out: 0,
+            tombstones: 0,
+            resets: 0,
+        }
+    }
+
+    /// Makes the bar follow the reading of `bytes`.
+    pub(super) fn watch(
+        &self,
+        bytes: Box<dyn Read + Send>,
+        size: Option<u64>,
+    ) -> Box<dyn Read + Send> {
+        match size.filter(|_| self.bar.length().is_some()) {
+            Some(size) => {
+                self.style("{wide_bar} {bytes}/{total_bytes}, {eta} left");
+                self.bar.inc_length(size);
+            }
+            None => {
+                self.style("{spinner} {bytes} read");
+                self.bar.unset_length();
+            }
+        }
+        Box::new(self.bar.wrap_read(bytes))
+    }
+
+    pub(super) fn expect_records(&self, count: i64) {
+        self.style("{wide_bar} {human_pos}/{human_len} records");
+        self.bar.inc_length(count.max(0) as u64);
+    }
+
+    pub(super) fn passed_records(&self, count: i64) {
+        self.bar.inc(count.max(0) as u64);
+    }
+
+    fn style(&self, template: &str) {
+        ProgressStyle::with_template(template).into_iter().for_each(|it| self.bar.set_style(it));
+    }
+
+    pub(super) fn above_the_bar<T>(&self, write: impl FnOnce() -> T) -> T {
+        self.bar.suspend(write)
+    }
+
+    pub fn say(&self, text: impl Display) {
+        // With standard error closed there is nobody to tell.
+        self.above_the_bar(|| io::stderr().write_all(format!("{text}\n").as_bytes()).ok());
+    }
+
+    /// Says it once, however often it comes.
+    pub fn warn(&mut self, warning: String) {
+        if !self.said.contains(&warning) {
+            self.say(format_args!("warning: {warning}"));
+            self.said.insert(warning);
+        }
+    }
+
+    /// Counts the events as read, and keeps those inside `span`.
+    pub(super) fn within(&mut self, span: &Range<Micros>, mut events: Vec<Event>) -> Vec<Event> {
+        let all = events.len();
+        if *span != (Micros::MIN..Micros::MAX) {
+            events.retain(|event| span.contains(&event.time));
+        }
+        self.read += events.len() as u64;
+        self.left_out += (all - events.len()) as u64;
+        events
+    }
+
+    pub(super) fn unreadable(&mut self, place: &str, cause: &str) {
+        self.unreadable += 1;
+        if self.unreadable <= MOST_UNREADABLE_TOLD {
+            self.say(format_args!("warning: {place}: {cause}"));
+        } else if self.unreadable == MOST_UNREADABLE_TOLD + 1 {
+            self.say("warning: further unreadable records are only counted");
+        }
+    }
+
+    /// `event` is `behind` the greatest time before it.
+    pub(super) fn late(&mut self, event: &Event, behind: Micros, place: impl FnOnce() -> String) {
+        let behind = (behind + MILLISECOND - 1) / MILLISECOND * MILLISECOND;
+        let (count, most) = self.late_by_stream.entry(event.stream).or_default();
+        (*count, *most) = (*count + 1, behind.max(*most));
+        self.late += 1;
+        if self.late <= MOST_LATE_TOLD {
+            let (time, behind) = (Rfc3339(event.time), Spelled(behind));
+            self.say(format_args!("warning: {}: the event at {time} is {behind} behind", place()));
+        }
+    }
+
+    pub fn take_warnings(&mut self, output: &mut Output) {
+        for mismatch in output.mismatches.drain(..) {
+            self.warn(format!(
+                "pattern `{}`: {}",
+                self.pattern(mismatch.pattern),
+                mismatch.message
+            ));
+        }
+        for reset in output.resets.drain(..) {
+            self.resets += 1;
+            if self.resets <= MOST_RESETS_TOLD {
+                let (pattern, time) = (self.pattern(reset.pattern), Rfc3339(reset.time));
+                self.say(format_args!(
+                    "warning: pattern `{pattern}`: key {} passed the limit `{}` at {time}, and was reset",
+                    reset.key, reset.limit
+                ));
+            }
+        }
+    }
+
+    fn pattern(&self, index: usize) -> &str {
+        &self.plan.patterns[index].definition.pattern.name
+    }
+
+    pub fn summarize(&self, engine: &Engine) {
+        self.bar.finish_and_clear();
+        for (index, stream) in self.plan.streams.iter().enumerate() {
+            let (id, name) = (StreamId(index as u32), &stream.definition.name);
+            if let Some((count, most)) = self.late_by_stream.get(&id) {
+                self.say(format_args!(
+                    "warning: stream `{name}`: {} came too far out of order; \
+                     set `lateness: {}` or pass --sort to keep all",
+                    events(*count),
+                    Spelled(*most)
+                ));
+            }
+            if let count @ 1.. = engine.keyless(id) {
+                let count = events(count);
+                self.say(format_args!(
+                    "warning: stream `{name}`: {count} had no `PARTITION BY` key"
+                ));
+            }
+        }
+        let Self { read, matched, late, unreadable, .. } = self;
+        let rare = [
+            ("outside the times given", self.left_out),
+            ("tombstones", self.tombstones),
+            ("keys reset", self.resets),
+        ];
+        let rare: String = rare
+            .iter()
+            .filter(|it| it.1 > 0)
+            .map(|(name, count)| format!(", {name} {count}"))
+            .collect();
+        self.say(format_args!(
+            "read {read}, matched {matched}, late {late}, unreadable {unreadable}{rare}"
+        ));
+    }
+}
+
+impl Drop for Report {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+fn events(count: u64) -> String {
+    crate::cli::files::counted(count as usize, "event")
+}
