@@ -19,6 +19,8 @@ mod search;
 mod state;
 mod tables;
 mod tally;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -1,0 +1,87 @@
+use super::*;
+use crate::event::Value;
+
+const PAIRS: &str = "PATTERN p := A SEQ B FROM e AS A, e AS B PARTITION BY k
+    WHERE A.x = 'a' AND B.x = 'b' WITHIN 1m SELECT k, A.t INTO out";
+
+fn resets(rig: &mut Rig) -> Vec<(String, &'static str)> {
+    rig.out.resets.drain(..).map(|reset| (reset.key.to_string(), reset.limit)).collect()
+}
+
+/// Five `a`s of a bot and one of a person, then a `b` of each.
+fn bot_and_person(limits: Limits) -> Rig {
+    let mut rig = Rig::limited(&[PAIRS], limits);
+    (1..=5).for_each(|time| rig.push(time, r#""k":"bot","x":"a""#));
+    rig.push(6, r#""k":"person","x":"a""#);
+    rig.push(7, r#""k":"bot","x":"b""#);
+    rig.push(8, r#""k":"person","x":"b""#);
+    rig
+}
+
+#[test]
+fn a_key_past_a_limit_is_reset_and_the_others_go_on() {
+    let default = Limits::default();
+    for (limits, name) in [
+        (Limits { entries_per_key: 4, ..default }, "entries_per_key"),
+        (Limits { matches_per_event: 4, ..default }, "matches_per_event"),
+        (Limits { steps_per_event: 4, ..default }, "steps_per_event"),
+    ] {
+        let mut rig = bot_and_person(limits);
+        assert_eq!(rig.advance(10), [r#"{"k":"person","t":6}"#]);
+        assert_eq!(resets(&mut rig), [(r#""bot""#.to_string(), name)]);
+
+        rig.restart();
+        rig.push(11, r#""k":"bot","x":"a""#);
+        rig.push(12, r#""k":"bot","x":"b""#);
+        assert_eq!(rig.advance(20), [r#"{"k":"bot","t":11}"#], "{name}");
+        assert_eq!(resets(&mut rig), []);
+    }
+}
+
+#[test]
+fn a_key_at_its_limits_is_left_alone() {
+    let mut rig =
+        bot_and_person(Limits { entries_per_key: 5, matches_per_event: 5, steps_per_event: 5 });
+    assert_eq!(rig.advance(10).len(), 6);
+    assert_eq!(resets(&mut rig), []);
+}
+
+#[test]
+fn a_reset_key_claims_no_absence_of_what_it_forgot() {
+    let pattern = "PATTERN p := NOT A SEQ B FROM e AS A, e AS B
+        WHERE A.x = 'a' AND B.x = 'b' WITHIN 100ms SELECT B.t INTO out";
+    let mut rig = Rig::limited(&[pattern], Limits { entries_per_key: 2, ..Limits::default() });
+    (1..=3).for_each(|time| rig.push(time, r#""x":"a""#));
+    [50, 103, 104].into_iter().for_each(|time| rig.push(time, r#""x":"b""#));
+    assert_eq!(rig.advance(200), [r#"{"t":104}"#]);
+}
+
+#[test]
+fn unlike_types_are_counted_and_explained_once() {
+    let mut rig = Rig::new(&["PATTERN p := A FROM e AS A WHERE A.amount > 10 SELECT t INTO out"]);
+    rig.push(1, r#""amount":"10.5""#);
+    rig.push(2, r#""amount":"11""#);
+    rig.push(3, r#""amount":null"#);
+    let messages: Vec<_> = rig.out.mismatches.iter().map(|one| one.message.as_str()).collect();
+    assert_eq!(
+        messages,
+        ["`amount > 10` met the text \"10.5\" and the number 10, which gives null; \
+          declare the field's type under the stream's `fields`, or use CAST"]
+    );
+    assert_eq!(rig.engine.counts(0).mismatches, 2);
+}
+
+#[test]
+fn a_lookup_stays_as_it_was_when_its_event_was_read() {
+    let mut rig = Rig::new(&["PATTERN p := A SEQ B FROM e AS A, e AS B
+        WHERE A.v > LOOKUP(caps, A.k).cap AND B.v = 0 WITHIN 1m SELECT A.t INTO out"]);
+    let cap = |cap: i64| Some(Value::from(&serde_json::json!({ "cap": cap })));
+    rig.engine.tables.set("caps", Value::Int(1), cap(5));
+    rig.push(1, r#""k":1,"v":7"#);
+    rig.engine.tables.set("caps", Value::Int(1), cap(9));
+    rig.push(2, r#""k":1,"v":7"#);
+    assert_eq!(rig.advance(3), NONE);
+    rig.restart();
+    rig.push(4, r#""k":1,"v":0"#);
+    assert_eq!(rig.advance(5), [r#"{"t":1}"#]);
+}
