@@ -16,7 +16,7 @@ use super::report::reports;
 pub const SOURCES: [char; 3] = ['b', 'd', 'f'];
 
 /// How many candidates the naive matcher tries before a case counts as too large.
-const FUEL: u32 = 6_000;
+const FUEL: u32 = 12_000;
 
 #[derive(Clone, Debug)]
 pub struct PatternSet {
@@ -26,8 +26,17 @@ pub struct PatternSet {
     /// In ticks, for each source.
     pub lateness: Vec<i64>,
     pub tick: i64,
-    /// Whether the patterns are simple enough for many events on one key.
-    pub long: bool,
+    pub size: Size,
+}
+
+/// The engine changes its methods as things grow, and the matcher can afford one large thing at a time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Size {
+    Usual,
+    /// One short pattern, and many events on one key.
+    Long,
+    /// Many short patterns.
+    Crowd,
 }
 
 #[derive(Clone, Debug)]
@@ -69,11 +78,13 @@ impl PatternSet {
         let sources = SOURCES[..pick(rng, &[1, 1, 2, 2, 2, 3])].to_vec();
         let lateness = sources.iter().map(|_| pick(rng, &[0, 0, 1, 3, 100])).collect();
         let tick = pick(rng, &[1, 1_000, 1_000_000]);
-        let long = chance(rng, 4);
-        let count = if long { 1 } else { pick(rng, &[1, 1, 1, 1, 1, 2, 2, 3, 4]) };
-        let most_steps = if long || count > 2 { 3 } else { 5 };
+        let (size, count) = match rng.u32(..100) {
+            0..4 => (Size::Long, 1),
+            4..6 => (Size::Crowd, rng.usize(8..16)),
+            _ => (Size::Usual, pick(rng, &[1, 1, 1, 1, 1, 2, 2, 2, 3, 4])),
+        };
         let streams = sources.clone();
-        let mut draw = Patterns { rng, streams, tick, most_steps, refused: Vec::new() };
+        let mut draw = Patterns { rng, streams, tick, size, refused: Vec::new() };
 
         let mut names: Vec<_> = (0..count).map(|number| format!("p{number}")).collect();
         draw.rng.shuffle(&mut names);
@@ -83,7 +94,7 @@ impl PatternSet {
         // The stream being written, which is offered to readers once it has all its writers.
         let mut open = None;
         for (at, name) in names.into_iter().enumerate() {
-            let feeds = at + 1 < count && chance(draw.rng, 50);
+            let feeds = at + 1 < count && size == Size::Usual && chance(draw.rng, 45);
             if !feeds || draw.rng.bool() {
                 draw.streams.extend(open.take().into_iter().flat_map(|stream| [stream; 3]));
             }
@@ -95,7 +106,7 @@ impl PatternSet {
             patterns.push(Pattern { name, sink: open.unwrap_or('z'), ..pattern });
         }
         let refused = draw.refused;
-        (Self { patterns, sources, lateness, tick, long }, refused)
+        (Self { patterns, sources, lateness, tick, size }, refused)
     }
 
     pub fn yaml(&self) -> String {
@@ -153,8 +164,9 @@ impl PatternSet {
 
 impl Input {
     pub fn random(rng: &mut Rng, set: &PatternSet) -> Self {
-        let count = if set.long { rng.i64(50..90) } else { rng.i64(4..15) };
-        let one_key = set.long || chance(rng, 40);
+        let long = set.size == Size::Long;
+        let count = if long { rng.i64(50..160) } else { rng.i64(4..15) };
+        let one_key = long || chance(rng, 40);
         let disorder = pick(rng, &[0, 0, 15, 40]);
         let gaps: &[i64] =
             pick(rng, &[&[0, 0, 1][..], &[0, 1, 1], &[0, 1, 1, 2], &[0, 0, 1, 1, 5]]);

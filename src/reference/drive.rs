@@ -9,7 +9,7 @@ use super::case::{Arrival, Input, Outcome};
 use super::datum::Datum;
 use super::model::LIMITS;
 use super::random_conditions::{chance, pick};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Definition};
 use crate::engine::{Engine, Limits, Pipeline, Tables};
 use crate::event::{Column, Event, Origin, Value};
 use crate::plan::{Plan, Rules};
@@ -25,6 +25,8 @@ pub struct Schedule {
     pub budget: Option<u64>,
     /// The chance of a checkpoint at each pause; every other one is restored.
     pub checkpoint: u32,
+    /// The chance, at each pause, that one pattern is stopped or started again. The others must not notice.
+    pub replan: u32,
     pub seed: u64,
 }
 
@@ -38,12 +40,24 @@ impl Schedule {
             advance: pick(rng, &[0, 30, 100, 100]),
             budget: pick(rng, &[None, None, Some(1), Some(7)]),
             checkpoint: pick(rng, &[0, 0, 10, 40]),
+            replan: pick(rng, &[0, 0, 15]),
             seed: rng.u64(..),
         }
     }
 }
 
-struct Run {
+/// The pattern that comes and goes under `schedule`, and whose own matches therefore mean nothing.
+pub fn bystander(catalog: &Catalog, schedule: Schedule) -> Option<&str> {
+    let mut unread = catalog.patterns.iter().filter(|it| it.text.contains("INTO z"));
+    let chosen = unread.next().filter(|_| schedule.replan > 0 && catalog.patterns.len() > 1)?;
+    Some(&chosen.pattern.name)
+}
+
+struct Run<'a> {
+    catalog: &'a Catalog,
+    version: u64,
+    outcomes: Vec<Outcome>,
+    ids: HashSet<u128>,
     plan: Arc<Plan>,
     tables: Tables,
     pipeline: Pipeline,
@@ -65,7 +79,18 @@ pub fn run(catalog: &Catalog, input: &Input, schedule: Schedule) -> Result<Vec<O
         pipeline.stop_at(until);
     }
     let rng = Rng::with_seed(schedule.seed);
-    let mut run = Run { plan, tables, pipeline, schedule, rng, changelog: BTreeMap::new() };
+    let mut run = Run {
+        catalog,
+        version: 0,
+        outcomes: Vec::new(),
+        ids: HashSet::new(),
+        plan,
+        tables,
+        pipeline,
+        schedule,
+        rng,
+        changelog: BTreeMap::new(),
+    };
     for (offset, arrival) in input.arrivals.iter().enumerate() {
         run.push(offset, arrival);
         run.pause()?;
@@ -74,10 +99,11 @@ pub fn run(catalog: &Catalog, input: &Input, schedule: Schedule) -> Result<Vec<O
         }
     }
     run.pipeline.finish();
-    run.outcomes()
+    run.take_matches()?;
+    Ok(Outcome::sorted(run.outcomes))
 }
 
-impl Run {
+impl Run<'_> {
     fn push(&mut self, offset: usize, arrival: &Arrival) {
         let Some(stream) = self.plan.stream_id(&arrival.stream.to_string()) else { return };
         let value = |column: &Column| match column {
@@ -107,9 +133,30 @@ impl Run {
     }
 
     fn pause(&mut self) -> Result<(), String> {
-        if !chance(&mut self.rng, self.schedule.checkpoint) {
-            return Ok(());
+        let replans = chance(&mut self.rng, self.schedule.replan) && self.change_plan()?;
+        let checkpoints = chance(&mut self.rng, self.schedule.checkpoint);
+        let restores = checkpoints && self.rng.bool();
+        // A new plan reaches the engine in place, or by a restore of what the old plan stored.
+        if replans && (!restores || self.rng.bool()) {
+            self.pipeline.engine_mut().replan(self.plan.clone());
         }
+        if checkpoints {
+            self.checkpoint();
+        }
+        if restores { self.restore() } else { Ok(()) }
+    }
+
+    fn change_plan(&mut self) -> Result<bool, String> {
+        let Some(name) = bystander(self.catalog, self.schedule) else { return Ok(false) };
+        self.take_matches()?;
+        self.version += 1;
+        let own = self.version.is_multiple_of(2).then_some(self.version);
+        let incarnation = |it: &Definition| if it.pattern.name == name { own } else { Some(0) };
+        self.plan = Arc::new(self.plan.update(self.catalog, &incarnation));
+        Ok(true)
+    }
+
+    fn checkpoint(&mut self) {
         let mut changes = Vec::new();
         self.pipeline.engine_mut().checkpoint(&mut changes);
         for (key, value) in changes {
@@ -118,35 +165,36 @@ impl Run {
                 None => self.changelog.remove(&key),
             };
         }
-        if self.rng.bool() {
-            let mut engine =
-                Engine::new(self.plan.clone(), self.tables.clone(), Limits::default(), 0, 1);
-            for group in 0..self.plan.groups.len() {
-                engine.set_in_place(group, self.rng.bool());
-            }
-            let restored = engine.restore(self.changelog.clone());
-            restored.map_err(|error| format!("the state can't be restored: {error:?}"))?;
-            *self.pipeline.engine_mut() = engine;
-        }
-        Ok(())
     }
 
-    fn outcomes(self) -> Result<Vec<Outcome>, String> {
-        let output = &self.pipeline.output;
-        if !output.resets.is_empty() {
+    fn restore(&mut self) -> Result<(), String> {
+        let mut engine =
+            Engine::new(self.plan.clone(), self.tables.clone(), Limits::default(), 0, 1);
+        for group in 0..self.plan.groups.len() {
+            engine.set_in_place(group, self.rng.bool());
+        }
+        let restored = engine.restore(self.changelog.clone());
+        *self.pipeline.engine_mut() = engine;
+        restored.map_err(|error| format!("the state can't be restored: {error:?}"))
+    }
+
+    fn take_matches(&mut self) -> Result<(), String> {
+        if !self.pipeline.output.resets.is_empty() {
             return Err("a key passed a limit".to_owned());
         }
-        let ids: HashSet<_> = output.matches.iter().map(|found| found.id).collect();
-        let outcomes = output.matches.iter().map(|found| {
-            let name = &self.plan.patterns[found.pattern].definition.pattern.name;
-            Outcome::new(name, found.time, to_datum(&found.key), to_datum(&found.record))
-        });
-        let outcomes = Outcome::sorted(outcomes.collect());
-        if ids.len() < outcomes.len() {
-            let listed: Vec<_> = outcomes.iter().map(Outcome::to_string).collect();
-            return Err(format!("two of these matches have one id:\n{}", listed.join("\n")));
+        for found in self.pipeline.output.matches.drain(..) {
+            let name = self.plan.patterns[found.pattern].definition.pattern.name.as_str();
+            if Some(name) == bystander(self.catalog, self.schedule) {
+                continue;
+            }
+            let (key, record) = (to_datum(&found.key), to_datum(&found.record));
+            let outcome = Outcome::new(name, found.time, key, record);
+            if !self.ids.insert(found.id) {
+                return Err(format!("this match has the id of an earlier one: {outcome}"));
+            }
+            self.outcomes.push(outcome);
         }
-        Ok(outcomes)
+        Ok(())
     }
 }
 

@@ -62,6 +62,20 @@ impl Conditions<'_> {
         binary("=", Expr::Field(variable, Index::None, "t"), Expr::Literal(letter(self.rng)))
     }
 
+    /// A condition that an index over many patterns can serve.
+    pub fn against_constant(&mut self, variable: usize) -> Expr {
+        let field = |name| Expr::Field(variable, Index::None, name);
+        let [a, b, c] = [number(self.rng), number(self.rng), mixed(self.rng)].map(Expr::Literal);
+        match self.rng.u32(..6) {
+            0 => binary("=", field("x"), a),
+            1 => binary(pick(self.rng, &COMPARISONS), field("y"), c),
+            2 => Expr::Call(Function::Between, vec![field("x"), a, b]),
+            3 => Expr::Call(Function::In, vec![field("x"), a, b, c]),
+            4 => binary(pick(self.rng, &COMPARISONS), a, field("x")),
+            _ => binary(pick(self.rng, &COMPARISONS), field("x"), a),
+        }
+    }
+
     /// Equalities on one field that link all variables, or all but one: a key, or nearly.
     pub fn equalities(&mut self) -> Vec<Expr> {
         let mut linked = self.pool.clone();
@@ -212,7 +226,7 @@ impl Conditions<'_> {
             fold,
             variable,
             filter: chance(self.rng, 30).then(|| self.kind_of(variable)),
-            over: self.rng.i64(1..8) * self.tick,
+            over: pick(self.rng, &[0, 1, 2, 3, 5, 8, 60]) * self.tick,
             excluding_current: chance(self.rng, 30),
         }))
     }

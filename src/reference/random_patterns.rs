@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use super::case::Size;
 use super::model::{
     Expr, Fold, Index, KeyPart, KeySource, Operator, Pattern, Repeat, Term, Variable, Window,
 };
@@ -13,7 +14,7 @@ pub struct Patterns<'a> {
     pub rng: &'a mut Rng,
     pub streams: Vec<char>,
     pub tick: i64,
-    pub most_steps: usize,
+    pub size: Size,
     /// The draws that were thrown away, each with the rule that it breaks.
     pub refused: Vec<(Pattern, &'static str)>,
 }
@@ -22,7 +23,11 @@ impl Patterns<'_> {
     /// A pattern that the language allows. With `like`, it has the same streams and key, so that the
     /// two can share their work. One that `feeds` others writes the fields that events have.
     pub fn allowed(&mut self, like: Option<&Pattern>, feeds: bool) -> Pattern {
-        let steps = pick(self.rng, &[1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5]).min(self.most_steps);
+        let steps = match self.size {
+            Size::Usual => pick(self.rng, &[1, 1, 2, 2, 2, 3, 3, 3, 3, 3, 4, 4, 5]),
+            Size::Long => pick(self.rng, &[1, 1, 2, 2, 2, 3]),
+            Size::Crowd => pick(self.rng, &[1, 2, 2]),
+        };
         let shaped = match like {
             Some(like) if self.rng.bool() => {
                 let mut shaped = like.clone();
@@ -99,7 +104,10 @@ impl Patterns<'_> {
     }
 
     fn window(&mut self) -> Option<Window> {
-        let longest = if chance(self.rng, 15) { 40 } else { 8 };
+        let longest = match self.size {
+            Size::Long => pick(self.rng, &[8, 40, 100]),
+            _ => pick(self.rng, &[8, 8, 8, 40]),
+        };
         match self.rng.u32(..20) {
             0..=2 => None,
             3..=5 => Some(Window::Tumbling(self.ticks(longest))),
@@ -115,7 +123,10 @@ impl Patterns<'_> {
     fn term(&mut self, steps: usize, variables: &mut Vec<Variable>) -> Term {
         use Operator::{And, Next, Or, Seq};
         if steps > 1 {
-            let operator = pick(self.rng, &[Seq, Seq, Seq, Seq, Seq, Next, Next, And, And, Or, Or]);
+            let operator = pick(
+                self.rng,
+                &[Seq, Seq, Seq, Seq, Seq, Seq, Seq, Next, Next, Next, And, And, And, Or],
+            );
             let left = if chance(self.rng, 65) { steps - 1 } else { self.rng.usize(1..steps) };
             let (left, right) = (self.term(left, variables), self.term(steps - left, variables));
             return Term::Join(operator, Box::new(left), Box::new(right));
@@ -172,6 +183,9 @@ impl Patterns<'_> {
             let blocks = pattern.variables[variable].negated || pattern.reset == Some(variable);
             if chance(draw.rng, if blocks { 60 } else { 20 }) {
                 parts.push(draw.kind_of(variable));
+            }
+            if self.size == Size::Crowd {
+                parts.extend((0..draw.rng.usize(..3)).map(|_| draw.against_constant(variable)));
             }
         }
         if chance(draw.rng, 20) {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::case::{Input, Outcome, PatternSet};
-use super::drive::{Schedule, run};
+use super::drive::{Schedule, bystander, run};
 use super::model::{Expr, Pattern};
 use super::refusal::judge;
 use crate::catalog::Catalog;
@@ -23,8 +23,11 @@ pub fn difference(
     schedule: Schedule,
     expected: &[Outcome],
 ) -> Option<String> {
+    let bystander = bystander(catalog, schedule);
+    let expected: Vec<_> =
+        expected.iter().filter(|it| Some(it.pattern.as_str()) != bystander).collect();
     let found = match catch_unwind(AssertUnwindSafe(|| run(catalog, input, schedule))) {
-        Ok(Ok(found)) if found == expected => return None,
+        Ok(Ok(found)) if found.iter().eq(expected.iter().copied()) => return None,
         Ok(Ok(found)) => found,
         Ok(Err(why)) => return Some(why),
         Err(_) => return Some("the engine panicked".to_owned()),
@@ -68,7 +71,7 @@ impl Case {
         let rules = (0..u32::BITS).map(|bit| now.rules & !(1 << bit));
         let schedules = [Schedule { checkpoint: 0, ..now }, Schedule { budget: None, ..now }]
             .into_iter()
-            .chain([Schedule { advance: 0, ..now }])
+            .chain([Schedule { advance: 0, ..now }, Schedule { replan: 0, ..now }])
             .chain(rules.map(|rules| Schedule { rules, ..now }));
         for schedule in schedules.filter(|it| *it != now) {
             add(&|case| case.schedule = schedule);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
-use super::case::{Input, Outcome, PatternSet};
+use super::case::{Input, Outcome, PatternSet, Size};
 use super::coverage::constructs;
 use super::drive::Schedule;
 use super::random_patterns::positives;
@@ -13,7 +13,7 @@ use super::shrink::{Case, difference};
 use crate::catalog::Catalog;
 use crate::language::parse;
 
-const QUICK_CASES: u64 = 10_000;
+const QUICK_CASES: u64 = 6_000;
 /// Loading patterns costs more than matching a few events, so neighbouring seeds share theirs.
 const INPUTS_PER_SET: u64 = 4;
 const MOST_FAILURES_SHOWN: usize = 5;
@@ -82,7 +82,8 @@ fn the_engine_agrees_with_the_naive_matcher() {
         let mut note = |what, happened| *seen.entry(what).or_default() += u64::from(happened);
         note("compared", true);
         note("with matches", !expected.is_empty());
-        note("long", set.long && !expected.is_empty());
+        note("long", set.size == Size::Long && !expected.is_empty());
+        note("crowded", set.size == Size::Crowd && !expected.is_empty());
         note("with late events", set.events(&input).iter().any(|event| event.late));
         for (pattern, used) in set.patterns.iter().zip(used) {
             if expected.iter().any(|outcome| outcome.pattern == pattern.name) {
@@ -99,8 +100,8 @@ fn the_engine_agrees_with_the_naive_matcher() {
     let cases = seeds(1).count() as u64;
     println!("{cases} cases: {seen:?}");
     if cases >= QUICK_CASES {
-        assert!(seen["compared"] * 100 >= cases * 97, "too many cases were too large: {seen:?}");
-        assert!(seen["with matches"] * 100 >= cases * 45, "too few cases had matches: {seen:?}");
+        assert!(seen["compared"] * 100 >= cases * 95, "too many cases were too large: {seen:?}");
+        assert!(seen["with matches"] * 100 >= cases * 40, "too few cases had matches: {seen:?}");
         assert!(seen.values().all(|count| count * 500 >= cases), "something is rare: {seen:?}");
     }
 }
