@@ -11,6 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::Failure;
 use super::settings::Settings;
 use crate::catalog::{Table, TableSource};
+use crate::engine::Limits;
 use crate::event::{Micros, Text};
 use crate::format::Schemas;
 use crate::kafka::{AdminLog, Cluster, WorkerLog};
@@ -113,7 +114,10 @@ fn runtime_config(settings: &Settings) -> Config {
         report_from: settings.report_from,
         dead_letter_topic: settings.dead_letter_topic().into(),
         memory: settings.limits.memory,
-        entries_per_key: settings.limits.entries_per_key.unwrap_or(defaults.entries_per_key),
+        limits: Limits {
+            entries_per_key: settings.limits.entries_per_key.unwrap_or(defaults.limits.entries_per_key),
+            ..defaults.limits
+        },
         ..defaults
     }
 }

@@ -1,6 +1,7 @@
 //! What the runtime is told when it starts.
 
 use super::log::{Purpose, Seek};
+use crate::engine::Limits;
 use crate::event::{MILLISECOND, Micros, Text};
 
 #[derive(Clone, Debug)]
@@ -19,7 +20,7 @@ pub struct Config {
     pub dead_letter_topic: Text,
     /// The bytes of state that this instance may hold.
     pub memory: u64,
-    pub entries_per_key: usize,
+    pub limits: Limits,
 }
 
 impl Config {
@@ -35,7 +36,7 @@ impl Config {
             report_from: None,
             dead_letter_topic: format!("{application_id}-dead-letters").into(),
             memory: 2 << 30,
-            entries_per_key: 1_000_000,
+            limits: Limits::default(),
         }
     }
 }

@@ -1,47 +1,81 @@
 //! What the threads of one instance share, and the handle by which others reach it.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
-use super::config::Config;
+use super::config::{Config, InternalTopics};
+use super::log::TopicInfo;
+use super::release::Release;
 use super::status::Status;
-use crate::catalog::{Catalog, Problems, Sources};
-use crate::event::{Micros, Text};
+use crate::catalog::{Problems, Sources};
+use crate::engine::Tables;
+use crate::event::{MINUTE, Micros, Text};
+use crate::format::Schemas;
+
+/// Loading a large state or a slow schema registry can hold a worker in one step for a while.
+const LONGEST_STEP: Micros = 2 * MINUTE;
 
 /// One instance of the service. Clones are handles to the same instance.
 #[derive(Clone)]
-pub struct Service(Arc<Config>);
+pub struct Service(pub(super) Arc<Shared>);
 
-/// One version of the catalog, built and planned.
-pub struct Release {
+pub(super) struct Shared {
+    pub config: Config,
+    pub topics: InternalTopics,
+    pub schemas: Arc<dyn Schemas>,
+    pub tables: Tables,
+    pub started_at: Micros,
+    desk: Mutex<Desk>,
+}
+
+/// Where the steward, the workers and the handles leave things for each other. It is locked a few
+/// times a step, and never for long.
+#[derive(Default)]
+pub(super) struct Desk {
+    pub stopping: bool,
+    pub release: Option<Arc<Release>>,
+    /// The inputs that exist, and the outputs.
+    pub known_topics: Arc<BTreeMap<Text, TopicInfo>>,
+    pub workers: Vec<WorkerSlot>,
+    /// The parts of the status that the steward knows.
+    pub instance: Status,
+    /// The other running instances.
+    pub peers: Vec<Arc<Status>>,
+    pub offer: Option<Offer>,
+    pub requests: VecDeque<Request>,
+    pub false_key: Option<FalseKey>,
+    /// By task, the shuffle offset below which no restore will read.
+    pub purgeable: BTreeMap<u32, i64>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct WorkerSlot {
+    pub stepped_at: Micros,
+    pub ready: bool,
+    pub done: bool,
+    /// Tasks, streams and commits.
+    pub figures: Arc<Status>,
+    /// Patterns, which are gathered less often when there are many.
+    pub pattern_figures: Arc<Status>,
+}
+
+pub(super) struct Offer {
+    pub files: Result<Sources, String>,
+    pub modified: Micros,
+}
+
+pub(super) struct Request {
+    pub change: Change,
+    pub based_on: Option<u64>,
+    pub reply: mpsc::Sender<Result<u64, Refusal>>,
+}
+
+/// A worker found an event where its stream's declared key says that it can't be.
+pub(super) struct FalseKey {
     pub version: u64,
-    pub sources: Arc<Sources>,
-    /// Holds the stopped patterns too.
-    pub catalog: Arc<Catalog>,
-    /// Leaves the stopped patterns out.
-    pub plan: Arc<super::pending::Plan>,
-    pub stopped: BTreeMap<Text, Stopped>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Stopped {
-    pub cause: Cause,
-    /// In words for the user.
-    pub reason: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    /// Asked for through the API. It lasts until the pattern is started.
-    Request,
-    /// The memory budget. It lasts until the pattern is started or edited.
-    Memory,
-    /// A stream's declared `key` is false. It lasts until the pattern is started or edited.
-    FalseKey,
-    /// It reads the matches of a stopped pattern, and starts when that does.
-    Upstream,
+    pub stream: Text,
+    pub evidence: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,7 +91,8 @@ pub enum Change {
 pub enum Refusal {
     #[error("there is no pattern `{0}`")]
     Unknown(String),
-    /// The name belongs to the files, or the catalog is no longer at the version given.
+    /// The name belongs to the files, the catalog is no longer at the version given, or a topic
+    /// or table that the change needs can't be used.
     #[error("{0}")]
     Conflict(String),
     #[error("{0}")]
@@ -67,36 +102,126 @@ pub enum Refusal {
     Unavailable(String),
 }
 
+impl Shared {
+    pub fn desk(&self) -> MutexGuard<'_, Desk> {
+        self.desk.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Desk {
+    fn ready(&self) -> bool {
+        !self.stopping && self.release.is_some() && self.workers.iter().all(|worker| worker.ready)
+    }
+}
+
 impl Service {
+    pub fn new(config: Config, schemas: Arc<dyn Schemas>, now: Micros) -> Self {
+        let instance = Status {
+            instance: config.instance.clone(),
+            build: env!("CARGO_PKG_VERSION").into(),
+            started_at: now,
+            workers: config.workers,
+            memory_budget: config.memory,
+            ..Status::default()
+        };
+        let workers = vec![WorkerSlot { stepped_at: now, ..WorkerSlot::default() }; config.workers];
+        Self(Arc::new(Shared {
+            topics: InternalTopics::of(&config.application_id),
+            config,
+            schemas,
+            tables: Tables::default(),
+            started_at: now,
+            desk: Mutex::new(Desk { instance, workers, ..Desk::default() }),
+        }))
+    }
+
+    /// Offers the pattern files, before the steward's first step and whenever they change.
+    /// `modified` is the latest modification time among them. An error is why they can't be read.
+    pub fn offer_files(&self, files: Result<Sources, String>, modified: Micros) {
+        self.0.desk().offer = Some(Offer { files, modified });
+    }
+
+    /// Turns unready, and makes the workers commit and finish, and then the steward.
+    pub fn stop(&self) {
+        self.0.desk().stopping = true;
+    }
+
     /// None until the first version is loaded.
     pub fn release(&self) -> Option<Arc<Release>> {
-        None
+        self.0.desk().release.clone()
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    pub fn tables(&self) -> Tables {
+        self.0.tables.clone()
     }
 
     /// Whether every worker has stepped lately. It doesn't depend on the broker.
-    pub fn healthy(&self, _now: Micros) -> bool {
-        false
+    pub fn healthy(&self, now: Micros) -> bool {
+        let desk = self.0.desk();
+        desk.workers.iter().all(|worker| worker.done || now - worker.stepped_at < LONGEST_STEP)
     }
 
     /// Whether every worker has joined and restored, and the instance isn't stopping.
     pub fn ready(&self) -> bool {
-        false
+        self.0.desk().ready()
     }
 
-    /// This instance's figures, about a second old.
+    /// This instance's figures, a fraction of a second old.
     pub fn status(&self) -> Arc<Status> {
-        Arc::default()
+        let desk = self.0.desk();
+        let (mut status, workers) = (desk.instance.clone(), desk.workers.clone());
+        status.ready = desk.ready();
+        status.catalog_version = desk.release.as_ref().map_or(0, |release| release.version);
+        drop(desk);
+        for worker in workers {
+            status.at = status.at.max(worker.stepped_at);
+            status.merge(&worker.figures);
+            status.merge(&worker.pattern_figures);
+        }
+        Arc::new(status)
     }
 
     /// The figures of every running instance, this one included, by name.
     pub fn instances(&self) -> Vec<Arc<Status>> {
-        Vec::new()
+        let mut instances = self.0.desk().peers.clone();
+        instances.push(self.status());
+        instances.sort_by(|a, b| a.instance.cmp(&b.instance));
+        instances
     }
 
     /// Writes the change to the catalog topic, and blocks until it is known whether it counted.
-    /// Returns the version, which [`Self::release`] then has. With `based_on`, it counts only if
-    /// that is still the current version.
-    pub fn submit(&self, _: Change, _based_on: Option<u64>, _: Duration) -> Result<u64, Refusal> {
-        Err(Refusal::Unavailable("the service is starting".into()))
+    /// Returns the version, which [`Self::release`] then has unless a table is still loading. With
+    /// `based_on`, it counts only if that is still the current version.
+    pub fn submit(
+        &self,
+        change: Change,
+        based_on: Option<u64>,
+        patience: Duration,
+    ) -> Result<u64, Refusal> {
+        self.request(change, based_on).recv_timeout(patience).unwrap_or_else(|_| {
+            let why = "the catalog topic gave no answer in time; the change may still be made";
+            Err(Refusal::Unavailable(why.into()))
+        })
+    }
+
+    pub(super) fn request(
+        &self,
+        change: Change,
+        based_on: Option<u64>,
+    ) -> mpsc::Receiver<Result<u64, Refusal>> {
+        const MOST_WAITING: usize = 1_000;
+        let (reply, answer) = mpsc::channel();
+        let mut desk = self.0.desk();
+        if desk.stopping || desk.requests.len() >= MOST_WAITING {
+            let why = "this instance is stopping, or has too many changes waiting";
+            reply.send(Err(Refusal::Unavailable(why.into()))).ok();
+        } else {
+            desk.requests.push_back(Request { change, based_on, reply });
+        }
+        answer
     }
 }

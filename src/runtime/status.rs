@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::pending::Observed;
+use crate::plan::Observed;
 use crate::event::{MILLISECOND, Micros, Text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
