@@ -115,7 +115,10 @@ fn runtime_config(settings: &Settings) -> Config {
         dead_letter_topic: settings.dead_letter_topic().into(),
         memory: settings.limits.memory,
         limits: Limits {
-            entries_per_key: settings.limits.entries_per_key.unwrap_or(defaults.limits.entries_per_key),
+            entries_per_key: settings
+                .limits
+                .entries_per_key
+                .unwrap_or(defaults.limits.entries_per_key),
             ..defaults.limits
         },
         ..defaults

@@ -55,7 +55,10 @@ pub struct Slot {
 
 impl Slot {
     /// Takes its pieces out of `live`.
-    pub fn load<T: DeserializeOwned>(key: u8, live: &mut Live) -> Result<(Self, Option<T>), Corrupt> {
+    pub fn load<T: DeserializeOwned>(
+        key: u8,
+        live: &mut Live,
+    ) -> Result<(Self, Option<T>), Corrupt> {
         let mut slot = Self { key, pieces: 0 };
         let Some(first) = live.remove(&slot.key_of(0)) else { return Ok((slot, None)) };
         let mut reader = Reader(&first);

@@ -1,6 +1,6 @@
 //! Checks a stream's declared `key` against where its records really are.
 
-use crate::event::{Event, Key, Value};
+use crate::event::{Event, Value, canonical};
 use crate::format::write_json;
 
 /// That the value in `slot` decides an event's partition, as it would for Kafka's Java client.
@@ -22,7 +22,7 @@ impl Claim {
             Value::Str(text) => text.as_bytes(),
             other => {
                 scratch.clear();
-                write_json(Key::new(other.clone()).value(), scratch);
+                write_json(&canonical(other.clone()), scratch);
                 scratch
             }
         };

@@ -71,7 +71,10 @@ impl Commits {
     /// Sends an aborted transaction again, after a pause that grows.
     pub fn resend(&mut self, log: &mut impl Log, context: &Context) {
         let pause = ((10 * MILLISECOND) << self.aborts.min(8)).min(2 * SECOND);
-        if self.in_flight.is_none() && !self.parts.is_empty() && self.pace.has_passed(pause, context.now) {
+        if self.in_flight.is_none()
+            && !self.parts.is_empty()
+            && self.pace.has_passed(pause, context.now)
+        {
             let parts = std::mem::take(&mut self.parts);
             self.send(parts, log, context);
         }
@@ -104,7 +107,9 @@ impl Commits {
             self.printed.extend(part.printed);
             for (name, times) in part.match_times {
                 let latencies = times.iter().map(|time| now.saturating_sub(*time));
-                latencies.clone().for_each(|length| tally.commits.detection_latency.observe(length));
+                latencies
+                    .clone()
+                    .for_each(|length| tally.commits.detection_latency.observe(length));
                 let pattern = tally.pattern(&name);
                 pattern.matches += times.len() as u64;
                 pattern.latency_count += times.len() as u64;

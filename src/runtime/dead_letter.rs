@@ -28,14 +28,22 @@ impl DeadLetter<'_> {
         let dead_letters = &context.shared.config.dead_letter_topic;
         if let Some(count) = context.throttle.admit(reason, stream, context.now) {
             let (partition, offset) = place.unzip();
-            tracing::warn!(stream, reason, count, partition, offset, "sent to {dead_letters}: {message}");
+            tracing::warn!(
+                stream,
+                reason,
+                count,
+                partition,
+                offset,
+                "sent to {dead_letters}: {message}"
+            );
         }
         // A pattern may read the dead letters. What it can't use is there already.
         if place.is_some() && topic == Some(dead_letters) {
             return;
         }
 
-        let (partition, offset) = place.map(|(p, offset)| (p.to_string(), offset.to_string())).unzip();
+        let (partition, offset) =
+            place.map(|(p, offset)| (p.to_string(), offset.to_string())).unzip();
         let mut added = vec![
             ("sequela.error.reason", Some(reason)),
             ("sequela.error.message", Some(message)),
@@ -59,9 +67,11 @@ impl DeadLetter<'_> {
             };
             value = &value[..value.len().min(room)];
         }
-        let added =
-            added.into_iter().filter_map(|(name, text)| Some((name.as_bytes(), Some(text?.as_bytes()))));
-        let record = Outgoing { topic: dead_letters, key, value: Some(value), ..Outgoing::default() };
+        let added = added
+            .into_iter()
+            .filter_map(|(name, text)| Some((name.as_bytes(), Some(text?.as_bytes()))));
+        let record =
+            Outgoing { topic: dead_letters, key, value: Some(value), ..Outgoing::default() };
         records.push(record, headers.into_iter().chain(added));
     }
 }

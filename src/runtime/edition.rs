@@ -150,8 +150,7 @@ mod tests {
         let stopped = Some(Stopped { cause: Cause::FalseKey, reason: "why".into() });
         let entry = Entry { meaning: 1, wording: 2, incarnation: 3, in_place: Some(4), stopped };
         let files = FileSet { hash: 5, published_at: 6, earlier: vec![7] };
-        let edition =
-            Edition { files, patterns: [("p".into(), entry)].into(), ..holding("x") };
+        let edition = Edition { files, patterns: [("p".into(), entry)].into(), ..holding("x") };
         let value = &values(&edition, 300, 9)[0];
         let (head, packed) = value.split_at(6);
         assert_eq!(head, [1, 172, 2, 9, 0, 1]);
@@ -168,7 +167,8 @@ mod tests {
     #[test]
     fn of_two_large_editions_on_one_base_the_first_to_be_whole_counts() {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut large = || holding(&(0..800_000).map(|_| random.alphanumeric()).collect::<String>());
+        let mut large =
+            || holding(&(0..800_000).map(|_| random.alphanumeric()).collect::<String>());
         let (loser, winner) = (large(), large());
         let (lost, won) = (values(&loser, 1, 0), values(&winner, 2, 0));
         assert!(lost.len() > 1 && won.iter().all(|value| value.len() < 600 << 10));

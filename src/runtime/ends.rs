@@ -71,7 +71,8 @@ impl Ends {
         };
         let Some(offsets) = offsets else { return true };
         let now = context.now;
-        let outage = self.answered_at.replace(now).map(|last| now - last).filter(|gap| *gap > LONGEST_GAP);
+        let outage =
+            self.answered_at.replace(now).map(|last| now - last).filter(|gap| *gap > LONGEST_GAP);
         let ends: BTreeMap<_, _> = partitions.into_iter().zip(offsets.iter().copied()).collect();
         for task in tasks.values_mut() {
             let shuffle = (context.shared.topics.shuffle.clone(), task.id as i32);

@@ -167,7 +167,8 @@ impl Gatherer {
             if let Some((earlier, age)) = self.patterns.earlier(now) {
                 for (name, pattern) in &mut status.patterns {
                     let before = earlier.patterns.get(name).map_or(0, |pattern| pattern.matches);
-                    pattern.matches_per_second = pattern.matches.saturating_sub(before) as f64 / age;
+                    pattern.matches_per_second =
+                        pattern.matches.saturating_sub(before) as f64 / age;
                 }
             }
             self.patterns.keep(status)
@@ -253,10 +254,14 @@ fn of_patterns(running: &BTreeMap<u32, Task>, context: &Context) -> Status {
             live.entries += usage.entries;
             live.bytes += usage.bytes;
             live.waiting += usage.waiting;
-            live.clock = least(live.clock, plan.group_of(id).and_then(|it| known(engine.clock(it))));
+            live.clock =
+                least(live.clock, plan.group_of(id).and_then(|it| known(engine.clock(it))));
         }
         let name = &pattern.definition.pattern.name;
-        if few || live.suppressed + live.mismatches + live.entries > 0 || patterns.contains_key(name) {
+        if few
+            || live.suppressed + live.mismatches + live.entries > 0
+            || patterns.contains_key(name)
+        {
             patterns.entry(name.clone()).or_default().merge(&live);
         }
     }

@@ -90,7 +90,8 @@ impl Input {
             let mut track = match old.iter().position(|track| track.stream.name == stream.name) {
                 Some(index) => old.swap_remove(index),
                 None => {
-                    let times = self.dormant.remove(&stream.name).unwrap_or(Times::starting_at(floor));
+                    let times =
+                        self.dormant.remove(&stream.name).unwrap_or(Times::starting_at(floor));
                     Track::new(*id, stream.clone(), component, times, context.now)
                 }
             };
@@ -141,9 +142,10 @@ impl Input {
         let batch = log.take(&self.topic, self.partition, RECORDS_A_STEP)?;
         scratch.handed_on.clear();
         scratch.handed_on.resize(self.tracks.len(), 0);
-        let blocked = batch.records.iter().find(|record| {
-            self.take(*record, matcher, scratch, context).is_err()
-        });
+        let blocked = batch
+            .records
+            .iter()
+            .find(|record| self.take(*record, matcher, scratch, context).is_err());
         let blocked = blocked.map(Fetched::offset);
         self.lenient &= batch.records.is_empty();
         let position = blocked.unwrap_or(batch.position).max(start);
@@ -197,15 +199,16 @@ impl Input {
                             tally.late += 1;
                             trouble = Some(too_late(&event, track, needed));
                         }
-                        scratch.handed_on[index] += match context.release.wiring.claims[track.id.index()] {
-                            // What runs in place waits in this task.
-                            Some(_) => {
-                                let bytes = event.bytes();
-                                matcher.admitted += bytes / 4;
-                                bytes as u64
-                            }
-                            None => 0,
-                        } + matcher.route(event, needed.is_some(), &context.release);
+                        scratch.handed_on[index] +=
+                            match context.release.wiring.claims[track.id.index()] {
+                                // What runs in place waits in this task.
+                                Some(_) => {
+                                    let bytes = event.bytes();
+                                    matcher.admitted += bytes / 4;
+                                    bytes as u64
+                                }
+                                None => 0,
+                            } + matcher.route(event, needed.is_some(), &context.release);
                     }
                 }
             }
@@ -236,13 +239,17 @@ impl Input {
     ) -> Result<(), Blocked> {
         let (key, timestamp, offset) = (record.key(), record.timestamp(), record.offset());
         let headers = &LentHeaders(record);
-        let record = format::Record { key, value, headers, timestamp, partition: self.partition, offset };
+        let record =
+            format::Record { key, value, headers, timestamp, partition: self.partition, offset };
         scratch.events.clear();
         scratch.decoded.clear();
         for track in &self.tracks {
-            let Some(decoder) = &mut context.decoders[track.id.index()] else { return Err(Blocked) };
+            let Some(decoder) = &mut context.decoders[track.id.index()] else {
+                return Err(Blocked);
+            };
             let (plan, first) = (&context.release.plan, scratch.events.len());
-            let decoded = decoder.decode(&record, &|event| plan.may_use(event), &mut scratch.events);
+            let decoded =
+                decoder.decode(&record, &|event| plan.may_use(event), &mut scratch.events);
             if let Some(warning) = decoder.take_warning() {
                 tracing::warn!(stream = track.stream.name.as_str(), "{warning}");
             }

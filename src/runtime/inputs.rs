@@ -143,9 +143,7 @@ impl Inputs {
             let first = self.growth.get(&input.topic).and_then(|growth| growth.first());
             let original = first.is_some_and(|first| (input.partition as u32) < first.partitions);
             let question = match context.shared.config.start_from {
-                _ if self.overtaken.contains(&index) => {
-                    Question::Offsets(place, Seek::Earliest)
-                }
+                _ if self.overtaken.contains(&index) => Question::Offsets(place, Seek::Earliest),
                 // All that is in a partition which appeared later is newer than `latest`.
                 Seek::End if !original => Question::Start(place, Seek::Earliest),
                 seek => Question::Start(place, seek),
@@ -167,7 +165,12 @@ impl Inputs {
     }
 
     /// Decides what follows from an input's position being out of range.
-    pub fn lost(&mut self, index: usize, why: String, log: &mut impl Fetch) -> Result<(), LogError> {
+    pub fn lost(
+        &mut self,
+        index: usize,
+        why: String,
+        log: &mut impl Fetch,
+    ) -> Result<(), LogError> {
         let input = &mut self.all[index];
         if !input.lenient {
             return Err(LogError::Stop(format!(

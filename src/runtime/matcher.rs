@@ -58,7 +58,10 @@ impl Matcher {
 
     /// The size of what has gathered.
     pub fn bytes(&self) -> usize {
-        self.outbox.bytes() + self.outputs.records.bytes() + self.outputs.printed.len() + self.admitted
+        self.outbox.bytes()
+            + self.outputs.records.bytes()
+            + self.outputs.printed.len()
+            + self.admitted
     }
 
     pub fn place_groups(&mut self, release: &Release) {

@@ -25,6 +25,8 @@ mod release;
 mod restore;
 mod service;
 mod shuffle;
+#[cfg(test)]
+mod simulation;
 mod starts;
 mod status;
 mod steward;

@@ -61,7 +61,13 @@ impl Outputs {
         output.matches.drain(..written);
     }
 
-    fn write_match(&mut self, name: &Text, found: &Match, encoded: &Encoded, context: &mut Context) {
+    fn write_match(
+        &mut self,
+        name: &Text,
+        found: &Match,
+        encoded: &Encoded,
+        context: &mut Context,
+    ) {
         match self.match_times.get_mut(name) {
             Some(times) => times.push(found.time),
             None => drop(self.match_times.insert(name.clone(), vec![found.time])),

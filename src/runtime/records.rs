@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::event::{Micros};
+use crate::event::Micros;
 
 /// Internal records are cut to about this size, far below the broker's usual limit.
 pub const PIECE_BYTES: usize = 480 << 10;

@@ -128,9 +128,10 @@ impl Wiring {
         self.claims = vec![None; plan.streams.len()];
         for (id, group) in plan.groups.iter().enumerate() {
             let members = plan.members(id).iter().map(|member| &plan.patterns[*member]);
-            let partitions = members.clone().next().and_then(|first| {
-                edition.patterns.get(&first.definition.pattern.name)?.in_place
-            });
+            let partitions = members
+                .clone()
+                .next()
+                .and_then(|first| edition.patterns.get(&first.definition.pattern.name)?.in_place);
             let newest_incarnation = members.map(|member| member.incarnation).max().unwrap_or(0);
             self.groups.push(GroupWiring { in_place: partitions.is_some(), newest_incarnation });
             let Some(partitions) = partitions else { continue };

@@ -57,7 +57,9 @@ impl Restore {
         self.position = self.position.max(batch.position);
         if !self.is_done() && self.logged.is_due(5 * SECOND, now) {
             match self.end {
-                Some(end) => tracing::info!(task, "restoring: at offset {} of {end}", self.position),
+                Some(end) => {
+                    tracing::info!(task, "restoring: at offset {} of {end}", self.position)
+                }
                 None => tracing::info!(task, "restoring: waiting for the last owner's transaction"),
             }
         }

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::Observed;
 use crate::event::{MILLISECOND, Micros, Text};
+use crate::plan::Observed;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

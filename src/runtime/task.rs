@@ -77,7 +77,8 @@ impl Task {
         context: &mut Context,
     ) -> Result<Self, Corrupt> {
         let (shared, release, head) = (&context.shared, &context.release, stored.head);
-        let (tables, limits, tasks) = (shared.tables.clone(), shared.config.limits, shared.config.tasks);
+        let (tables, limits, tasks) =
+            (shared.tables.clone(), shared.config.limits, shared.config.tasks);
         let engine = Engine::new(release.plan.clone(), tables, limits, id, tasks);
         let mut matcher = Matcher::new(engine, id, tasks);
         matcher.place_groups(release);
@@ -115,7 +116,8 @@ impl Task {
     fn adopt(&mut self, from: u64, log: &mut impl Fetch, context: &Context) {
         let release = &context.release;
         if from < release.version {
-            let switch = Switch { version: release.version, greatest: self.inputs.greatest(context) };
+            let switch =
+                Switch { version: release.version, greatest: self.inputs.greatest(context) };
             self.matcher.outbox.switch(&switch);
         }
         self.inputs.all.iter_mut().for_each(|input| input.bind(BEGINNING, log, context));
@@ -167,7 +169,11 @@ impl Task {
         Ok(stirred)
     }
 
-    fn tolerate(&self, result: Result<(), LogError>, context: &mut Context) -> Result<(), LogError> {
+    fn tolerate(
+        &self,
+        result: Result<(), LogError>,
+        context: &mut Context,
+    ) -> Result<(), LogError> {
         match result {
             Err(LogError::Retry(why)) => context.warn("cannot read", "", &why),
             Err(LogError::OutOfRange(why)) => {
@@ -228,7 +234,8 @@ impl Task {
         };
         for record in batch.records {
             let (offset, value) = (record.offset(), record.value().unwrap_or_default());
-            let damaged = |error| LogError::Stop(format!("{topic}[{partition}] at {offset}: {error}"));
+            let damaged =
+                |error| LogError::Stop(format!("{topic}[{partition}] at {offset}: {error}"));
             self.awaited_version = Inbox::version_needed(value).map_err(damaged)?;
             if self.awaited_version > release.version {
                 break;
@@ -260,7 +267,9 @@ impl Task {
         let Matcher { engine, output, .. } = &mut self.matcher;
         let mut budget = ENGINE_STEPS_A_STEP;
         self.stirred = false;
-        for (id, (group, wiring)) in release.plan.groups.iter().zip(&release.wiring.groups).enumerate() {
+        for (id, (group, wiring)) in
+            release.plan.groups.iter().zip(&release.wiring.groups).enumerate()
+        {
             let watermark = |stream: &StreamId| match own[stream.index()] {
                 // Until every sender has switched, it isn't known where the newest pattern starts.
                 _ if wiring.newest_incarnation > settled => BEGINNING,
@@ -268,7 +277,9 @@ impl Task {
                 _ => self.board.watermark(*stream),
             };
             let clock = group.inputs.iter().map(watermark).min().unwrap_or(BEGINNING);
-            if clock > BEGINNING && !engine.advance(id, clock.max(engine.clock(id)), &mut budget, output) {
+            if clock > BEGINNING
+                && !engine.advance(id, clock.max(engine.clock(id)), &mut budget, output)
+            {
                 self.stirred = true;
                 break;
             }
@@ -294,7 +305,9 @@ impl Task {
         let of_stream = |id: &StreamId| {
             let stream = release.stream(*id);
             let (partitions, watermark) = match &stream.topic {
-                Some(topic) if !stream.fed_by_patterns => (self.inputs.opened(topic), own[id.index()]),
+                Some(topic) if !stream.fed_by_patterns => {
+                    (self.inputs.opened(topic), own[id.index()])
+                }
                 _ => (0, engine.produced_watermark(*id, &|input| own[input.index()])),
             };
             let activity = activities[id.index()];

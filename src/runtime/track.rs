@@ -79,7 +79,13 @@ pub struct Track {
 }
 
 impl Track {
-    pub fn new(id: StreamId, stream: Arc<Stream>, component: usize, times: Times, now: Micros) -> Self {
+    pub fn new(
+        id: StreamId,
+        stream: Arc<Stream>,
+        component: usize,
+        times: Times,
+        now: Micros,
+    ) -> Self {
         Self {
             id,
             stream,

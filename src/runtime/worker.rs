@@ -87,8 +87,8 @@ impl<L: Log> Worker<L> {
         // No notice may be waiting when a transaction is handed over.
         self.take_notices(now)?;
         let wait = self.commit(stopping, busy);
-        let done = stopping
-            && (self.commits.are_settled() || self.commits.aborts >= ABORTS_WHEN_STOPPING);
+        let done =
+            stopping && (self.commits.are_settled() || self.commits.aborts >= ABORTS_WHEN_STOPPING);
         self.tell_desk(done, now);
         if done {
             return Ok(Next::Done);
@@ -120,7 +120,12 @@ impl<L: Log> Worker<L> {
         stopping
     }
 
-    fn switch(tasks: &mut BTreeMap<u32, Task>, new: Arc<Release>, log: &mut L, context: &mut Context) {
+    fn switch(
+        tasks: &mut BTreeMap<u32, Task>,
+        new: Arc<Release>,
+        log: &mut L,
+        context: &mut Context,
+    ) {
         let (old, dropped) = (context.release.clone(), context.tally.commits.dropped_matches);
         tasks.values().for_each(|task| context.tally.bank(task, &old));
         context.switch(new.clone());
@@ -253,7 +258,8 @@ impl<L: Log> Worker<L> {
         let Some(context) = &mut self.context else { return Ok(busy) };
         let version = context.release.version;
         // One in a step: loading a large state takes a while.
-        let loadable = self.stored.extract_if(.., |_, it| it.head.catalog_version <= version).next();
+        let loadable =
+            self.stored.extract_if(.., |_, it| it.head.catalog_version <= version).next();
         if let Some((id, stored)) = loadable {
             let task = Task::new(id, stored, &mut self.log, context);
             let task = task.map_err(|error| damaged(id, error))?;
@@ -305,7 +311,11 @@ impl<L: Log> Worker<L> {
         let interval = context.shared.config.commit_interval / if urgent { 2 } else { 1 };
         if stopping || self.batch_is_full() || self.commits.pace.has_passed(interval, context.now) {
             let tasks = self.running.values_mut().filter(|task| sealable(task));
-            self.commits.send(tasks.map(|task| task.seal(context)).collect(), &mut self.log, context);
+            self.commits.send(
+                tasks.map(|task| task.seal(context)).collect(),
+                &mut self.log,
+                context,
+            );
             return 0;
         }
         self.commits.pace.remaining(interval, context.now).min(LONGEST_WAIT)
@@ -320,7 +330,8 @@ impl<L: Log> Worker<L> {
                 && self.stored.is_empty()
                 && self.running.values().all(|task| task.inputs.are_open(context));
             let restoring = self.restoring.iter().map(|(task, it)| (*task, it.progress()));
-            let restoring = restoring.chain(self.stored.keys().map(|task| (*task, Default::default())));
+            let restoring =
+                restoring.chain(self.stored.keys().map(|task| (*task, Default::default())));
             gathered = self.gatherer.gather(self.index, restoring, &self.running, context);
         }
         let mut desk = self.shared.desk();

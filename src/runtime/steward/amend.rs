@@ -68,7 +68,8 @@ fn carry_over(old: &Entries, version: u64, catalog: &Catalog, order: &Order) -> 
             }),
         };
         let stopped = stopped.or_else(|| {
-            let writer = pattern.variables.iter().find_map(|variable| silenced.get(&variable.stream))?;
+            let writer =
+                pattern.variables.iter().find_map(|variable| silenced.get(&variable.stream))?;
             let reason = format!("it reads the matches of `{writer}`, which is stopped");
             Some(Stopped { cause: Cause::Upstream, reason })
         });
@@ -77,9 +78,14 @@ fn carry_over(old: &Entries, version: u64, catalog: &Catalog, order: &Order) -> 
                 silenced.insert(stream, &pattern.name);
             }
         }
-        let kept = old.filter(|old| old.meaning == meaning && (old.stopped.is_none() || stopped.is_some()));
-        let (incarnation, in_place) = kept.map_or((version, None), |old| (old.incarnation, old.in_place));
-        entries.insert(pattern.name.clone(), Entry { meaning, wording, incarnation, in_place, stopped });
+        let kept = old
+            .filter(|old| old.meaning == meaning && (old.stopped.is_none() || stopped.is_some()));
+        let (incarnation, in_place) =
+            kept.map_or((version, None), |old| (old.incarnation, old.in_place));
+        entries.insert(
+            pattern.name.clone(),
+            Entry { meaning, wording, incarnation, in_place, stopped },
+        );
     }
     entries
 }
@@ -87,7 +93,8 @@ fn carry_over(old: &Entries, version: u64, catalog: &Catalog, order: &Order) -> 
 fn wording(definition: &Definition, catalog: &Catalog) -> u64 {
     let mut hasher = Xxh3::new();
     hasher.update(definition.text.as_bytes());
-    let streams = definition.pattern.variables.iter().filter_map(|it| catalog.streams.get(&it.stream));
+    let streams =
+        definition.pattern.variables.iter().filter_map(|it| catalog.streams.get(&it.stream));
     for stream in streams {
         hasher.update(&[0]);
         stream.key.iter().flatten().for_each(|name| hasher.update(name.as_bytes()));
@@ -108,13 +115,25 @@ fn place(
         let names = plan.members(id).iter().map(|it| &plan.patterns[*it].definition.pattern.name);
         let streams = group.inputs.iter().map(|input| &plan.streams[input.index()].definition);
         let counts: Vec<Option<u32>> = streams
-            .map(|stream| stream.topic.as_ref().filter(|_| !stream.fed_by_patterns).and_then(|it| partitions(it)))
+            .map(|stream| {
+                stream
+                    .topic
+                    .as_ref()
+                    .filter(|_| !stream.fed_by_patterns)
+                    .and_then(|it| partitions(it))
+            })
             .collect();
         let mut members = names.clone().filter_map(|name| entries.get(name));
         let in_place = match members.find(|entry| entry.incarnation < version) {
             _ if !group.declared_key => None,
-            Some(kept) => kept.in_place.filter(|own| counts.iter().all(|count| *count <= Some(*own))),
-            None => counts.first().copied().flatten().filter(|first| counts.iter().all(|it| *it == Some(*first))),
+            Some(kept) => {
+                kept.in_place.filter(|own| counts.iter().all(|count| *count <= Some(*own)))
+            }
+            None => counts
+                .first()
+                .copied()
+                .flatten()
+                .filter(|first| counts.iter().all(|it| *it == Some(*first))),
         };
         for name in names {
             let Some(entry) = entries.get_mut(name) else { continue };

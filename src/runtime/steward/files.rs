@@ -87,7 +87,8 @@ impl Files {
             }
         }
         let earlier = current.earlier.iter().copied().chain([current.hash]);
-        let mut earlier: Vec<_> = earlier.filter(|hash| *hash != pending.hash && *hash != 0).collect();
+        let mut earlier: Vec<_> =
+            earlier.filter(|hash| *hash != pending.hash && *hash != 0).collect();
         earlier.drain(..earlier.len().saturating_sub(REMEMBERED));
         Some((pending.sources.clone(), FileSet { hash: pending.hash, published_at: now, earlier }))
     }

@@ -187,7 +187,9 @@ impl Keeper {
         let read = self.follower.step(admin, |record| {
             match self.ledger.apply(record.value().unwrap_or_default()) {
                 Ok(id) => counted |= id.is_some() && id == self.proposal.as_ref().map(|own| own.id),
-                Err(error) => return ControlFlow::Break(LogError::Stop(format!("{topic}: {error}"))),
+                Err(error) => {
+                    return ControlFlow::Break(LogError::Stop(format!("{topic}: {error}")));
+                }
             }
             ControlFlow::Continue(())
         });
@@ -195,7 +197,8 @@ impl Keeper {
         let decided = self.proposal.take_if(|own| own.release.version <= self.ledger.version);
         if let Some(Proposal { release, edition, purpose, .. }) = decided.filter(|_| counted) {
             self.succeed(purpose, release.version, &edition.files, now);
-            (self.version, self.edition, self.built) = (release.version, edition, Some(release.into()));
+            (self.version, self.edition, self.built) =
+                (release.version, edition, Some(release.into()));
         }
         read
     }
@@ -203,7 +206,9 @@ impl Keeper {
     fn succeed(&mut self, purpose: Purpose, version: u64, files: &FileSet, now: Micros) {
         match purpose {
             Purpose::Files => self.files.settle(files.hash),
-            Purpose::Request => self.replies.extend(self.request.take().map(|it| (version, now, it.reply))),
+            Purpose::Request => {
+                self.replies.extend(self.request.take().map(|it| (version, now, it.reply)))
+            }
             Purpose::Order => self.order = None,
         }
     }
@@ -222,7 +227,8 @@ impl Keeper {
     /// The current sources, with this instance's paths if it has the same files.
     fn sources(&self) -> Arc<Sources> {
         let current = &self.edition.sources;
-        let paths = |sources: &Sources| sources.files.iter().map(|it| it.name.clone()).collect::<Vec<_>>();
+        let paths =
+            |sources: &Sources| sources.files.iter().map(|it| it.name.clone()).collect::<Vec<_>>();
         match self.files.own_copy(&self.edition.files) {
             Some(own) if paths(own) != paths(current) => {
                 Arc::new(Sources { patterns: current.patterns.clone(), ..own.clone() })
@@ -252,7 +258,9 @@ impl Keeper {
         if self.built.as_ref().is_none_or(|built| built.version < version) {
             self.edition.sources = self.sources();
             let catalog = self.catalog_of(&self.edition.sources).map_err(|problems| {
-                self.damaged(format!("this release of sequela can't run version {version}:\n{problems}"))
+                self.damaged(format!(
+                    "this release of sequela can't run version {version}:\n{problems}"
+                ))
             })?;
             let plan = amend::plan(&self.last_plan(), &catalog, &self.edition.patterns);
             self.built = Some(Release::new(version, &self.edition, catalog, plan).into());
@@ -264,7 +272,10 @@ impl Keeper {
         self.order.take_if(|(_, version)| *version != self.version);
         let files = self.edition.files.clone();
         if let Some((order, _)) = &self.order {
-            return Some((Purpose::Order, Ok((self.edition.sources.clone(), files, order.clone()))));
+            return Some((
+                Purpose::Order,
+                Ok((self.edition.sources.clone(), files, order.clone())),
+            ));
         }
         let draft = draft_request(self.request.as_ref()?, &self.edition, self.version);
         Some((Purpose::Request, draft.map(|(sources, order)| (sources, files, order))))
@@ -278,7 +289,8 @@ impl Keeper {
         (topics, tables): (&mut Topics, &mut TableLoader),
     ) -> Result<(), Failure> {
         let version = self.version + 1;
-        let catalog = self.catalog_of(&sources).map_err(|it| Failure::Refused(Refusal::Invalid(it)))?;
+        let catalog =
+            self.catalog_of(&sources).map_err(|it| Failure::Refused(Refusal::Invalid(it)))?;
         let keyed = catalog.streams.values().filter(|it| it.key.is_some() && !it.fed_by_patterns);
         let found = topics::describe(admin, keyed.filter_map(|it| it.topic.clone()).collect())?;
         let partitions = |topic: &str| Some(found.get(topic)?.as_ref()?.partitions);
@@ -306,13 +318,20 @@ impl Keeper {
 /// The sources of an edition to be, the files among them, and what else is to change.
 type Draft = (Arc<Sources>, FileSet, Order);
 
-fn draft_request(request: &Request, edition: &Edition, version: u64) -> Result<(Arc<Sources>, Order), Refusal> {
+fn draft_request(
+    request: &Request,
+    edition: &Edition,
+    version: u64,
+) -> Result<(Arc<Sources>, Order), Refusal> {
     if let Some(based_on) = request.based_on.filter(|based_on| *based_on != version) {
-        let why = format!("the change is based on version {based_on}, and the catalog is at {version}");
+        let why =
+            format!("the change is based on version {based_on}, and the catalog is at {version}");
         return Err(Refusal::Conflict(why));
     }
-    let (Change::Put { name, .. } | Change::Delete(name) | Change::Stop(name) | Change::Start(name)) =
-        &request.change;
+    let (Change::Put { name, .. }
+    | Change::Delete(name)
+    | Change::Stop(name)
+    | Change::Start(name)) = &request.change;
     let known = edition.patterns.contains_key(name.as_str());
     let place = edition.sources.patterns.iter().position(|source| source.name == *name);
     let mut sources = edition.sources.clone();
@@ -322,7 +341,8 @@ fn draft_request(request: &Request, edition: &Edition, version: u64) -> Result<(
             return Err(Refusal::Conflict(why));
         }
         (Change::Put { text, .. }, _) => {
-            let (patterns, new) = (&mut Arc::make_mut(&mut sources).patterns, Source::new(name, &**text));
+            let (patterns, new) =
+                (&mut Arc::make_mut(&mut sources).patterns, Source::new(name, &**text));
             match place {
                 Some(place) => patterns[place] = new,
                 None => patterns.push(new),

@@ -138,7 +138,9 @@ impl<A: Admin> Steward<A> {
             return Err(LogError::Stop(error));
         }
         let running = running.map_or(0, |release| release.version);
-        if let Some(release) = newest.filter(|new| new.version > running && self.tables.are_loaded()) {
+        if let Some(release) =
+            newest.filter(|new| new.version > running && self.tables.are_loaded())
+        {
             let (version, patterns) = (release.version, release.plan.patterns.len());
             tracing::info!(version, patterns, "running the catalog");
             self.announce_stops(&release);
@@ -195,7 +197,8 @@ impl<A: Admin> Steward<A> {
             return None;
         }
         let status = self.service.status();
-        let running = status.patterns.iter().filter(|(name, _)| release.plan.pattern_id(name).is_some());
+        let running =
+            status.patterns.iter().filter(|(name, _)| release.plan.pattern_id(name).is_some());
         let (name, largest) = running.max_by_key(|(_, pattern)| pattern.bytes)?;
         let reason = format!(
             "state took {bytes} bytes on instance {}, past `limits.memory` ({budget} bytes), and this \
@@ -213,7 +216,8 @@ impl<A: Admin> Steward<A> {
         let shared: Arc<Shared> = self.service.0.clone();
         let mut committed = std::mem::take(&mut shared.desk().purgeable);
         committed.retain(|task, offset| self.purged_to.get(task).unwrap_or(&0) < offset);
-        let below: Vec<_> = committed.iter().map(|(task, offset)| (*task as i32, *offset)).collect();
+        let below: Vec<_> =
+            committed.iter().map(|(task, offset)| (*task as i32, *offset)).collect();
         if below.is_empty() {
             return Ok(false);
         }
@@ -232,8 +236,9 @@ impl<A: Admin> Steward<A> {
 fn stop_for_false_key(found: &FalseKey, release: &Release) -> Option<Order> {
     let plan = &release.plan;
     let stream = plan.stream_id(&found.stream)?;
-    let groups = (0..plan.groups.len())
-        .filter(|id| release.wiring.groups[*id].in_place && plan.groups[*id].inputs.contains(&stream));
+    let groups = (0..plan.groups.len()).filter(|id| {
+        release.wiring.groups[*id].in_place && plan.groups[*id].inputs.contains(&stream)
+    });
     let members = groups.flat_map(|group| plan.members(group));
     let names = members.map(|id| plan.patterns[*id].definition.pattern.name.clone()).collect();
     let reason = format!(

@@ -107,7 +107,8 @@ impl Roster {
 
 /// A hash of the figures that change only when something happens.
 fn news_in(status: &Status) -> u64 {
-    let tasks = status.tasks.iter().map(|task| (task.task, task.entries, task.restoring.map(|it| it.done)));
+    let tasks =
+        status.tasks.iter().map(|task| (task.task, task.entries, task.restoring.map(|it| it.done)));
     let streams = status.streams.values().map(|it| (it.bytes, it.events_per_second.to_bits()));
     let matches = status.commits.detection_latency.count();
     let instance = (status.ready, status.catalog_version, status.files, &status.reload_error);
@@ -117,7 +118,8 @@ fn news_in(status: &Status) -> u64 {
 
 /// Names fewer patterns, and at last no partitions or streams, until it fits in a record.
 fn encode(status: &Status, now: Micros) -> Vec<u8> {
-    let mut posted = Posted { format: FORMAT, status: Status { at: now, ..status.bounded(MOST_PATTERNS) } };
+    let mut posted =
+        Posted { format: FORMAT, status: Status { at: now, ..status.bounded(MOST_PATTERNS) } };
     loop {
         let bytes = serde_json::to_vec(&posted).unwrap_or_default();
         let status = &mut posted.status;
@@ -159,7 +161,8 @@ mod tests {
 
     #[test]
     fn many_patterns_fit_in_one_record_and_none_of_their_matches_is_lost() {
-        let pattern = |n| (format!("{n:0>900}").into(), PatternStatus { matches: 1, ..Default::default() });
+        let pattern =
+            |n| (format!("{n:0>900}").into(), PatternStatus { matches: 1, ..Default::default() });
         let status = Status { patterns: (0..3_000).map(pattern).collect(), ..Status::default() };
         let bytes = encode(&status, 0);
         let read = decode(&bytes).unwrap();

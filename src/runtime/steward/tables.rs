@@ -96,7 +96,10 @@ impl TableLoader {
             if let TableSource::Topic(topic, _) = &table.source {
                 by_topic.entry(topic).or_default().push(table);
             } else if !self.local.contains_key(name) {
-                self.local.insert(name.clone(), Local { table: table.clone(), loaded: false, error: None });
+                self.local.insert(
+                    name.clone(),
+                    Local { table: table.clone(), loaded: false, error: None },
+                );
                 self.files_checked = Pace::default();
             }
         }
@@ -111,13 +114,19 @@ impl TableLoader {
                 decoder: TableDecoder::new(table, self.shared.schemas.clone()),
                 staged: AHashMap::new(),
             };
-            let new = || Feed { tables: tables.into_iter().map(filling).collect(), ..Feed::default() };
+            let new =
+                || Feed { tables: tables.into_iter().map(filling).collect(), ..Feed::default() };
             self.feeds.entry(topic.clone()).or_insert_with(new);
         }
     }
 
     /// Returns whether there was anything to read.
-    pub fn step(&mut self, admin: &mut impl Admin, topics: &Topics, now: Micros) -> Result<bool, LogError> {
+    pub fn step(
+        &mut self,
+        admin: &mut impl Admin,
+        topics: &Topics,
+        now: Micros,
+    ) -> Result<bool, LogError> {
         self.closing.drain(..).flat_map(|feed| feed.partitions).for_each(|it| it.close(admin));
         if self.files_checked.is_due(FILE_INTERVAL, now) {
             self.read_local(now);
@@ -186,7 +195,14 @@ impl Feed {
             busy |= follower.step(admin, |fetched| {
                 let (key, value) = (fetched.key(), fetched.value().unwrap_or_default());
                 let (timestamp, offset) = (fetched.timestamp(), fetched.offset());
-                let record = Record { key, value, headers: &LentHeaders(fetched), timestamp, partition, offset };
+                let record = Record {
+                    key,
+                    value,
+                    headers: &LentHeaders(fetched),
+                    timestamp,
+                    partition,
+                    offset,
+                };
                 for filling in &mut self.tables {
                     match filling.decoder.decode(&record) {
                         Ok(changes) => filling.apply(changes, self.loaded, shared),
@@ -195,7 +211,9 @@ impl Feed {
                         }
                         Err(DecodeError::Bad { message, .. }) => {
                             let name = &filling.table.name;
-                            let why = format!("`{name}`, partition {partition}, offset {offset}: {message}");
+                            let why = format!(
+                                "`{name}`, partition {partition}, offset {offset}: {message}"
+                            );
                             throttle.warn("skipped a row of a table", name, now, &why);
                         }
                     }
@@ -203,7 +221,8 @@ impl Feed {
                 ControlFlow::Continue(())
             })?;
         }
-        let whole = !self.partitions.is_empty() && self.partitions.iter().all(Follower::has_caught_up);
+        let whole =
+            !self.partitions.is_empty() && self.partitions.iter().all(Follower::has_caught_up);
         if whole && !std::mem::replace(&mut self.loaded, true) {
             for Filling { table, staged, .. } in &mut self.tables {
                 tracing::info!(table = table.name.as_str(), rows = staged.len(), "loaded a table");

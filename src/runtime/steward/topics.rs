@@ -84,7 +84,12 @@ impl Topics {
     }
 
     /// Returns whether anything changed.
-    pub fn refresh(&mut self, admin: &mut impl Admin, at_once: bool, now: Micros) -> Result<bool, LogError> {
+    pub fn refresh(
+        &mut self,
+        admin: &mut impl Admin,
+        at_once: bool,
+        now: Micros,
+    ) -> Result<bool, LogError> {
         if self.inputs.is_empty() || !(self.refreshed.is_due(REFRESH_INTERVAL, now) || at_once) {
             return Ok(false);
         }
@@ -111,7 +116,11 @@ impl Topics {
     }
 
     pub fn missing(&self) -> Vec<Text> {
-        self.inputs.iter().filter(|(_, info)| info.is_none()).map(|(topic, _)| topic.clone()).collect()
+        self.inputs
+            .iter()
+            .filter(|(_, info)| info.is_none())
+            .map(|(topic, _)| topic.clone())
+            .collect()
     }
 
     pub fn partitions(&self, topic: &str) -> Option<u32> {

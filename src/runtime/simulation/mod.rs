@@ -1,0 +1,11 @@
+//! The real workers and stewards, on a model of Kafka, in virtual time.
+//!
+//! `seeds` lets a seed choose patterns, input and faults, and compares the committed output with
+//! that of one engine. `scenarios` shows each rule of time, of the catalog and of bad input alone.
+
+mod broker;
+mod client;
+mod group;
+mod seeds;
+mod workload;
+mod world;
