@@ -1,4 +1,5 @@
 //! The commands that need no broker.
 
+mod replay;
 mod support;
 mod usage;

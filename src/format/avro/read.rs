@@ -83,7 +83,7 @@ impl<'a> Reader<'a> {
             Type::Int => Value::Int(self.int()?),
             Type::Long => Value::Int(self.long()?),
             Type::Double => Value::float(f64::from_le_bytes(binary::array(&mut self.rest)?)),
-            Type::String => Value::Str(binary::text(self.bytes(None)?)?),
+            Type::String | Type::UuidText => Value::Str(binary::text(self.bytes(None)?)?),
             Type::Timestamp(unit) => {
                 Value::Timestamp(unit.to_micros(self.long()?).ok_or(Fault::Range)?)
             }
@@ -162,7 +162,7 @@ impl<'a> Reader<'a> {
             Type::Long | Type::Timestamp(_) | Type::TimeOfDay(_) => self.long().map(drop),
             Type::Float => self.bytes(Some(4)).map(drop),
             Type::Double => self.bytes(Some(8)).map(drop),
-            Type::String => match self.bytes(None)? {
+            Type::String | Type::UuidText => match self.bytes(None)? {
                 bytes if !CHECK || bytes.is_ascii() => Ok(()),
                 bytes => simdutf8::basic::from_utf8(bytes).map(drop).map_err(|_| Fault::Utf8),
             },

@@ -20,6 +20,7 @@ pub enum Type {
     /// Of a fixed size, or else led by their length.
     Bytes(Option<u32>),
     Uuid(Option<u32>),
+    UuidText,
     Decimal {
         size: Option<u32>,
         scale: u16,
@@ -127,7 +128,9 @@ impl Types {
             Type::Boolean => Outline::Boolean,
             Type::Int | Type::Long => Outline::Integer,
             Type::Float | Type::Double | Type::Decimal { .. } | Type::BigDecimal => Outline::Float,
-            Type::String | Type::Bytes(_) | Type::Uuid(_) | Type::Enum(_) => Outline::Text,
+            Type::String | Type::UuidText | Type::Bytes(_) | Type::Uuid(_) | Type::Enum(_) => {
+                Outline::Text
+            }
             Type::Timestamp(_) => Outline::Timestamp,
             Type::TimeOfDay(_) => Outline::Duration,
             Type::Array(index) => Outline::List(item(index)),
@@ -185,7 +188,8 @@ impl Builder<'_> {
             Schema::Long => Type::Long,
             Schema::Float => Type::Float,
             Schema::Double => Type::Double,
-            Schema::String | Schema::Uuid(UuidSchema::String) => Type::String,
+            Schema::String => Type::String,
+            Schema::Uuid(UuidSchema::String) => Type::UuidText,
             Schema::Bytes => Type::Bytes(None),
             Schema::Fixed(fixed) => Type::Bytes(size(fixed.size)?),
             Schema::Uuid(UuidSchema::Bytes) => Type::Uuid(None),

@@ -97,7 +97,7 @@ impl Types {
             | (Type::Boolean, Value::Bool(_))
             | (Type::Int | Type::Long, Value::Int(_))
             | (Type::Double | Type::Decimal { .. }, Value::Float(_))
-            | (Type::String | Type::Enum(_), Value::Str(_))
+            | (Type::String | Type::UuidText | Type::Enum(_), Value::Str(_))
             | (Type::Timestamp(_), Value::Timestamp(_))
             | (Type::TimeOfDay(_), Value::Duration(_))
             | (Type::Array(_), Value::List(_))
@@ -130,6 +130,10 @@ impl Types {
             (Type::String, _) => put_bytes(None, value.to_string().as_bytes(), out)?,
             (Type::Bytes(size), Value::Str(text)) => {
                 put_bytes(size, &base64::prelude::BASE64_STANDARD.decode(text).ok()?, out)?;
+            }
+            (Type::UuidText, Value::Str(text)) => {
+                apache_avro::Uuid::parse_str(text).ok()?;
+                put_bytes(None, text.as_bytes(), out)?;
             }
             (Type::Uuid(size), Value::Str(text)) => {
                 put_bytes(size, apache_avro::Uuid::parse_str(text).ok()?.as_bytes(), out)?;
@@ -195,7 +199,7 @@ fn name(of: Type) -> &'static str {
         Type::Double => "double",
         Type::String => "string",
         Type::Bytes(_) => "bytes, which are given in Base64",
-        Type::Uuid(_) => "uuid",
+        Type::Uuid(_) | Type::UuidText => "uuid",
         Type::Decimal { .. } => "decimal",
         Type::BigDecimal => "big-decimal, which is only read",
         Type::Timestamp(_) => "date or timestamp",
