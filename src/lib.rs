@@ -1,5 +1,6 @@
 //! Complex event processing: compile patterns, push events, advance time, take matches.
-
+//!
+#![doc = include_str!("../docs/library.md")]
 #![allow(dead_code, unused_imports)]
 
 mod catalog;
@@ -13,6 +14,7 @@ pub mod fuzzing;
 #[cfg(feature = "service")]
 mod kafka;
 mod language;
+mod library;
 mod plan;
 #[cfg(test)]
 mod reference;
@@ -21,6 +23,8 @@ mod runtime;
 mod secret;
 #[cfg(feature = "service")]
 mod server;
+
+pub use library::{Arrival, Error, ErrorKind, Match, Matcher, Patterns};
 
 /// The entry point of the binary. Not part of the library's API.
 #[cfg(feature = "service")]

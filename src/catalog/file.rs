@@ -42,6 +42,8 @@ impl Contents {
     ) {
         let errors = report.errors();
         let documents = yaml::parse(report.add_file(&file.name, &file.text), &file.text, report);
+        // Errors inside a file that could be read lose no more than their own entries.
+        let errors = if documents.is_empty() { errors } else { report.errors() };
         for document in &documents {
             check_top_level(document, report);
         }
@@ -128,7 +130,10 @@ pub fn check_top_level(document: &Node, report: &mut Report) {
 }
 
 fn is_settings(document: &Node) -> bool {
-    document.get("application_id").is_some() || document.get("kafka").is_some()
+    // Both kinds have `patterns`: a path in the settings, and a list in a pattern file.
+    let has_contents = |key: &&str| document.get(key).is_some_and(|v| v.is_list() || v.is_map());
+    (document.get("application_id").is_some() || document.get("kafka").is_some())
+        && !FILE_KEYS.iter().any(has_contents)
 }
 
 /// Several files may declare one name, if they agree.

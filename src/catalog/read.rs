@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::model::{FieldType, Format};
 use super::report::Report;
-use super::yaml::{Kind, Node};
+use super::yaml::{Kind, NO_BREAK_HELP, NO_BREAK_SPACE, Node};
 use crate::event::{MILLISECOND, Micros, Text};
 use crate::language::parse_duration;
 
@@ -39,7 +39,12 @@ impl Report<'_> {
             Kind::List(_) => "a list",
             Kind::Map(_) => "a map",
         };
-        self.error(node.place, format!("{what} must be {wanted}, but is {found}"));
+        let finding = self.error(node.place, format!("{what} must be {wanted}, but is {found}"));
+        if node.written().contains(NO_BREAK_SPACE) {
+            finding.help(NO_BREAK_HELP);
+        } else if node.written().contains(':') && !node.written().contains(' ') {
+            finding.help("put a space after the colon");
+        }
     }
 
     /// A map's entries. Null is an empty map.
@@ -65,14 +70,9 @@ impl Report<'_> {
         for (key, _) in self.map(node, what) {
             let name = key.written();
             if !keys.contains(&name) {
-                let help = match name.split_once(':') {
-                    Some((name, value)) => {
-                        format!("put a space after the colon: `{name}: {value}`")
-                    }
-                    None if name.starts_with('\u{a0}') => {
-                        "this line is indented with non-breaking spaces: use plain ones".into()
-                    }
-                    None => self.suggest(name, keys.iter().copied()),
+                let help = match name.contains(NO_BREAK_SPACE) {
+                    true => NO_BREAK_HELP.into(),
+                    false => self.suggest(name, keys.iter().copied()),
                 };
                 self.error(key.place, format!("unknown key `{name}` in {what}")).help(help);
             }

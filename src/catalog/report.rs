@@ -77,6 +77,11 @@ impl<'a> Report<'a> {
         text.get(place.start as usize..place.end as usize).unwrap_or_default()
     }
 
+    pub fn is_followed_by_colon(&self, place: Place) -> bool {
+        let rest = self.files[place.file as usize].text.get(place.end as usize..);
+        rest.is_some_and(|rest| rest.trim_start().starts_with(':'))
+    }
+
     pub fn errors(&self) -> usize {
         self.errors
     }

@@ -18,6 +18,10 @@ const MAX_DEPTH: usize = 100;
 const MAX_ALIASED_BYTES: usize = 32 << 20;
 const NODE_BYTES: usize = 32;
 
+/// Text copied from a web page often has these, and they look like spaces.
+pub const NO_BREAK_SPACE: char = '\u{a0}';
+pub const NO_BREAK_HELP: &str = "there are no-break spaces here: replace them by plain ones";
+
 #[derive(Clone, Debug)]
 pub struct Node {
     pub place: Place,
@@ -146,16 +150,19 @@ pub fn parse(file: u32, text: &str, report: &mut Report) -> Vec<Node> {
 
 fn report_malformed(file: u32, text: &str, error: &ScanError, report: &mut Report) {
     let at = text.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
-    let line = &text[text[..at].rfind('\n').map_or(0, |end| end + 1)..];
-    let mut indentation = line.chars().take_while(|c| c.is_whitespace() && *c != '\n');
-    let help = match (error.kind(), indentation.find(|c| !matches!(c, ' ' | '\r'))) {
-        (ErrorKind::TabInBlockIndentation | ErrorKind::TabInIndentation, _) | (_, Some('\t')) => {
-            "YAML is indented with spaces: replace the tabs"
-        }
-        (_, Some(_)) => {
-            "this line is indented with non-breaking spaces: replace them by plain ones"
-        }
-        _ => "check the indentation; text that holds `: ` or ` #` needs quotes, or a `|` block",
+    let line_start = text[..at].rfind('\n').map_or(0, |end| end + 1);
+    let line = text[line_start..].lines().next().unwrap_or_default();
+    let previous = text[..line_start].lines().next_back().unwrap_or_default();
+    let is_tab =
+        matches!(error.kind(), ErrorKind::TabInBlockIndentation | ErrorKind::TabInIndentation);
+    let help = if is_tab || line.trim_start_matches(' ').starts_with('\t') {
+        "YAML is indented with spaces: replace the tabs"
+    } else if [line, previous].iter().any(|line| line.contains(NO_BREAK_SPACE)) {
+        NO_BREAK_HELP
+    } else if line.starts_with("```") {
+        "remove this Markdown fence, and the one at the end"
+    } else {
+        "check the indentation; text that holds `: ` or ` #` needs quotes, or a `|` block"
     };
     let message = format!("this is not valid YAML: {}", error.info());
     report.error(Place::new(file, at..at), message).help(help);
@@ -271,6 +278,17 @@ fn pair_up(children: Vec<Node>, report: &mut Report) -> Vec<(Node, Node)> {
                 for other in value.one_or_many() {
                     merged.extend_from_slice(report.map(other, "what `<<` merges"));
                 }
+            }
+            // `{ts:1000}` is one key with no value, which nobody means.
+            Kind::Scalar(name, Style::Plain)
+                if value.is_null()
+                    && name.contains(':')
+                    && !report.is_followed_by_colon(key.place) =>
+            {
+                let spaced = name.replace(NO_BREAK_SPACE, "").replacen(':', ": ", 1);
+                report
+                    .error(key.place, format!("YAML reads `{name}` as one word"))
+                    .help(format!("put a plain space after the colon: `{spaced}`"));
             }
             Kind::Scalar(name, _) if names.insert(name.clone()) => entries.push((key, value)),
             Kind::Scalar(name, _) => {

@@ -11,7 +11,8 @@ use super::sets::{self, Division};
 use super::settings::Settings;
 use crate::catalog::{Catalog, Sources};
 use crate::format::check_against_schemas;
-use crate::kafka::registry;
+use crate::kafka::{check_topic_name, registry};
+use crate::language::Sink;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -72,12 +73,25 @@ fn beyond_the_text(catalog: &Catalog, settings: Option<&Settings>) -> Vec<String
     let unreadable = catalog.tables.values().filter_map(|table| super::tables::rows(table).err());
     let mut errors: Vec<_> = unreadable.map(|failure| failure.to_string()).collect();
     if let Some(settings) = settings {
+        errors.extend(unfit_topics(catalog));
         match registry::connect(settings.schema_registry.as_ref()) {
             Ok(schemas) => errors.extend(check_against_schemas(catalog, &*schemas)),
             Err(error) => errors.push(error),
         }
     }
     errors
+}
+
+/// A name such as `plant/turbines` is fine for files and tests, but Kafka has no such topic.
+fn unfit_topics(catalog: &Catalog) -> impl Iterator<Item = String> {
+    let sinks = catalog.patterns.iter().flat_map(|definition| &definition.pattern.sinks);
+    let named = sinks
+        .filter_map(|(sink, _)| if let Sink::Topic(topic) = sink { Some(topic) } else { None });
+    let topics = catalog.streams.values().filter_map(|stream| stream.topic.as_ref()).chain(named);
+    topics.filter_map(|topic| {
+        let why = check_topic_name(topic).err()?;
+        Some(format!("the topic `{topic}` {why}; declare the stream with a `topic` of its own"))
+    })
 }
 
 fn summary(sources: &Sources, division: &Division) -> String {

@@ -15,6 +15,7 @@ mod sets;
 mod settings;
 mod signals;
 mod tables;
+mod test;
 mod topics;
 
 use std::process::ExitCode;
@@ -34,6 +35,8 @@ enum Command {
     Run(run::Arguments),
     /// Report every error and warning of pattern files
     Check(check::Arguments),
+    /// Run the tests of pattern files
+    Test(test::Arguments),
     /// Show how patterns will run
     Explain(explain::Arguments),
     /// Run patterns on files, or on a stretch of their topics, and print the matches
@@ -54,6 +57,7 @@ pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),
+        Command::Test(arguments) => test::run(arguments),
         Command::Explain(arguments) => explain::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
         Command::Reset(arguments) => reset::run(arguments),

@@ -1,5 +1,8 @@
 //! The commands that need no broker.
 
+mod cases;
+mod check;
 mod replay;
 mod support;
+mod testing;
 mod usage;

@@ -177,7 +177,9 @@ fn analyze_and_warnings_go_to_standard_error() {
     folder.write("o", "{\"ts\":1736928000,\"id\":1}\n{\"ts\":1736928001,\"id\":\"2\"}\n");
     let ran = replay(&folder, "p.yaml --input orders=o --analyze");
     assert_eq!(ran.stdout, "{\"id\":1}\n");
-    for said in ["set `time: {field: ts, unit: s}`", "warning: pattern `unshipped`: ", "[2 in, 1 out]"] {
+    for said in
+        ["set `time: {field: ts, unit: s}`", "warning: pattern `unshipped`: ", "[2 in, 1 out]"]
+    {
         assert!(ran.stderr.contains(said), "no `{said}` in {}", ran.stderr);
     }
 }

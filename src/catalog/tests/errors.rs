@@ -57,7 +57,7 @@ tests:
             "%Y-%m-%d",
             "did you mean `float`?",
             "Kafka topic",
-            "put a space after the colon",
+            "space after the colon: `time: ts`",
             "needs `key`",
             "lacks the table's key, `id`",
             "unknown table `v`",
@@ -97,6 +97,10 @@ fn what_yaml_makes_of_a_careless_file_is_explained() {
         "patterns:\n  - >\n    PATTERN p := A FROM a AS A INTO o «»-- all of them\n    WHERE A.x = 1",
         &["swallows the next"],
     );
+    refused("«kafka»: {}\npatterns: []", &["unknown key `kafka`"]);
+    refused("flow:\n  - «source:\u{a0}a»", &["no-break spaces"]);
+    refused("streams:\n  ns:a:\n  b: {«time:\u{a0}ts»}", &["`time: ts`"]);
+    refused("«»```yaml\nstreams: {}\n```", &["Markdown fence"]);
     let problems = Catalog::from_yaml("streams:\n\ta: {}").unwrap_err().0;
     assert!(problems[0].help.as_ref().unwrap().contains("replace the tabs"), "{problems:?}");
     assert_eq!((problems.len(), problems[0].line), (1, 2));

@@ -1,0 +1,146 @@
+//! Gives a test's records to a fresh engine, and collects what reaches its sinks.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::catalog::{Catalog, Table, TableSource, Test, TestRows};
+use crate::cli::{Failure, tables};
+use crate::engine::{Limits, Pipeline, Tables};
+use crate::event::{Rfc3339, Spelled, Value};
+use crate::format::{Decoder, Record, write_key};
+use crate::plan::Plan;
+
+#[derive(Default)]
+pub struct Played {
+    /// For each sink of the test's `expect`.
+    pub records: Vec<Vec<Value>>,
+    /// Worth saying even if the test passes.
+    pub warnings: Vec<String>,
+    /// Likely reasons if it fails.
+    pub hints: Vec<String>,
+}
+
+pub fn play(test: &Test, catalog: &Catalog, plan: &Arc<Plan>) -> Result<Played, Failure> {
+    let mut pipeline = Pipeline::new(plan.clone(), tables_of(test, catalog)?, Limits::default());
+    if let Some(until) = test.until {
+        pipeline.stop_at(until);
+    }
+    let mut played = Played::default();
+    give(test, plan, &mut pipeline, &mut played)?;
+    pipeline.finish();
+
+    let output = &pipeline.output;
+    let definition = |pattern: usize| &plan.patterns[pattern].definition.pattern;
+    for (name, _) in &test.expect {
+        let reaches = |pattern| {
+            let sinks = definition(pattern).sinks.iter();
+            sinks.flat_map(|(sink, _)| catalog.sink_names(sink)).any(|sink| sink == name)
+        };
+        let matches = output.matches.iter().filter(|found| reaches(found.pattern));
+        played.records.push(matches.map(|found| found.record.clone()).collect());
+    }
+    for reset in &output.resets {
+        let name = &definition(reset.pattern).name;
+        played
+            .warnings
+            .push(format!("`{name}` reset the key {} at the limit `{}`", reset.key, reset.limit));
+    }
+    for mismatch in &output.mismatches {
+        played.hints.push(format!(
+            "in `{}`, {}",
+            definition(mismatch.pattern).name,
+            mismatch.message
+        ));
+    }
+    for (id, stream) in plan.streams.iter().enumerate() {
+        let keyless = pipeline.engine().keyless(crate::event::StreamId(id as u32));
+        if keyless > 0 {
+            let name = &stream.definition.name;
+            played.hints.push(format!("events of `{name}` that lack a pattern's key: {keyless}"));
+        }
+    }
+    Ok(played)
+}
+
+fn give(
+    test: &Test,
+    plan: &Plan,
+    pipeline: &mut Pipeline,
+    played: &mut Played,
+) -> Result<(), Failure> {
+    let mut inputs = HashMap::new();
+    let mut events = Vec::new();
+    let mut unreadable = 0;
+    for (index, ((name, value), envelope)) in test.given.iter().zip(&test.envelopes).enumerate() {
+        let which = || format!("record {} (`{name}`)", index + 1);
+        let Some(id) = plan.stream_id(name).filter(|id| plan.streams[id.index()].read) else {
+            played.hints.push(format!("no pattern reads {}", which()));
+            continue;
+        };
+        let stream = &plan.streams[id.index()];
+        let (decoder, next_offset) = inputs
+            .entry(id)
+            .or_insert_with(|| (Decoder::for_json(&stream.definition, id, &stream.projection), 0));
+        let offset = std::mem::replace(next_offset, *next_offset + 1);
+        if value.is_null() {
+            played.warnings.push(format!("{} is a tombstone, which is skipped", which()));
+            continue;
+        }
+        let key = envelope.key.as_ref().and_then(|key| write_key(&key.into()));
+        let headers: Vec<_> = envelope
+            .headers
+            .iter()
+            .map(|(name, value)| (name.as_str(), Some(value.as_bytes())))
+            .collect();
+        let record = Record {
+            key: key.as_deref(),
+            value: &serde_json::to_vec(value)?,
+            headers: &headers,
+            timestamp: Some(envelope.timestamp),
+            partition: 0,
+            offset,
+        };
+        if let Err(error) = decoder.decode(&record, &|_| true, &mut events) {
+            played.warnings.push(format!("{} would be a dead letter: {error}", which()));
+            unreadable += 1;
+        }
+        for event in events.drain(..) {
+            let time = Rfc3339(event.time);
+            if test.until.is_some_and(|until| event.time >= until) {
+                played.hints.push(format!(
+                    "{}, at {time}, is not before `until` and was left out",
+                    which()
+                ));
+            } else if pipeline.push(event) {
+                let lateness = Spelled(stream.definition.lateness);
+                played.hints.push(format!(
+                    "{}, at {time}, is late: the stream's `lateness` is {lateness}",
+                    which()
+                ));
+            }
+        }
+    }
+    // Otherwise a misspelt time field would pass every test that expects silence.
+    if unreadable > 0 && unreadable == test.given.len() {
+        return Err(format!("no record could be read\n{}", played.warnings.join("\n")).into());
+    }
+    Ok(())
+}
+
+/// The catalog's tables, with the test's own rows in place of theirs. Topics are not read.
+fn tables_of(test: &Test, catalog: &Catalog) -> Result<Tables, Failure> {
+    let mut stand_in = Catalog { tables: catalog.tables.clone(), ..Catalog::default() };
+    for (name, rows) in &test.tables {
+        if let (TestRows::Listed(rows), Some(table)) = (rows, stand_in.tables.get_mut(name)) {
+            *table =
+                Arc::new(Table { source: TableSource::Rows(rows.clone()), ..Table::clone(table) });
+        }
+    }
+    let loaded = tables::load(&stand_in)?;
+    for (name, rows) in &test.tables {
+        if let TestRows::Keyed(rows) = rows {
+            loaded.replace(name, rows.iter().cloned());
+        }
+    }
+    Ok(loaded)
+}
