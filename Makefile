@@ -95,3 +95,17 @@ container-test: ## Build docker/Dockerfile with podman, as root, and run it on K
 
 install-test: ## Install from the packaged crate and from git, and run the result [PROFILE=dev]
 	integration-tests/packaging/install.sh cargo test --test deploy -- --ignored shipped::installed
+
+.PHONY: console-tools lint-console
+CONSOLE_TESTS := integration-tests/console
+
+console-tools: $(CONSOLE_TESTS)/node_modules/.package-lock.json
+
+$(CONSOLE_TESTS)/node_modules/.package-lock.json: $(CONSOLE_TESTS)/package-lock.json
+	@command -v npm >/dev/null || { echo "The console's tests need Node 20 or later, with npm."; exit 1; }
+	cd $(CONSOLE_TESTS) && npm ci --ignore-scripts --no-audit --no-fund
+
+lint: lint-console
+
+lint-console: console-tools
+	cd $(CONSOLE_TESTS) && npm run --silent lint

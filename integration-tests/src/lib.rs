@@ -1,5 +1,6 @@
 //! Drives the built `sequela` binary against real services.
 
+mod api;
 mod app;
 mod broker;
 mod kafka;
@@ -9,6 +10,7 @@ mod wait;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub use api::{Api, Tail};
 pub use app::{App, Service, assert_same_matches};
 pub use broker::{Broker, shared_kafka};
 pub use kafka::{Kafka, Reader, Record, Writer, block_on};

@@ -2,6 +2,7 @@
 
 mod check;
 mod completions;
+mod demo;
 mod explain;
 mod files;
 mod instance;
@@ -33,6 +34,8 @@ struct Arguments {
 enum Command {
     /// Run the service
     Run(run::Arguments),
+    /// Run the service and its console on a simulated city, with nothing to install
+    Demo(demo::Arguments),
     /// Report every error and warning of pattern files
     Check(check::Arguments),
     /// Run the tests of pattern files
@@ -56,6 +59,7 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments),
+        Command::Demo(arguments) => demo::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Test(arguments) => test::run(arguments),
         Command::Explain(arguments) => explain::run(arguments),

@@ -3,6 +3,7 @@
 //! The server has a thread of its own, and shares nothing with the workers but the figures that
 //! they publish. What it shows of events, it reads from the topics like any other client.
 
+mod api;
 mod assets;
 mod metrics;
 mod settings;
@@ -24,6 +25,9 @@ use crate::format::Schemas;
 use crate::runtime::Service;
 pub use settings::Settings;
 pub use topics::{Place, TopicReader, TopicRecord, Topics};
+
+/// Deeply nested expressions and values are walked by recursion.
+const STACK_BYTES: usize = 16 << 20;
 
 /// What the server shows and changes.
 pub struct Backend {
@@ -66,7 +70,10 @@ impl Server {
 
     /// Serves until the result is dropped.
     pub fn serve(self, backend: Backend) -> std::io::Result<Serving> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .thread_stack_size(STACK_BYTES)
+            .build()?;
         let listener =
             runtime.block_on(async { tokio::net::TcpListener::from_std(self.listener) })?;
         let router = Router::new()
@@ -74,6 +81,7 @@ impl Server {
             .route("/readyz", get(readiness))
             .route("/metrics", get(metrics::serve))
             .with_state(backend.service.clone())
+            .merge(api::router(backend, self.settings, self.address))
             .fallback(get(assets::serve))
             .layer(axum::middleware::map_response(harden));
         let (stop, stopped) = oneshot::channel();

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use crate::event::Micros;
+use crate::format::{Headers, Record};
 
 /// Reads committed records without a consumer group. Calls block, so the server makes them on
 /// threads of its own. Errors are in words for the user.
@@ -42,4 +43,24 @@ pub struct TopicRecord {
     /// None for a tombstone.
     pub value: Option<Vec<u8>>,
     pub headers: Vec<(String, Vec<u8>)>,
+}
+
+impl TopicRecord {
+    /// None for a tombstone.
+    pub fn for_decoding(&self) -> Option<Record<'_>> {
+        Some(Record {
+            key: self.key.as_deref(),
+            value: self.value.as_deref()?,
+            headers: self,
+            timestamp: self.timestamp,
+            partition: self.place.partition,
+            offset: self.place.offset,
+        })
+    }
+}
+
+impl Headers for TopicRecord {
+    fn last(&self, name: &str) -> Option<&[u8]> {
+        self.headers.iter().rev().find(|(known, _)| known == name).map(|(_, value)| &value[..])
+    }
 }

@@ -108,12 +108,17 @@ export async function poll(address, signal, show, report) {
  */
 export async function tail(address, signal, receive, report) {
   for (; !signal.aborted; await sleep(2000)) {
+    if (document.hidden) continue;
+    // A browser opens only six connections to a host, so a hidden tab gives its own back.
+    const hidden = new AbortController();
+    const ended = AbortSignal.any([signal, hidden.signal]);
+    document.addEventListener("visibilitychange", () => hidden.abort(), { signal: ended });
     try {
-      const { body } = await send("GET", address, undefined, signal);
+      const { body } = await send("GET", address, undefined, ended);
       const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
       report();
       let unread = "";
-      for (let chunk; (chunk = await reader?.read()) && !chunk.done; ) {
+      for (let chunk; (chunk = await reader?.read()) && !chunk.done;) {
         const messages = (unread + chunk.value).split("\n\n");
         unread = messages.pop() ?? "";
         for (const message of messages) {
@@ -123,7 +128,8 @@ export async function tail(address, signal, receive, report) {
         }
       }
     } catch (error) {
-      if (!signal.aborted) report(error instanceof ApiError ? error : new ApiError(0, "The connection broke."));
+      if (!ended.aborted) report(error instanceof ApiError ? error : new ApiError(0, "The connection broke."));
     }
+    hidden.abort();
   }
 }

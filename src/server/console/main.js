@@ -57,14 +57,27 @@ function enter(answer) {
   const entering = !application;
   application = answer;
   const version = `sequela ${answer.version} · times in UTC`;
-  const states = [answer.ready ? badge("ready", "good") : badge("not ready", "warn"), answer.read_only && badge("read-only", "muted")];
-  fill(byId("application"), h("div", { class: "row" }, h("strong", {}, answer.id), ...states), h("span", { class: "muted wide-only" }, version));
+  const states = [
+    answer.ready ? badge("ready", "good") : badge("not ready", "warn"),
+    answer.read_only && badge("read-only", "muted"),
+  ];
+  fill(
+    byId("application"),
+    h("div", { class: "row" }, h("strong", {}, answer.id), ...states),
+    h("span", { class: "muted wide-only" }, version),
+  );
   if (answer.demo) showCity(byId("city"));
   if (entering) navigate();
 }
 
 function signIn() {
-  const input = h("input", { type: "password", id: "token", autocomplete: "current-password", required: true, pattern: " *[!-~]+ *" });
+  const input = h("input", {
+    type: "password",
+    id: "token",
+    autocomplete: "current-password",
+    required: true,
+    pattern: " *[!-~]+ *",
+  });
   const verdict = h("div", { class: "slot" });
   /** @param {SubmitEvent} event */
   async function submit(event) {
@@ -75,9 +88,26 @@ function signIn() {
       fill(verdict, notice("bad", error.status === 401 ? "That is not the token." : error.message));
     });
   }
-  const about = h("label", { for: "token", class: "muted" }, "Enter the service's token, the setting ", h("code", {}, "http.token"), ".");
+  const about = h(
+    "label",
+    { for: "token", class: "muted" },
+    "Enter the service's token, the setting ",
+    h("code", {}, "http.token"),
+    ".",
+  );
   const button = h("button", { class: "primary" }, "Sign in");
-  main.replaceChildren(h("form", { class: "card stack sign-in", submit }, h("h1", {}, "Sign in"), about, input, verdict, button, muted("It is kept until you close this tab.")));
+  main.replaceChildren(
+    h(
+      "form",
+      { class: "card stack sign-in", submit },
+      h("h1", {}, "Sign in"),
+      about,
+      input,
+      verdict,
+      button,
+      muted("It is kept until you close this tab."),
+    ),
+  );
   input.focus();
 }
 
@@ -90,7 +120,11 @@ function report(error) {
   if (!locked) return;
   application = undefined;
   leave.abort();
-  if (error.status === 403) fill(main, h("div", { class: "card stack sign-in" }, h("h1", {}, "The API is closed"), h("p", {}, sentence(error.message))));
+  if (error.status === 403)
+    fill(
+      main,
+      h("div", { class: "card stack sign-in" }, h("h1", {}, "The API is closed"), h("p", {}, sentence(error.message))),
+    );
   else if (!main.querySelector("#token")) signIn();
 }
 

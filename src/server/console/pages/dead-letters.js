@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { time } from "../format.js";
 import { liveTable } from "../parts/live-table.js";
-import { badge, empty, facts, heading, json, muted } from "../parts/widgets.js";
+import { badge, empty, facts, heading, json } from "../parts/widgets.js";
 
 /** @import { DeadLetter, Page } from "../types.js" */
 
@@ -26,14 +26,20 @@ function details(letter) {
     ["Source", origin(letter)],
     ["Key", letter.key ?? "none"],
   ]);
-  return h("div", { class: "stack" }, about, json(letter.value ?? ""), letter.truncated && muted("The record is longer than this."));
+  return h("div", { class: "stack" }, about, json(letter.value ?? ""));
 }
 
 /** @type {Page} */
 export function deadLettersPage({ application, signal }) {
-  const whenEmpty = empty("No dead letters", "Records that are unreadable, late or too far ahead would appear here, as would keys reset at a limit.");
+  const whenEmpty = empty(
+    "No dead letters",
+    "Records that are unreadable, late or too far ahead would appear here, as would keys reset at a limit.",
+  );
   return [
     heading("Dead letters", "Records that were set aside, as they arrived, with the reason."),
-    liveTable({ title: `Newest in ${application.dead_letter_topic}`, address: "/dead-letters", columns, details, whenEmpty }, signal),
+    liveTable(
+      { title: `Newest in ${application.dead_letter_topic}`, address: "/dead-letters", columns, details, whenEmpty },
+      signal,
+    ),
   ];
 }

@@ -11,12 +11,16 @@ import { depthChoice, describeInput } from "../parts/recent.js";
 import { table } from "../parts/table.js";
 import { card, confirmed, empty, failure, heading, muted, notice, sentence } from "../parts/widgets.js";
 
-/** @import { DryRun, Match, Page, Pattern, Problem, Stream, Validation, Visit } from "../types.js" */
+/** @import { DryRun, Page, Pattern, Problem, Stream, TrialMatch, Validation, Visit } from "../types.js" */
 
+const DRAFT = "sequela.draft ";
 const TYPING_PAUSE_MILLISECONDS = 250;
 
 /** @type {Page} */
-export const editorPage = (visit) => [heading("Editor", "Write a pattern, try it on recent events, then run it on every instance."), ...workbench(visit)];
+export const editorPage = (visit) => [
+  heading("Editor", "Write a pattern, try it on recent events, then run it on every instance."),
+  ...workbench(visit),
+];
 
 /**
  * @param {Visit} visit
@@ -24,7 +28,7 @@ export const editorPage = (visit) => [heading("Editor", "Write a pattern, try it
  */
 export function workbench({ application, signal }, saved) {
   // A draft outlives a look at another page, for as long as what it was based on stays the same.
-  const draft = `sequela.draft ${saved?.text ?? ""}`;
+  const draft = DRAFT + (saved?.text ?? "");
   /** @type {Stream[]} */
   let streams = [];
   /** @type {Validation | undefined} The verdict on the present text. */
@@ -35,12 +39,19 @@ export function workbench({ application, signal }, saved) {
     streams: streams.map((stream) => stream.name),
     fields: [...new Set(streams.flatMap((stream) => stream.fields.map((field) => field.name)))],
   });
-  const editor = codeEditor({ text: sessionStorage.getItem(draft) ?? saved?.text ?? "", names, changed, tried: dryRun }, signal);
+  const editor = codeEditor(
+    { text: sessionStorage.getItem(draft) ?? saved?.text ?? "", editing: { names, changed, tried: dryRun } },
+    signal,
+  );
   const problems = h("ul", { class: "problems", "aria-live": "polite" });
   const [outcome, plans, depth] = [slot(), bothPlans(), depthChoice()];
   const tryButton = h("button", { click: dryRun, title: "Ctrl+Enter" }, "Dry run");
   const submitButton = h("button", { class: "primary", click: submit, hidden: application.read_only }, "Submit");
-  const starts = h("select", { "aria-label": "Examples", change: useExample }, h("option", { value: "" }, "Start from an example…"));
+  const starts = h(
+    "select",
+    { "aria-label": "Examples", change: useExample },
+    h("option", { value: "" }, "Start from an example…"),
+  );
   const revert = h("button", { click: () => editor.replace(saved?.text ?? "") }, "Revert");
 
   get("/streams").then(
@@ -67,9 +78,18 @@ export function workbench({ application, signal }, saved) {
 
   /** @param {Problem} problem */
   function describe(problem) {
-    const place = problem.span ? h("button", { click: () => editor.goTo(problem) }, `${problem.severity} at ${problem.line}:${problem.column}`) : problem.severity;
+    const place = problem.span
+      ? h("button", { click: () => editor.goTo(problem) }, `${problem.severity} at ${problem.line}:${problem.column}`)
+      : problem.severity;
     const help = problem.help && h("div", { class: "muted" }, problem.help);
-    return h("li", {}, h("strong", { class: problem.severity === "error" ? "bad" : "warn" }, place), " ", problem.message, help);
+    return h(
+      "li",
+      {},
+      h("strong", { class: problem.severity === "error" ? "bad" : "warn" }, place),
+      " ",
+      problem.message,
+      help,
+    );
   }
 
   async function validate() {
@@ -91,7 +111,10 @@ export function workbench({ application, signal }, saved) {
       tryButton.disabled = !answer.plan;
       submitButton.disabled = !answer.valid || text === saved?.text;
     } catch (error) {
-      fill(problems, h("li", { class: "bad" }, `Can't check the pattern. ${sentence(/** @type {Error} */ (error).message)}`));
+      fill(
+        problems,
+        h("li", { class: "bad" }, `Can't check the pattern. ${sentence(/** @type {Error} */ (error).message)}`),
+      );
       if (!signal.aborted) timer = window.setTimeout(validate, 3000);
     }
   }
@@ -114,7 +137,11 @@ export function workbench({ application, signal }, saved) {
   async function submit() {
     const [name, text] = [verdict?.name ?? "", editor.text()];
     const replacesAnother = verdict?.exists && name !== saved?.name;
-    if (replacesAnother && !(await confirmed(`Replace ${name}?`, "A pattern of this name is already there.", "Replace"))) return;
+    if (
+      replacesAnother &&
+      !(await confirmed(`Replace ${name}?`, "A pattern of this name is already there.", "Replace"))
+    )
+      return;
     submitButton.disabled = true;
     try {
       await call("PUT", path`/patterns/${name}`, { text });
@@ -131,12 +158,37 @@ export function workbench({ application, signal }, saved) {
   return [card("Pattern", tools, editor.element, h("footer", {}, problems)), outcome, plans.element];
 }
 
+/**
+ * The text of a pattern that only its file can change.
+ * @param {Visit} visit
+ * @param {Pattern} pattern
+ */
+export function fileText({ signal }, { name, text }) {
+  function copy() {
+    const copyName = `${name.replace(/[^\p{L}\p{N}]/gu, "_")}_copy`;
+    sessionStorage.setItem(DRAFT, text.replace(/^(\s*PATTERN\s+)(`[^`]*`|[^\s:]+)/im, `$1${copyName}`));
+    location.hash = "#/editor";
+  }
+  const viewer = codeEditor({ text: text.trimEnd() }, signal);
+  const footer = h("footer", {}, muted("This pattern belongs to the service's pattern files, and is changed there."));
+  return [card("Pattern", h("button", { click: copy }, "Edit a copy"), viewer.element, footer)];
+}
+
 /** @param {DryRun} run */
 function dryRunResult({ input, total, matches }) {
-  /** @type {(match: Match) => Node} */
-  const details = (match) => matchDetails(match, match.events?.length ? timeline(match.events, match.time) : muted("No timeline."));
+  /** @type {(match: TrialMatch) => Node} */
+  const details = (match) =>
+    matchDetails(match, match.events.length ? timeline(match.events, match.time) : muted("No timeline."));
   const rows = table({ columns: matchColumns, key: (match) => String(matches.indexOf(match)), details });
-  rows.show(matches, empty("No matches", input.events ? "The counts on the plans' edges show where the events fell out." : "Its streams hold no events yet."));
+  rows.show(
+    matches,
+    empty(
+      "No matches",
+      input.events
+        ? "The counts on the plans' edges show where the events fell out."
+        : "Its streams hold no events yet.",
+    ),
+  );
   const shown = total > matches.length ? `, the last ${matches.length} shown` : "";
   return card(`Dry run: ${counted(total, "match", "matches")}${shown}`, muted(describeInput(input)), rows.element);
 }

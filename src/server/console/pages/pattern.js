@@ -3,11 +3,11 @@
 import { call, get, path, poll } from "../api.js";
 import { fill, h, slot } from "../dom.js";
 import { bytes, count, counted, duration, rate } from "../format.js";
-import { lineChart, remember } from "../parts/charts.js";
+import { lineChart, remember, rememberLatency } from "../parts/charts.js";
 import { liveTable } from "../parts/live-table.js";
 import { matchColumns, matchDetails, timeline } from "../parts/matches.js";
 import { confirmed, empty, failure, muted, notice, sentence, statusBadge, tiles, trouble } from "../parts/widgets.js";
-import { workbench } from "./editor.js";
+import { fileText, workbench } from "./editor.js";
 import { planTab } from "./plan.js";
 import { whyTab } from "./why.js";
 
@@ -22,9 +22,14 @@ export function patternPage(visit) {
   const [status, actions, alerts, refusal, figures] = [h("span"), h("div", { class: "row" }), slot(), slot(), slot()];
   const content = h("div", { class: "stack" });
   const problem = trouble("Can't show this pattern.");
-  const links = Object.entries(TABS).map(([id, title]) => h("a", { href: `#${address}/${id}`, "aria-current": id === tab && "page" }, title));
+  const links = Object.entries(TABS).map(([id, title]) =>
+    h("a", { href: `#${address}/${id}`, "aria-current": id === tab && "page" }, title),
+  );
   const tabs = h("nav", { class: "tabs", "aria-label": "Views of the pattern", hidden: true }, ...links);
-  const charts = [lineChart("Matches per second", "accent", rate, visit.signal), lineChart("Detection latency", "violet", duration, visit.signal)];
+  const charts = [
+    lineChart("Matches per second", "accent", rate, visit.signal),
+    lineChart("Detection latency", "violet", duration, visit.signal),
+  ];
 
   /** @param {"stop" | "start"} verb */
   function turn(verb) {
@@ -33,11 +38,21 @@ export function patternPage(visit) {
   }
 
   async function stop() {
-    if (await confirmed(`Stop ${name}?`, "Its state is dropped. Started again, it sees only events from then on.", "Stop")) turn("stop");
+    if (
+      await confirmed(`Stop ${name}?`, "Its state is dropped. Started again, it sees only events from then on.", "Stop")
+    )
+      turn("stop");
   }
 
   async function remove() {
-    if (!(await confirmed(`Delete ${name}?`, "It stops on every instance, and its text and state are dropped. Matches already written stay.", "Delete"))) return;
+    if (
+      !(await confirmed(
+        `Delete ${name}?`,
+        "It stops on every instance, and its text and state are dropped. Matches already written stay.",
+        "Delete",
+      ))
+    )
+      return;
     call("DELETE", address).then(
       () => (location.hash = "#/patterns"),
       (error) => fill(refusal, failure("Can't delete it.", error)),
@@ -48,32 +63,50 @@ export function patternPage(visit) {
   function open(pattern) {
     if (tab === "plan") return planTab(name, visit);
     if (tab === "why") return whyTab(pattern);
-    if (tab === "text") return workbench(visit, pattern);
+    if (tab === "text") return pattern.origin === "api" ? workbench(visit, pattern) : fileText(visit, pattern);
     return [h("div", { class: "pair" }, ...charts.map((chart) => chart.element)), liveMatches(pattern, visit)];
   }
 
   /** @param {Pattern} pattern */
   function show(pattern) {
     fill(status, statusBadge(pattern.status));
-    const toggle = pattern.status === "stopped" ? h("button", { click: () => turn("start") }, "Start") : h("button", { click: stop }, "Stop");
-    if (!visit.application.read_only) fill(actions, toggle, pattern.origin === "api" && h("button", { class: "danger", click: remove }, "Delete"));
+    const toggle =
+      pattern.status === "stopped"
+        ? h("button", { click: () => turn("start") }, "Start")
+        : h("button", { click: stop }, "Stop");
+    if (!visit.application.read_only)
+      fill(actions, toggle, pattern.origin === "api" && h("button", { class: "danger", click: remove }, "Delete"));
     fill(
       alerts,
       pattern.reason && notice("warn", "Stopped.", sentence(pattern.reason)),
-      pattern.key_resets > 0 && notice("warn", `${counted(pattern.key_resets, "key was", "keys were")} reset at a limit.`, h("a", { href: "#/dead-letters" }, "See the dead letters.")),
-      pattern.type_mismatches > 0 && notice("warn", `${counted(pattern.type_mismatches, "comparison")} met unlike types.`, "Such a comparison never holds. ", h("a", { href: `#${address}/why` }, "See which.")),
+      pattern.key_resets > 0 &&
+        notice(
+          "warn",
+          `${counted(pattern.key_resets, "key was", "keys were")} reset at a limit.`,
+          h("a", { href: "#/dead-letters" }, "See the dead letters."),
+        ),
+      pattern.type_mismatches > 0 &&
+        notice(
+          "warn",
+          `${counted(pattern.type_mismatches, "comparison")} met unlike types.`,
+          "Such a comparison never holds. ",
+          h("a", { href: `#${address}/why` }, "See which."),
+        ),
     );
     fill(
       figures,
       tiles([
         ["Matches", count(pattern.matches)],
         ["Suppressed", count(pattern.suppressed)],
-        ["State", h("span", {}, bytes(pattern.state_bytes), " ", muted(counted(pattern.state_entries, "entry", "entries")))],
+        [
+          "State",
+          h("span", {}, bytes(pattern.state_bytes), " ", muted(counted(pattern.state_entries, "entry", "entries"))),
+        ],
         ["Clock lag", duration(pattern.clock_lag_seconds)],
       ]),
     );
     charts[0].show(remember(`rate ${name}`, pattern.matches_per_second));
-    charts[1].show(remember(`latency ${name}`, pattern.latency_seconds));
+    charts[1].show(rememberLatency(pattern));
     if (tabs.hidden) content.append(...open(pattern));
     tabs.hidden = false;
   }
@@ -89,7 +122,14 @@ export function patternPage(visit) {
  */
 function liveMatches({ name, topics }, { application, signal }) {
   if (!topics.length) {
-    return h("div", { class: "card" }, empty("Its matches go to no topic", "They are counted, but there is nothing to read them back from. Name a topic after INTO to see them here."));
+    return h(
+      "div",
+      { class: "card" },
+      empty(
+        "Its matches go to no topic",
+        "They are counted, but there is nothing to read them back from. Name a topic after INTO to see them here.",
+      ),
+    );
   }
   /** @param {Match} match */
   function details(match) {
@@ -100,7 +140,22 @@ function liveMatches({ name, topics }, { application, signal }) {
     );
     return matchDetails(match, events);
   }
-  const hint = application.demo ? "Move the wind or the sun to set it off." : "New ones appear here as they are committed.";
-  const whenEmpty = empty("No recent matches", hint, h("a", { class: "button", href: path`#/patterns/${name}/why` }, "Why no match?"));
-  return liveTable({ title: `Matches in ${topics[0]}`, address: path`/patterns/${name}/matches`, columns: matchColumns, details, whenEmpty }, signal);
+  const hint = application.demo
+    ? "Move the wind or the sun to set it off."
+    : "New ones appear here as they are committed.";
+  const whenEmpty = empty(
+    "No recent matches",
+    hint,
+    h("a", { class: "button", href: path`#/patterns/${name}/why` }, "Why no match?"),
+  );
+  return liveTable(
+    {
+      title: `Matches in ${topics[0]}`,
+      address: path`/patterns/${name}/matches`,
+      columns: matchColumns,
+      details,
+      whenEmpty,
+    },
+    signal,
+  );
 }

@@ -3,7 +3,7 @@
 import { path, poll } from "../api.js";
 import { fill, h } from "../dom.js";
 import { bytes, count, duration, rate } from "../format.js";
-import { remember, sparkline } from "../parts/charts.js";
+import { remember, rememberLatency, sparkline } from "../parts/charts.js";
 import { table } from "../parts/table.js";
 import { card, empty, heading, icon, muted, statusBadge, tiles, trouble } from "../parts/widgets.js";
 
@@ -16,10 +16,19 @@ const columns = [
   {
     title: "Pattern",
     cell: ({ name, inputs, sinks }) =>
-      h("div", {}, h("a", { class: "name", href: path`#/patterns/${name}` }, name), h("div", { class: "muted small wide-only" }, `${inputs.join(", ")} → ${sinks.join(", ")}`)),
+      h(
+        "div",
+        {},
+        h("a", { class: "name", href: path`#/patterns/${name}` }, name),
+        h("div", { class: "muted small wide-only" }, `${inputs.join(", ")} → ${sinks.join(", ")}`),
+      ),
   },
   { title: "Status", cell: (pattern) => statusBadge(pattern.status) },
-  { title: "Last 30 s", style: "wide-only", cell: (pattern) => sparkline(remember(`rate ${pattern.name}`, pattern.matches_per_second)) },
+  {
+    title: "Last 30 s",
+    style: "wide-only",
+    cell: (pattern) => sparkline(remember(`rate ${pattern.name}`, pattern.matches_per_second)),
+  },
   { title: "Matches/s", style: "number", cell: (pattern) => rate(pattern.matches_per_second) },
   { title: "Matches", style: "number wide-only", cell: (pattern) => count(pattern.matches) },
   { title: "State", style: "number wide-only", cell: (pattern) => bytes(pattern.state_bytes) },
@@ -34,7 +43,8 @@ export function patternsPage({ application, signal }) {
   const problem = trouble("Can't list the patterns.");
   const footer = h("footer", { hidden: true });
   const search = h("input", { type: "search", placeholder: "Find by name", "aria-label": "Find by name" });
-  const create = () => !application.read_only && h("a", { class: "button primary", href: "#/editor" }, icon("plus"), "New pattern");
+  const create = () =>
+    !application.read_only && h("a", { class: "button primary", href: "#/editor" }, icon("plus"), "New pattern");
 
   /** @param {Patterns} answer */
   function show({ patterns, total, totals }) {
@@ -47,7 +57,7 @@ export function patternsPage({ application, signal }) {
         ["State", bytes(totals.state_bytes)],
       ]),
     );
-    for (const { name, latency_seconds } of patterns) remember(`latency ${name}`, latency_seconds);
+    patterns.forEach(rememberLatency);
     const none = totals.patterns
       ? empty("No pattern has such a name", "Try fewer letters.")
       : empty("No patterns yet", "Write one in the editor, or add a file to the service's pattern folder.", create());
@@ -56,5 +66,10 @@ export function patternsPage({ application, signal }) {
     fill(footer, muted(`The first ${patterns.length} of ${count(total)}. Search to find the others.`));
   }
   poll(() => path`/patterns?limit=${SHOWN}&search=${search.value.trim()}`, signal, show, problem.report);
-  return [heading("Patterns", "What is being watched for, across all instances.", create()), problem.element, summary, card("Catalog", search, rows.element, footer)];
+  return [
+    heading("Patterns", "What is being watched for, across all instances.", create()),
+    problem.element,
+    summary,
+    card("Catalog", search, rows.element, footer),
+  ];
 }

@@ -16,9 +16,15 @@ export function planTab(name, { parts: [, , other], signal }) {
   const change = () => (location.hash = path`#/patterns/${name}/plan/${choice.value}`);
   const choice = h("select", { change }, h("option", { value: "" }, "its logical plan"));
   get("/patterns").then((/** @type {Patterns} */ { patterns }) => {
-    for (const pattern of patterns) if (pattern.name !== name) choice.add(new Option(pattern.name, pattern.name, false, pattern.name === other));
+    for (const pattern of patterns)
+      if (pattern.name !== name) choice.add(new Option(pattern.name, pattern.name, false, pattern.name === other));
   }, problem.report);
-  const bar = h("div", { class: "heading" }, muted("Each edge shows the rows that have passed along it, on all instances."), h("label", { class: "row" }, "Compare with", choice));
+  const bar = h(
+    "div",
+    { class: "heading" },
+    muted("Each edge shows the rows that have passed along it, on all instances."),
+    h("label", { class: "row" }, "Compare with", choice),
+  );
 
   if (!other) {
     const plans = bothPlans();

@@ -11,14 +11,29 @@ import { badge, card, empty, heading, muted, notice, tiles, trouble } from "../p
 
 /** @param {Task} task */
 function taskBadge({ task, restored }) {
-  return restored === null ? h("span", { class: "chip" }, String(task)) : badge(`${task}: restoring, ${Math.floor(restored * 100)}%`, "warn");
+  return restored === null
+    ? h("span", { class: "chip" }, String(task))
+    : badge(`${task}: restoring, ${Math.floor(restored * 100)}%`, "warn");
 }
 
-/** @type {Column<Instance>[]} */
-const instanceColumns = [
-  { title: "Instance", cell: ({ id, answering }) => h("span", {}, h("span", { class: "name" }, id), " ", answering && muted("this one")) },
-  { title: "Status", cell: ({ status }) => badge(status, status === "ready" ? "good" : status === "silent" ? "bad" : "warn") },
-  { title: "Tasks", cell: ({ tasks }) => h("span", { class: "row" }, ...tasks.map(taskBadge), !tasks.length && muted("none")) },
+/** An instance reports every few seconds. */
+const isSilent = (/** @type {Instance} */ instance) => instance.silent_seconds > 15;
+
+/** @type {(own: string) => Column<Instance>[]} */
+const instanceColumns = (own) => [
+  {
+    title: "Instance",
+    cell: ({ id }) => h("span", {}, h("span", { class: "name" }, id), " ", id === own && muted("this one")),
+  },
+  {
+    title: "Status",
+    cell: (each) =>
+      isSilent(each) ? badge("silent", "bad") : each.ready ? badge("ready", "good") : badge("not ready", "warn"),
+  },
+  {
+    title: "Tasks",
+    cell: ({ tasks }) => h("span", { class: "row" }, ...tasks.map(taskBadge), !tasks.length && muted("none")),
+  },
   { title: "State", style: "number wide-only", cell: ({ tasks }) => bytes(sum(tasks, (task) => task.state_bytes)) },
   { title: "Catalog", style: "number wide-only", cell: (instance) => `v${instance.catalog_version}` },
   { title: "Last heard", style: "number wide-only", cell: (instance) => `${duration(instance.silent_seconds)} ago` },
@@ -26,8 +41,22 @@ const instanceColumns = [
 
 /** @type {Column<Partition>[]} */
 const partitionColumns = [
-  { title: "Partition", cell: ({ stream, partition }) => h("span", { class: "name" }, stream, h("span", { class: "muted" }, ` / ${partition}`)) },
-  { title: "Status", cell: (each) => (each.holds_clock ? badge("holds the clock", "warn") : each.idle ? badge("idle", "muted") : badge("busy", "good")) },
+  {
+    title: "Partition",
+    cell: ({ stream, partition }) =>
+      h("span", { class: "name" }, stream, h("span", { class: "muted" }, ` / ${partition}`)),
+  },
+  {
+    title: "Status",
+    cell: (each) =>
+      each.holds_clock
+        ? badge("holds the clock", "warn")
+        : each.paused
+          ? badge("paused", "muted")
+          : each.idle
+            ? badge("idle", "muted")
+            : badge("busy", "good"),
+  },
   { title: "Task", style: "number wide-only", cell: (each) => String(each.task) },
   { title: "Instance", style: "muted wide-only", cell: (each) => each.instance },
   { title: "Unread", style: "number", cell: (each) => count(each.lag_records) },
@@ -36,15 +65,15 @@ const partitionColumns = [
 ];
 
 /** @type {Page} */
-export function topologyPage({ signal }) {
+export function topologyPage({ application, signal }) {
   const [summary, alerts] = [h("div"), slot()];
-  const instances = table({ columns: instanceColumns, key: (instance) => instance.id });
+  const instances = table({ columns: instanceColumns(application.instance), key: (instance) => instance.id });
   const partitions = table({ columns: partitionColumns, key: (each) => `${each.stream}/${each.partition}` });
   const problem = trouble("Can't show the topology.");
 
   /** @param {Topology} topology */
   function show(topology) {
-    const heard = topology.instances.filter((instance) => instance.status !== "silent");
+    const heard = topology.instances.filter((instance) => !isSilent(instance));
     const owned = new Set(heard.flatMap((instance) => instance.tasks.map((each) => each.task))).size;
     const holder = topology.partitions.find((each) => each.holds_clock);
     fill(
@@ -53,15 +82,45 @@ export function topologyPage({ signal }) {
         ["Instances", count(heard.length)],
         ["Tasks placed", `${owned} of ${topology.tasks}`],
         ["Unread records", count(sum(topology.partitions, (each) => each.lag_records))],
-        ["Holding the clock", h("span", { class: "small name" }, holder ? `${holder.stream} / ${holder.partition}` : "no partition")],
+        [
+          "Holding the clock",
+          h("span", { class: "small name" }, holder ? `${holder.stream} / ${holder.partition}` : "no partition"),
+        ],
       ]),
     );
     const unowned = topology.tasks - owned;
-    fill(alerts, unowned > 0 && notice("warn", `${counted(unowned, "task has", "tasks have")} no instance.`, "Matching waits until the consumer group has placed every task."));
+    fill(
+      alerts,
+      unowned > 0 &&
+        notice(
+          "warn",
+          `${counted(unowned, "task has", "tasks have")} no instance.`,
+          "Matching waits until the consumer group has placed every task.",
+        ),
+      ...heard.map(
+        ({ id, reload_error }) =>
+          reload_error &&
+          card(
+            h("span", { class: "bad" }, `${id} could not load its files`),
+            muted("The old patterns run on."),
+            h("pre", { class: "padded" }, reload_error),
+          ),
+      ),
+    );
     instances.show(topology.instances, empty("No instance has reported", "Instances report through the status topic."));
-    partitions.show(topology.partitions.slice(0, 1000), empty("No partitions", "No pattern reads a topic that exists."));
+    partitions.show(
+      topology.partitions.slice(0, 1000),
+      empty("No partitions", "No pattern reads a topic that exists."),
+    );
   }
   poll("/instances", signal, show, problem.report);
   const about = muted("A pattern's clock is the least watermark of its inputs.");
-  return [heading("Topology", "Who runs what, and how far each input has come."), problem.element, alerts, summary, card("Instances", null, instances.element), card("Input partitions", about, partitions.element)];
+  return [
+    heading("Topology", "Who runs what, and how far each input has come."),
+    problem.element,
+    alerts,
+    summary,
+    card("Instances", null, instances.element),
+    card("Input partitions", about, partitions.element),
+  ];
 }

@@ -11,19 +11,34 @@ export function whyTab({ name, keys }) {
   const depth = depthChoice();
   const button = h("button", { class: "primary" }, "Explain");
   const result = slot();
-  fill(result, h("div", { class: "card" }, empty("Ask why it is silent", "sequela reads the recent input again, counts where events fell out, and shows the attempts that came closest with the reason each one lost.")));
+  fill(
+    result,
+    h(
+      "div",
+      { class: "card" },
+      empty(
+        "Ask why it is silent",
+        "sequela reads the recent input again, counts where events fell out, and shows the attempts that came closest with the reason each one lost.",
+      ),
+    ),
+  );
 
   /** @param {SubmitEvent} event */
   async function submit(event) {
     event.preventDefault();
     button.disabled = true;
     try {
-      const answer = await get(path`/patterns/${name}/why?records=${depth.value}` + (key.value ? path`&key=${key.value}` : ""));
+      const answer = await get(
+        path`/patterns/${name}/why?records=${depth.value}` + (key.value ? path`&key=${key.value}` : ""),
+      );
       fill(result, card("Explanation", muted(describeInput(answer.input)), h("pre", { class: "padded" }, answer.text)));
     } catch (error) {
       fill(result, failure("Can't explain it.", error));
     }
     button.disabled = false;
   }
-  return [h("form", { class: "row", submit }, keys.length > 0 && h("label", { class: "row" }, "Key", key), depth, button), result];
+  return [
+    h("form", { class: "row", submit }, keys.length > 0 && h("label", { class: "row" }, "Key", key), depth, button),
+    result,
+  ];
 }

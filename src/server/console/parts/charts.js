@@ -23,12 +23,31 @@ export function remember(name, value) {
   return series;
 }
 
+/** @type {Map<string, import("../types.js").Pattern["latency"]>} */
+const latencies = new Map();
+
+/**
+ * Adds the mean latency of the pattern's matches since the last call, if there were any.
+ * @param {import("../types.js").Pattern} pattern
+ */
+export function rememberLatency({ name, latency }) {
+  const before = latencies.get(name);
+  latencies.set(name, latency);
+  const matches = before ? latency.count - before.count : 0;
+  return remember(
+    `latency ${name}`,
+    before && matches > 0 ? Math.max(0, latency.sum_seconds - before.sum_seconds) / matches : null,
+  );
+}
+
 /** @param {Series} series */
 export function sparkline(series) {
   const values = series.slice(-33).map(([, value]) => value ?? 0);
   if (values.length === 1) values.push(values[0]);
   const top = Math.max(...values, 1);
-  const points = values.map((value, index) => `${((96 * index) / (values.length - 1)).toFixed(1)},${(23 - (21 * value) / top).toFixed(1)}`).join(" ");
+  const points = values
+    .map((value, index) => `${((96 * index) / (values.length - 1)).toFixed(1)},${(23 - (21 * value) / top).toFixed(1)}`)
+    .join(" ");
   const shapes = [svg("polygon", { points: `0,23 ${points} 96,23` }), svg("polyline", { points })];
   return svg("svg", { class: "sparkline", viewBox: "0 0 96 24", "aria-hidden": "true" }, ...shapes);
 }
@@ -55,9 +74,17 @@ export function lineChart(title, tone, format, signal) {
   const reading = h("span", { class: "reading" });
   const area = h("div", { class: "chart", role: "img", "aria-label": `Chart of ${title.toLowerCase()}` });
   const font = `11px ${getComputedStyle(document.body).fontFamily}`;
-  const axis = { font, stroke: () => colour("muted"), ticks: { show: false }, grid: { stroke: () => colour("line"), width: 1 } };
+  const axis = {
+    font,
+    stroke: () => colour("muted"),
+    ticks: { show: false },
+    grid: { stroke: () => colour("line"), width: 1 },
+  };
   const clock = (/** @type {number} */ time) => new Date(time * 1000).toISOString().slice(11, 19);
-  const read = (/** @type {uPlot} */ { data, cursor }) => fill(reading, format(data[1]?.at(cursor.idx ?? -1)));
+  const read = (/** @type {uPlot} */ { data, cursor }) => {
+    const values = [...(data[1] ?? [])];
+    fill(reading, format(cursor.idx == null ? values.findLast((value) => value !== null) : values[cursor.idx]));
+  };
   const plot = new uPlot(
     {
       width: 400,
@@ -72,7 +99,10 @@ export function lineChart(title, tone, format, signal) {
         { ...axis, size: 28, space: 90, grid: { show: false }, values: (_, times) => times.map(clock) },
         { ...axis, size: 60, values: (_, values) => values.map(format) },
       ],
-      series: [{}, { stroke: () => colour(tone), fill: () => colour(tone, 12), width: 2, points: { show: false } }],
+      series: [
+        {},
+        { stroke: () => colour(tone), fill: () => colour(tone, 12), width: 2, spanGaps: true, points: { show: false } },
+      ],
       hooks: { setCursor: [read], setData: [read] },
     },
     [[], []],

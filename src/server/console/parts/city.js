@@ -27,7 +27,16 @@ export async function showCity(panel) {
       weather[name] = slider.valueAsNumber;
       fill(output, `${slider.value}%`);
     };
-    const slider = h("input", { type: "range", min: 0, max: 100, value: weather[name], id: name, "aria-label": title, input, change });
+    const slider = h("input", {
+      type: "range",
+      min: 0,
+      max: 100,
+      value: weather[name],
+      id: name,
+      "aria-label": title,
+      input,
+      change,
+    });
     return h("label", { for: name }, icon(name), title, output, slider);
   }
   fill(panel, h("h2", { class: "wide-only" }, "Simulated city"), control("wind", "Wind"), control("sun", "Sun"), hint);

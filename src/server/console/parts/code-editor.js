@@ -5,8 +5,22 @@ import * as cm from "../vendor/codemirror.js";
 
 /** @import { Problem } from "../types.js" */
 
-const CLAUSES = ["PATTERN", "FROM", "PARTITION BY", "WHERE", "HAVING", "WITHIN", "CONSUMING", "RESET ON", "SUPPRESS FOR", "SELECT", "INTO", "ORDER"];
-const WORDS = `SEQ NEXT ANY AND OR NOT AS ALL NONE TUMBLING SLIDING EVERY INTERVAL SIZE SLIDE IN BETWEEN LIKE ILIKE IS DISTINCT
+const CLAUSES = [
+  "PATTERN",
+  "FROM",
+  "PARTITION BY",
+  "WHERE",
+  "HAVING",
+  "WITHIN",
+  "CONSUMING",
+  "RESET ON",
+  "SUPPRESS FOR",
+  "SELECT",
+  "INTO",
+  "ORDER",
+];
+const WORDS =
+  `SEQ NEXT ANY AND OR NOT AS ALL NONE TUMBLING SLIDING EVERY INTERVAL SIZE SLIDE IN BETWEEN LIKE ILIKE IS DISTINCT
   CASE WHEN THEN ELSE END OVER FILTER EXCLUDING CURRENT TRUE FALSE NULL PRINT NULLOUTPUT`.split(/\s+/);
 const KEYWORDS = new Set([...CLAUSES.flatMap((clause) => clause.split(" ")), ...WORDS]);
 const NUMBER = /^\d+(\.\d+)?(e[+-]?\d+)?((ms|[smhd])\b|\s+(microsecond|millisecond|second|minute|hour|day|week)s?\b)?/i;
@@ -18,7 +32,7 @@ const language = cm.StreamLanguage.define({
     if (line.match(/^('[^']*'?|"[^"]*"?)/)) return "string";
     if (line.match(NUMBER)) return "number";
     if (line.match(/^(`[^`]*`?|\.[\p{L}_][\p{L}\p{N}_]*)/u)) return null;
-    if (!line.match(/^[\p{L}_][\p{L}\p{N}_]*/u)) return line.next(), null;
+    if (!line.match(/^[\p{L}_][\p{L}\p{N}_]*/u)) return (line.next(), null);
     // A word in mixed case, such as Order or End, is far more often a variable than a keyword.
     const word = line.current();
     const oneCase = word === word.toUpperCase() || word === word.toLowerCase();
@@ -42,24 +56,34 @@ const theme = cm.EditorView.theme({
   ".cm-content": { minHeight: "220px", padding: "12px 0", caretColor: "var(--text)" },
   ".cm-gutters": { background: "none", border: "0", color: "var(--muted)", paddingLeft: "8px" },
   ".cm-placeholder": { color: "var(--muted)" },
-  ".cm-tooltip": { background: "var(--surface)", border: "1px solid var(--strong-line)", borderRadius: "6px", overflow: "hidden" },
+  ".cm-tooltip": {
+    background: "var(--surface)",
+    border: "1px solid var(--strong-line)",
+    borderRadius: "6px",
+    overflow: "hidden",
+  },
   ".cm-tooltip-autocomplete > ul > li[aria-selected]": { background: "var(--accent)", color: "var(--on-accent)" },
-  ".cm-lintRange-error": { background: "none", textDecoration: "underline wavy var(--bad)", textUnderlineOffset: "4px" },
-  ".cm-lintRange-warning": { background: "none", textDecoration: "underline wavy var(--warn)", textUnderlineOffset: "4px" },
+  ".cm-lintRange-error": {
+    background: "none",
+    textDecoration: "underline wavy var(--bad)",
+    textUnderlineOffset: "4px",
+  },
+  ".cm-lintRange-warning": {
+    background: "none",
+    textDecoration: "underline wavy var(--warn)",
+    textUnderlineOffset: "4px",
+  },
 });
 
 /**
- * @param {object} options
- * @param {string} options.text
- * @param {() => {streams: string[], fields: string[]}} options.names What to offer while typing.
- * @param {() => void} options.changed
- * @param {() => void} options.tried Called on Ctrl+Enter.
- * @param {AbortSignal} signal
+ * @typedef {object} Editing
+ * @property {() => {streams: string[], fields: string[]}} names What to offer while typing.
+ * @property {() => void} changed
+ * @property {() => void} tried Called on Ctrl+Enter.
  */
-export function codeEditor({ text, names, changed, tried }, signal) {
-  const element = h("div", { class: "editor" });
-  // In a shadow root CodeMirror needs no inline style element, which the security policy forbids.
-  const root = element.attachShadow({ mode: "open" });
+
+/** @param {Editing} editing */
+function editable({ names, changed, tried }) {
   const completions = cm.autocompletion({
     icons: false,
     override: [
@@ -74,33 +98,48 @@ export function codeEditor({ text, names, changed, tried }, signal) {
       },
     ],
   });
-  const view = new cm.EditorView({
-    doc: text,
-    root,
-    parent: root,
-    extensions: [
-      cm.keymap.of([{ key: "Mod-Enter", run: () => (tried(), true) }, ...cm.defaultKeymap, ...cm.historyKeymap, ...cm.lintKeymap]),
-      cm.lineNumbers(),
-      cm.lintGutter(),
-      cm.history(),
-      cm.bracketMatching(),
-      cm.placeholder("PATTERN name := A SEQ B …"),
-      cm.syntaxHighlighting(colours),
-      cm.EditorView.lineWrapping,
-      cm.EditorView.contentAttributes.of({ "aria-label": "Pattern text" }),
-      cm.EditorView.updateListener.of((update) => update.docChanged && changed()),
-      completions,
-      language,
-      theme,
-    ],
-  });
+  return [
+    cm.keymap.of([
+      { key: "Mod-Enter", run: () => (tried(), true) },
+      ...cm.defaultKeymap,
+      ...cm.historyKeymap,
+      ...cm.lintKeymap,
+    ]),
+    cm.lintGutter(),
+    cm.history(),
+    cm.bracketMatching(),
+    cm.placeholder("PATTERN name := A SEQ B …"),
+    cm.EditorView.updateListener.of((update) => update.docChanged && changed()),
+    completions,
+  ];
+}
+
+/**
+ * @param {{text: string, editing?: Editing}} options Without `editing`, it only shows the text.
+ * @param {AbortSignal} signal
+ */
+export function codeEditor({ text, editing }, signal) {
+  const element = h("div", { class: "editor" });
+  // In a shadow root CodeMirror needs no inline style element, which the security policy forbids.
+  const root = element.attachShadow({ mode: "open" });
+  const extensions = [
+    cm.lineNumbers(),
+    cm.syntaxHighlighting(colours),
+    cm.EditorView.lineWrapping,
+    cm.EditorView.contentAttributes.of({ "aria-label": "Pattern text" }),
+    editing ? editable(editing) : cm.EditorView.editable.of(false),
+    language,
+    theme,
+  ];
+  const view = new cm.EditorView({ doc: text, root, parent: root, extensions });
   signal.addEventListener("abort", () => view.destroy());
 
   /**
    * The service counts bytes of UTF-8; the editor, units of UTF-16.
    * @param {number} offset
    */
-  const position = (offset) => new TextDecoder().decode(new TextEncoder().encode(view.state.doc.toString()).slice(0, offset)).length;
+  const position = (offset) =>
+    new TextDecoder().decode(new TextEncoder().encode(view.state.doc.toString()).slice(0, offset)).length;
 
   return {
     element,
@@ -110,13 +149,23 @@ export function codeEditor({ text, names, changed, tried }, signal) {
     /** @param {Problem[]} problems */
     mark(problems) {
       const marks = problems.flatMap(({ span, severity, message, help }) =>
-        span ? [{ from: position(span.start), to: position(span.end), severity, message: help ? `${message}\n${help}` : message }] : [],
+        span
+          ? [
+              {
+                from: position(span.start),
+                to: position(span.end),
+                severity,
+                message: help ? `${message}\n${help}` : message,
+              },
+            ]
+          : [],
       );
       view.dispatch(cm.setDiagnostics(view.state, marks));
     },
     /** @param {Problem} problem */
     goTo({ span }) {
-      if (span) view.dispatch({ selection: { anchor: position(span.start), head: position(span.end) }, scrollIntoView: true });
+      if (span)
+        view.dispatch({ selection: { anchor: position(span.start), head: position(span.end) }, scrollIntoView: true });
       view.focus();
     },
   };

@@ -62,8 +62,12 @@ INTO $sink`,
  * @returns {[title: string, text: string][]}
  */
 export function examples(demo, streams) {
-  const quoted = (/** @type {string} */ name) => (/^[a-z_][\w./-]*$/i.test(name) ? name : `\`${name.replaceAll("`", "``")}\``);
+  const quoted = (/** @type {string} */ name) =>
+    /^[a-z_][\w./-]*$/i.test(name) ? name : `\`${name.replaceAll("`", "``")}\``;
   const stream = quoted(streams.find((each) => !each.fed_by_patterns)?.name ?? "events");
   const sink = quoted(streams.find((each) => each.fed_by_patterns && each.topic)?.name ?? "PRINT");
-  return Object.entries(demo ? CITY : GENERAL).map(([title, text]) => [title, text.replace(/\$(stream|sink)/g, (_, name) => (name === "sink" ? sink : stream))]);
+  return Object.entries(demo ? CITY : GENERAL).map(([title, text]) => [
+    title,
+    text.replace(/\$(stream|sink)/g, (_, name) => (name === "sink" ? sink : stream)),
+  ]);
 }

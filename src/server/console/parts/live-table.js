@@ -35,7 +35,10 @@ export function liveTable({ title, address, columns, details, whenEmpty }, signa
     const light = broken ? badge("disconnected", "bad") : held ? badge("paused", "muted") : badge("live", "good");
     fill(state, skipped > 0 && muted(`${count(skipped)} records skipped to keep up`), light);
     fill(pause, paused ? "Resume" : "Pause");
-    const waiting = empty(broken ? "Nothing to show" : "Reading…", broken ? "The console tries again every two seconds." : "");
+    const waiting = empty(
+      broken ? "Nothing to show" : "Reading…",
+      broken ? "The console tries again every two seconds." : "",
+    );
     if (!held) rows.show(items, caughtUp ? whenEmpty.cloneNode(true) : waiting);
   }
 
@@ -58,5 +61,10 @@ export function liveTable({ title, address, columns, details, whenEmpty }, signa
   const timer = setInterval(draw, 250);
   signal.addEventListener("abort", () => clearInterval(timer));
   draw();
-  return h("div", { class: "stack" }, problem.element, card(title, h("div", { class: "row" }, state, pause), rows.element));
+  return h(
+    "div",
+    { class: "stack" },
+    problem.element,
+    card(title, h("div", { class: "row" }, state, pause), rows.element),
+  );
 }

@@ -1,17 +1,19 @@
 // A match as a row, and as a timeline of its events.
 
 import { h } from "../dom.js";
-import { counted, duration, plain, time } from "../format.js";
+import { duration, time } from "../format.js";
 import { fields, json, muted } from "./widgets.js";
 
-/** @import { BoundEvent, Match } from "../types.js" */
+/** @import { BoundEvent } from "../types.js" */
+/** @typedef {Pick<import("../types.js").Match, "time" | "key" | "value">} Match */
 
+/** The API lists no more events of one match. */
 const MOST_EVENTS = 50;
 
 /** @type {import("./table.js").Column<Match>[]} */
 export const matchColumns = [
   { title: "Time", style: "tight mono", cell: (match) => time(match.time) },
-  { title: "Key", cell: ({ key }) => h("span", { class: "clipped mono" }, key === null ? "–" : plain(key)) },
+  { title: "Key", cell: ({ key }) => h("span", { class: "clipped mono" }, key ?? "–") },
   { title: "Record", style: "fill", cell: (match) => fields(match.value) },
 ];
 
@@ -30,14 +32,24 @@ export function timeline(events, end) {
     const dot = h("span");
     dot.style.left = `${length ? (100 * offset) / length : 0}%`;
     const label = h("span", { class: "mono number", title: when }, offset ? `+${duration(offset / 1000)}` : time(when));
-    return h("li", { class: kind }, h("span", { class: "variable mono" }, name), h("span", { class: "track" }, dot), label, content);
+    return h(
+      "li",
+      { class: kind },
+      h("span", { class: "variable mono" }, name),
+      h("span", { class: "track" }, dot),
+      label,
+      content,
+    );
   };
-  // Of a long match, the first events and the last.
-  const shown = events.length > MOST_EVENTS ? [...events.slice(0, MOST_EVENTS - 1), ...events.slice(-1)] : events;
-  const steps = shown.map((event) => step(event.variable, event.time, fields(event.value)));
-  if (end && start + length > last) steps.push(step("deadline", end, h("span", { class: "fields muted" }, "the wait ended"), "deadline"));
-  const left = events.length - shown.length;
-  return h("div", { class: "stack" }, h("ol", { class: "timeline", "aria-label": "Events of the match" }, ...steps), left > 0 && muted(`${counted(left, "event")} left out.`));
+  const steps = events.map((event) => step(event.variable, event.time, fields(event.value)));
+  if (end && start + length > last)
+    steps.push(step("deadline", end, h("span", { class: "fields muted" }, "the wait ended"), "deadline"));
+  return h(
+    "div",
+    { class: "stack" },
+    h("ol", { class: "timeline", "aria-label": "Events of the match" }, ...steps),
+    events.length === MOST_EVENTS && muted(`At most ${MOST_EVENTS} events are listed: the first and the last.`),
+  );
 }
 
 /** @type {(match: Match, events: Node) => HTMLElement} */

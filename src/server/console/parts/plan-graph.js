@@ -47,8 +47,16 @@ function draw(root, label) {
     const bend = Math.max(top, bottom - 40);
     const middle = (bend + bottom) / 2;
     const course = `M${from.x},${top} V${bend} C${from.x},${middle} ${end},${middle} ${end},${bottom}`;
-    const line = svg("path", { class: "edge", d: course, "stroke-width": (1.25 + 0.6 * Math.log10(1 + (node.rows ?? 0))).toFixed(1) });
-    return [line, node.rows != null && svg("text", { class: "rows", x: from.x, y: top + 17, "text-anchor": "middle" }, count(node.rows))];
+    const line = svg("path", {
+      class: "edge",
+      d: course,
+      "stroke-width": (1.25 + 0.6 * Math.log10(1 + (node.rows ?? 0))).toFixed(1),
+    });
+    return [
+      line,
+      node.rows != null &&
+        svg("text", { class: "rows", x: from.x, y: top + 17, "text-anchor": "middle" }, count(node.rows)),
+    ];
   });
   const boxes = operators.map(({ node, lines, id, reader }) => {
     const { x, y, width, height } = graph.node(id);
@@ -63,7 +71,12 @@ function draw(root, label) {
     );
   });
   const { width, height } = graph.graph();
-  const picture = svg("svg", { viewBox: `0 0 ${width} ${height}`, width, role: "group", "aria-label": label }, ...edges, ...boxes);
+  const picture = svg(
+    "svg",
+    { viewBox: `0 0 ${width} ${height}`, width, role: "group", "aria-label": label },
+    ...edges,
+    ...boxes,
+  );
   // A wide plan shrinks only as far as it stays readable, and then scrolls.
   picture.style.minWidth = `${Math.round(width * 0.7)}px`;
   return picture;
@@ -75,7 +88,10 @@ function draw(root, label) {
  */
 export function planGraph(title, about) {
   const area = h("div", { class: "plan", tabindex: 0 });
-  return { element: card(title, muted(about), area), show: (/** @type {Operator} */ root) => fill(area, draw(root, title)) };
+  return {
+    element: card(title, muted(about), area),
+    show: (/** @type {Operator} */ root) => fill(area, draw(root, title)),
+  };
 }
 
 /** Both plans of a pattern, side by side, and the planner's notes. */
@@ -84,7 +100,12 @@ export function bothPlans() {
   const physical = planGraph("Physical plan", "how it runs");
   const notes = h("ul", { class: "notes" });
   const notesCard = card("Why this plan", null, notes);
-  const element = h("div", { class: "stack", hidden: true }, h("div", { class: "pair" }, logical.element, physical.element), notesCard);
+  const element = h(
+    "div",
+    { class: "stack", hidden: true },
+    h("div", { class: "pair" }, logical.element, physical.element),
+    notesCard,
+  );
   /** @param {import("../types.js").Plan} plan */
   function show(plan) {
     logical.show(plan.logical);

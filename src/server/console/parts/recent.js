@@ -4,7 +4,9 @@ import { h } from "../dom.js";
 import { counted, time } from "../format.js";
 
 export function depthChoice() {
-  const options = [1000, 10_000, 100_000].map((records) => h("option", { value: records, selected: records === 10_000 }, `last ${records.toLocaleString("en")} records`));
+  const options = [1000, 10_000, 100_000].map((records) =>
+    h("option", { value: records, selected: records === 10_000 }, `last ${records.toLocaleString("en")} records`),
+  );
   return h("select", { "aria-label": "How much input to read" }, ...options);
 }
 

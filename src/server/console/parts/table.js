@@ -41,7 +41,9 @@ export function table({ columns, key, details, fixed }) {
     row.line.addEventListener("click", ({ target }) => {
       if (/** @type {Element} */ (target).closest("a")) return;
       row.opened?.remove();
-      row.opened = row.opened ? undefined : h("tr", { class: "details" }, h("td", { colspan: columns.length + 1 }, details(row.item)));
+      row.opened = row.opened
+        ? undefined
+        : h("tr", { class: "details" }, h("td", { colspan: columns.length + 1 }, details(row.item)));
       if (row.opened) row.line.after(row.opened);
       button.ariaExpanded = String(Boolean(row.opened));
     });

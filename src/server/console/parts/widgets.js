@@ -22,20 +22,28 @@ const ICONS = {
 /** @typedef {keyof ICONS} Icon */
 
 /** @param {Icon} name */
-export const icon = (name) => svg("svg", { class: "icon", viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
+export const icon = (name) =>
+  svg("svg", { class: "icon", viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
 
 /** @type {(title: string, about: string, ...actions: Child[]) => HTMLElement} */
 export const heading = (title, about, ...actions) =>
-  h("div", { class: "heading" }, h("div", {}, h("h1", {}, title), h("p", { class: "muted" }, about)), h("div", { class: "row" }, ...actions));
+  h(
+    "div",
+    { class: "heading" },
+    h("div", {}, h("h1", {}, title), h("p", { class: "muted" }, about)),
+    h("div", { class: "row" }, ...actions),
+  );
 
 /** @type {(title: Child, aside: Child, ...content: Child[]) => HTMLElement} */
-export const card = (title, aside, ...content) => h("section", { class: "card" }, h("header", {}, h("h2", {}, title), aside), ...content);
+export const card = (title, aside, ...content) =>
+  h("section", { class: "card" }, h("header", {}, h("h2", {}, title), aside), ...content);
 
 /** @type {(text: string, tone: Tone) => HTMLElement} */
 export const badge = (text, tone) => h("span", { class: `badge ${tone}` }, text);
 
 /** @type {(status: string) => HTMLElement} */
-export const statusBadge = (status) => badge(status, status === "running" ? "good" : status === "stopped" ? "muted" : "warn");
+export const statusBadge = (status) =>
+  badge(status, status === "running" ? "good" : status === "stopped" ? "muted" : "warn");
 
 /** @type {(text: Child) => HTMLElement} */
 export const muted = (text) => h("span", { class: "muted small" }, text);
@@ -48,22 +56,27 @@ export const notice = (tone, title, ...text) =>
  * The service's messages are clauses. Here they stand alone.
  * @param {string} message
  */
-export const sentence = (message) => message.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()).replace(/[^.?]$/, "$&.");
+export const sentence = (message) =>
+  message.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()).replace(/[^.?]$/, "$&.");
 
 /** @type {(title: string, error: unknown) => HTMLElement} */
 export const failure = (title, error) => notice("bad", title, sentence(/** @type {Error} */ (error).message));
 
 /** @type {(title: string, text: string, action?: Child) => HTMLElement} */
-export const empty = (title, text, action) => h("div", { class: "empty" }, h("h2", {}, title), h("p", {}, text), action);
+export const empty = (title, text, action) =>
+  h("div", { class: "empty" }, h("h2", {}, title), h("p", {}, text), action);
 
 /** @type {(pairs: [string, Child][]) => HTMLElement} */
-export const tiles = (pairs) => h("dl", { class: "tiles" }, ...pairs.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+export const tiles = (pairs) =>
+  h("dl", { class: "tiles" }, ...pairs.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
 
 /** @type {(pairs: [string, Child][]) => HTMLElement} */
-export const facts = (pairs) => h("dl", { class: "facts" }, ...pairs.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+export const facts = (pairs) =>
+  h("dl", { class: "facts" }, ...pairs.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
 
 /** @type {(value: unknown) => HTMLElement} */
-export const json = (value) => h("pre", { class: "json", tabindex: 0 }, typeof value === "string" ? value : JSON.stringify(value, null, 2));
+export const json = (value) =>
+  h("pre", { class: "json", tabindex: 0 }, typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
 /**
  * A record on one line.
@@ -73,7 +86,9 @@ export function fields(value) {
   const isRecord = value && Object.getPrototypeOf(value) === Object.prototype;
   const shown = (/** @type {unknown} */ part) => plain(part).slice(0, 300);
   const parts = isRecord
-    ? Object.entries(value).slice(0, 30).flatMap(([name, part]) => [h("span", {}, h("span", { class: "muted" }, `${name} `), shown(part)), " "])
+    ? Object.entries(value)
+        .slice(0, 30)
+        .flatMap(([name, part]) => [h("span", {}, h("span", { class: "muted" }, `${name} `), shown(part)), " "])
     : [shown(value)];
   return h("span", { class: "fields mono" }, ...parts);
 }
@@ -97,9 +112,19 @@ export function trouble(title) {
  * @returns {Promise<boolean>}
  */
 export function confirmed(question, consequence, verb) {
-  const buttons = h("div", { class: "row" }, h("button", { autofocus: true }, "Cancel"), h("button", { class: "danger", value: "yes" }, verb));
-  const dialog = h("dialog", { "aria-label": question }, h("div", { class: "stack" }, h("h2", {}, question), h("p", {}, consequence), buttons));
-  for (const button of buttons.querySelectorAll("button")) button.addEventListener("click", () => dialog.close(button.value));
+  const buttons = h(
+    "div",
+    { class: "row" },
+    h("button", { autofocus: true }, "Cancel"),
+    h("button", { class: "danger", value: "yes" }, verb),
+  );
+  const dialog = h(
+    "dialog",
+    { "aria-label": question },
+    h("div", { class: "stack" }, h("h2", {}, question), h("p", {}, consequence), buttons),
+  );
+  for (const button of buttons.querySelectorAll("button"))
+    button.addEventListener("click", () => dialog.close(button.value));
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) =>

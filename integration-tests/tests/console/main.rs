@@ -1,0 +1,7 @@
+//! The demo, the HTTP API and the console. They run on the demo's own broker, which proves nothing
+//! about Kafka's guarantees: `../kafka/api.rs` has what needs a real one.
+
+mod api;
+mod browser;
+mod demo;
+mod safety;

@@ -1,0 +1,138 @@
+//! Patterns with their figures and plans, summed over all instances.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use super::error::Error;
+use super::reach::sink_topic;
+use super::rerun::with_upstream;
+use super::{Answer, Api, Call, bounded, definition, ok, shown};
+use crate::catalog::{Catalog, DefinedIn, Definition};
+use crate::language::Sink;
+use crate::plan::{self, Plan, Rules};
+use crate::runtime::{PatternStatus, Release, Status};
+use crate::server::{behind, now};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Selection {
+    #[serde(default)]
+    search: String,
+    #[serde(default)]
+    offset: usize,
+    limit: Option<usize>,
+}
+
+pub fn list(api: &Api, call: &Call) -> Answer {
+    let Selection { search, offset, limit } = call.query()?;
+    let (limit, search) = (bounded("limit", limit, 1000, 10_000)?, search.to_lowercase());
+    let (release, instances) = (api.release()?, api.backend.service.instances());
+    let all = &release.catalog.patterns;
+    let mut found: Vec<_> =
+        all.iter().filter(|each| each.pattern.name.to_lowercase().contains(&search)).collect();
+    found.sort_unstable_by_key(|each| &each.pattern.name);
+    let page =
+        found.iter().skip(offset).take(limit).map(|each| describe(each, &release, &instances));
+
+    let is_input =
+        |name| release.catalog.streams.get(name).is_some_and(|stream| !stream.fed_by_patterns);
+    let streams =
+        instances.iter().flat_map(|status| &status.streams).filter(|(name, _)| is_input(*name));
+    let patterns = instances
+        .iter()
+        .flat_map(|status| status.patterns.values().chain([&status.other_patterns]));
+    let tasks = instances.iter().flat_map(|status| &status.tasks);
+    ok(json!({
+        "patterns": page.collect::<Vec<_>>(),
+        "total": found.len(),
+        "totals": {
+            "patterns": all.len(),
+            "running": all.len().saturating_sub(release.stopped.len()),
+            "events_per_second": streams.fold(0.0, |sum, (_, stream)| sum + stream.events_per_second),
+            "matches_per_second": patterns.fold(0.0, |sum, pattern| sum + pattern.matches_per_second),
+            "state_bytes": tasks.map(|task| task.bytes).sum::<u64>(),
+        },
+    }))
+}
+
+pub fn one(api: &Api, call: &Call) -> Answer {
+    ok(described(api, &call.name)?)
+}
+
+pub fn described(api: &Api, name: &str) -> Result<Json, Error> {
+    let release = api.release()?;
+    Ok(describe(definition(&release, name)?, &release, &api.backend.service.instances()))
+}
+
+fn summed(name: &str, instances: &[Arc<Status>]) -> PatternStatus {
+    let mut sum = PatternStatus::default();
+    instances
+        .iter()
+        .filter_map(|status| status.patterns.get(name))
+        .for_each(|part| sum.merge(part));
+    sum
+}
+
+fn describe(definition: &Definition, release: &Release, instances: &[Arc<Status>]) -> Json {
+    let pattern = &definition.pattern;
+    let figures = summed(&pattern.name, instances);
+    let since =
+        release.plan.pattern_id(&pattern.name).map(|id| release.plan.patterns[id].incarnation);
+    let runs_it = |status: &&Arc<Status>| {
+        let mut tasks = status.tasks.iter();
+        tasks.any(|task| {
+            task.restoring.is_none() && since.is_some_and(|since| task.catalog_version >= since)
+        })
+    };
+    let runners: Vec<_> = instances.iter().filter(runs_it).map(|status| &status.instance).collect();
+    let stopped = release.stopped.get(&pattern.name);
+    let mut inputs: Vec<_> = pattern.variables.iter().map(|variable| &variable.stream).collect();
+    inputs.sort_unstable();
+    inputs.dedup();
+    let sinks = pattern.sinks.iter().map(|(sink, _)| sink);
+    let sink_names = sinks.clone().map(|sink| match sink {
+        Sink::Stream(name) | Sink::Topic(name) => name.as_str(),
+        Sink::Print => "PRINT",
+        Sink::Null => "NULLOUTPUT",
+    });
+    json!({
+        "name": pattern.name,
+        "text": definition.text,
+        "origin": if definition.defined_in == DefinedIn::Api { "api" } else { "file" },
+        "status": if stopped.is_some() { "stopped" } else if runners.is_empty() { "starting" } else { "running" },
+        "reason": stopped.map(|stopped| &stopped.reason),
+        "instances": runners,
+        "keys": pattern.keys,
+        "inputs": inputs,
+        "sinks": sink_names.collect::<Vec<_>>(),
+        "topics": sinks.filter_map(|sink| sink_topic(&release.catalog, sink)).collect::<Vec<_>>(),
+        "matches": figures.matches,
+        "matches_per_second": figures.matches_per_second,
+        "suppressed": figures.suppressed,
+        "key_resets": figures.resets,
+        "type_mismatches": figures.mismatches,
+        "state_entries": figures.entries,
+        "state_bytes": figures.bytes,
+        "clock": shown::time(figures.clock),
+        "clock_lag_seconds": figures.clock.map(|clock| behind(now(), clock)),
+        "latency": {"sum_seconds": figures.latency_seconds, "count": figures.latency_count},
+    })
+}
+
+pub fn plan(api: &Api, call: &Call) -> Answer {
+    let release = api.release()?;
+    definition(&release, &call.name)?;
+    let observed = summed(&call.name, &api.backend.service.instances()).observed;
+    ok(match release.plan.pattern_id(&call.name) {
+        Some(id) => json!(plan::explain(&release.plan, id, observed.as_ref())),
+        None => plan_alone(&with_upstream(&release.catalog, &call.name), &call.name),
+    })
+}
+
+/// The plan of a pattern that doesn't run, and so has no counts.
+pub fn plan_alone(catalog: &Catalog, name: &str) -> Json {
+    let plan = Plan::new(catalog, Rules::default());
+    json!(plan.pattern_id(name).map(|id| plan::explain(&plan, id, None)))
+}
