@@ -4,7 +4,9 @@ use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::LazyLock;
 
+use reqwest::blocking::Client;
 use tempfile::TempDir;
 
 use crate::{Kafka, Process, Reader, Record, sequela, wait_until};
@@ -146,8 +148,11 @@ impl Service {
 
     /// The status and the body.
     pub fn get(&mut self, path: &str) -> (u16, String) {
-        let client = reqwest::blocking::Client::builder().no_proxy().build().expect("a client");
-        let response = client.get(self.url() + path).send().expect("the service answers");
+        // Making one reads every certificate of the system.
+        static CLIENT: LazyLock<Client> = LazyLock::new(|| {
+            Client::builder().no_proxy().pool_max_idle_per_host(0).build().expect("a client")
+        });
+        let response = CLIENT.get(self.url() + path).send().expect("the service answers");
         (response.status().as_u16(), response.text().expect("a body"))
     }
 

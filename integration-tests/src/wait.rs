@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Asks until there is an answer. `what` completes "waiting for".
 #[track_caller]
