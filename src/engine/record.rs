@@ -7,7 +7,7 @@ use crate::event::{Column, Event, Micros, Origin, Text, Value, stable_hash};
 use crate::plan::{PatternId, Record};
 
 use super::output::{Match, Output};
-use super::search::{Bindings, Bound, Found, View};
+use super::search::{Bindings, Found, View};
 
 /// `rank` counts the key's matches that end together. `chain` is false for a late event's match.
 pub fn emit(
@@ -126,7 +126,7 @@ fn id(view: &View, found: &Found) -> u128 {
         } else {
             0
         };
-        for row in Bound::iter(rows).step_by(inner + 1) {
+        for row in (0..rows.len()).step_by(inner + 1).filter_map(|index| rows.get(index)) {
             // A lineage tells apart only matches of one time.
             if row.event.origin.lineage.is_some() {
                 put_time(&mut bytes, row.event.time);
