@@ -37,10 +37,10 @@ class Bench:
     def matched(self) -> int:
         """The matches of the last replay, from its summary."""
         summary = self.log.read_text()
-        found = re.search(r"matched (\d[\d,]*)|(\d[\d,]*) match", summary)
+        found = re.search(r"matched (\d[\d,]*)", summary)
         if not found:
             raise Failure(f"the summary gives no count of matches: {summary}")
-        return int((found[1] or found[2]).replace(",", ""))
+        return int(found[1].replace(",", ""))
 
     def at_least(self, what: str, measured: float, goal: float) -> None:
         self.goals.append([what, f"{measured:.2f}", f"≥ {goal:.3g}", verdict(measured >= goal)])
