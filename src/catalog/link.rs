@@ -8,12 +8,12 @@ use ahash::{AHashMap, AHashSet};
 use super::draft::Draft;
 use super::file::Contents;
 use super::meaning::meaning;
-use super::model::{Catalog, DefinedIn, Stream, TimeFormat, TimeSource};
+use super::model::{Catalog, DefinedIn, Format, Stream, TableSource, TimeFormat, TimeSource};
 use super::order::upstream_first;
 use super::report::Report;
 use super::streams::Declared;
 use crate::event::Text;
-use crate::language::{Expr, ExprKind, Item, Sink, Span, nearest};
+use crate::language::{Expr, ExprKind, Pattern, Sink, Span, nearest};
 
 /// Makes a catalog, without tests, of all that is sound.
 pub fn link(contents: &mut Contents, report: &mut Report) -> Catalog {
@@ -25,6 +25,7 @@ pub fn link(contents: &mut Contents, report: &mut Report) -> Catalog {
     set.check_single_feeds(report);
     set.check_sink_formats(report);
     set.apply_time_fields(report);
+    set.warn_of_idle_types(report);
     set.warn_of_misspelt_streams(report);
     if !contents.lost_a_file {
         drafts.iter().for_each(|draft| check_tables(draft, contents, report));
@@ -44,12 +45,13 @@ pub fn link(contents: &mut Contents, report: &mut Report) -> Catalog {
     Catalog { streams, tables, patterns, ..Catalog::default() }
 }
 
-fn note_columns(pattern: &crate::language::Pattern, contents: &mut Contents) {
+/// A table file's header is matched against the fields that patterns look up.
+fn note_columns(pattern: &Pattern, contents: &mut Contents) {
     let mut note = |expression: &Expr| {
         if let ExprKind::Member(row, column) = &expression.kind
             && let ExprKind::Lookup(name, _) = &row.kind
             && let Some(table) = contents.tables.get_mut(name).map(|table| &mut table.value)
-            && matches!(table.source, super::TableSource::File(_))
+            && matches!(table.source, TableSource::File(_))
             && !table.columns.contains(column)
         {
             table.columns.push(column.clone());
@@ -164,9 +166,7 @@ impl<'a> Set<'a> {
     fn check_sink_formats(&self, report: &mut Report) {
         for (name, declared) in self.declared {
             let is_written = self.first_writer.contains_key(name);
-            if is_written
-                && !matches!(declared.value.format, super::Format::Json | super::Format::Avro)
-            {
+            if is_written && !matches!(declared.value.format, Format::Json | Format::Avro) {
                 report
                     .error(
                         declared.place,
@@ -269,6 +269,22 @@ impl<'a> Set<'a> {
         }
     }
 
+    fn warn_of_idle_types(&self, report: &mut Report) {
+        for (name, declared) in self.declared {
+            if !declared.value.fields.is_empty()
+                && self.first_writer.contains_key(name)
+                && self.first_reader.contains_key(name)
+            {
+                report
+                    .warning(
+                        declared.place,
+                        format!("`fields` doesn't convert the matches that feed `{name}`"),
+                    )
+                    .help("use CAST in the SELECT that writes them");
+            }
+        }
+    }
+
     /// An undeclared name is a valid stream, so a slip of the finger gives a silent pattern.
     fn warn_of_misspelt_streams(&self, report: &mut Report) {
         const MAX_COMPARED: usize = 300;
@@ -303,13 +319,7 @@ pub fn writes(draft: &Draft) -> impl Iterator<Item = (&Text, Span)> {
 }
 
 fn check_tables(draft: &Draft, contents: &Contents, report: &mut Report) {
-    let pattern = draft.pattern();
-    let selected = pattern.select.iter().flatten().filter_map(|item| match item {
-        Item::Named(_, expression) => Some(expression),
-        Item::Spread(_) => None,
-    });
-    let keys = pattern.variables.iter().flat_map(|variable| &variable.key);
-    let mut waiting: Vec<&Expr> = pattern.parts.iter().chain(keys).chain(selected).collect();
+    let mut waiting: Vec<&Expr> = draft.pattern().expressions().collect();
     while let Some(expression) = waiting.pop() {
         waiting.extend(expression.children());
         if let ExprKind::Lookup(table, _) = &expression.kind

@@ -60,11 +60,13 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         );
         warnings += 1;
     }
+    let warned =
+        if warnings > 0 { format!(", {}", counted(warnings, "warning")) } else { String::new() };
     if errors > 0 || (arguments.deny_warnings && warnings > 0) {
-        eprintln!("failed: {}, {}", counted(errors, "error"), counted(warnings, "warning"));
+        eprintln!("failed: {}{warned}", counted(errors, "error"));
         return Ok(ExitCode::FAILURE);
     }
-    println!("ok: {}, {}", summary(&sources, &division), counted(warnings, "warning"));
+    println!("ok: {}{warned}", summary(&sources, &division));
     Ok(ExitCode::SUCCESS)
 }
 

@@ -148,3 +148,13 @@ fn the_recipes_page_shows_the_patterns_that_are_tested() {
         patterns.for_each(|pattern| assert!(page.contains(&squeezed(pattern)), "{pattern}"));
     }
 }
+
+#[test]
+fn the_diagram_on_the_flows_page_is_that_of_its_first_flow() {
+    let blocks = blocks_of_the_docs();
+    let mut on_page =
+        blocks.iter().filter(|(place, ..)| place.contains("flows.md")).map(|(.., text)| text);
+    let folder = Folder::with(&[("payments.yaml", on_page.next().unwrap())]);
+    let ran = folder.run(&["explain", "payments.yaml", "--format", "diagram"]);
+    assert_eq!(&ran.stdout, on_page.next().unwrap());
+}

@@ -25,7 +25,7 @@ error: unknown table `vips`
   |
   = help: declare it under `tables:`
 
-failed: 2 errors, 0 warnings
+failed: 2 errors
 ";
     assert_eq!((ran.code, ran.stdout.as_str(), ran.stderr.as_str()), (1, "", expected));
 }
@@ -51,7 +51,7 @@ fn a_folder_gives_its_pattern_files_and_nothing_else() {
     ]);
     for arguments in [&["check", ".", "a.yaml"][..], &["check", "--config", "sequela.yaml"]] {
         let ran = folder.run(arguments);
-        assert_eq!(ran.stdout, "ok: 2 patterns in 2 files, 0 warnings\n", "{ran:?}");
+        assert_eq!(ran.stdout, "ok: 2 patterns in 2 files\n", "{ran:?}");
     }
 }
 
@@ -63,7 +63,7 @@ fn the_links_of_a_config_map_are_followed_and_a_circle_of_links_is_not() {
     {
         std::os::unix::fs::symlink(target, folder.path().join(link)).unwrap();
     }
-    assert_eq!(folder.run(&["check", "."]).stdout, "ok: 1 pattern in 1 file, 0 warnings\n");
+    assert_eq!(folder.run(&["check", "."]).stdout, "ok: 1 pattern in 1 file\n");
 }
 
 #[test]

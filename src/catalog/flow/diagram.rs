@@ -1,21 +1,19 @@
 //! The stream diagram: a column for each stream, a row for each component, a dot where they meet.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::catalog::model::{Catalog, Component, DefinedIn};
 use crate::event::Text;
 use crate::language::Sink;
 
-/// Draws each flow, and then the patterns outside flows. `pattern` narrows it to that pattern, or
-/// to the flow of that name.
+/// Draws each flow, and then the patterns outside flows; or else only `pattern`.
 pub fn diagram(catalog: &Catalog, pattern: Option<&str>) -> String {
-    let is_wanted = |name: &str| pattern.is_none_or(|wanted| wanted == name);
-    let flows = catalog.flows.iter().filter(|flow| is_wanted(&flow.name));
+    let flows = catalog.flows.iter().filter(|_| pattern.is_none());
     let mut drawings: Vec<_> =
         flows.map(|flow| draw(&format!("flow {}", flow.name), &flow.components)).collect();
-    let patterns = catalog.patterns.iter().filter(|definition| {
-        is_wanted(&definition.pattern.name)
-            && (pattern.is_some() || definition.defined_in != DefinedIn::Flow)
+    let patterns = catalog.patterns.iter().filter(|definition| match pattern {
+        Some(name) => definition.pattern.name == name,
+        None => definition.defined_in != DefinedIn::Flow,
     });
     let mut components: Vec<_> = patterns
         .map(|definition| Component {
@@ -48,7 +46,7 @@ fn sink_name(sink: &Sink) -> Text {
 fn add_sources_and_sinks(components: &mut Vec<Component>, catalog: &Catalog) {
     let (mut sources, mut sinks) = (Vec::new(), Vec::new());
     let mut last_reader = HashMap::new();
-    let mut written = std::collections::HashSet::new();
+    let mut written = HashSet::new();
     for (row, component) in components.iter().enumerate() {
         for name in &component.takes {
             if last_reader.insert(name.clone(), row).is_none() && !written.contains(name) {

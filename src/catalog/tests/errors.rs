@@ -135,6 +135,7 @@ fn a_stream_has_one_feed() {
         "patterns: [PATTERN p := A FROM a AS A INTO «b», PATTERN q := B FROM b AS B INTO c]\n";
     refused(&format!("streams: {{b: {{time: ts}}}}\n{chain}"), &["never both"]);
     let sound = chain.replace(['«', '»'], "");
+    warned(&format!("streams: {{«b»: {{fields: {{x: float}}}}}}\n{sound}"), &["use CAST"]);
     refused(
         &format!("{sound}tests: [{{given: [«b»: {{}}], expect: {{c: []}}}}]"),
         &["no other input"],
