@@ -7,15 +7,17 @@ import { given, launch } from "./browser.js";
 const [url, token, markup] = [given("DEMO_URL"), given("DEMO_TOKEN"), given("DEMO_MARKUP")];
 const browser = await launch();
 const page = await browser.newPage({ viewport: { width: 1280, height: 900 } });
-page.setDefaultTimeout(60_000);
+page.setDefaultTimeout(30_000);
 after(() => browser.close());
 
 /** @type {string[]} */
 const faults = [];
 page.on("pageerror", (error) => faults.push(error.stack ?? error.message));
 page.on("console", (message) => {
-  // The browser also logs each refused request, which some tests mean to cause.
-  if (message.type() === "error" && !message.text().startsWith("Failed to load resource")) faults.push(message.text());
+  // Chromium also logs each refused request, which some tests mean to cause, and the inline style that it would itself
+  // give to text typed over a selection.
+  const expected = /^(Failed to load resource|Applying inline style)/.test(message.text());
+  if (message.type() === "error" && !expected) faults.push(message.text());
 });
 page.on(
   "request",
@@ -40,8 +42,10 @@ test("the console asks for the token", async () => {
 
 test("an error is marked where it stands, also after letters of several bytes", async () => {
   await link("Editor").click();
-  await write("-- Überlast 🌬️\nPATTERN calm := T FROM wind_turbines AS T WHERE Nobody.kw < 5 INTO alerts");
-  assert.equal(await page.locator(".cm-lintRange-error").textContent(), "Nobody");
+  await write("-- Überlast 🌬️\nPATTERN calm := T FROM wind_turbines AS T WHERE NOBODY(T.kw) < 5 INTO alerts");
+  assert.equal(await page.locator(".cm-lintRange-error").textContent(), "NOBODY");
+  const keyword = page.getByText("PATTERN", { exact: true });
+  assert.equal(await keyword.evaluate((word) => getComputedStyle(word).fontWeight), "600");
   await button("error at 2:49").waitFor();
   assert.ok(await button("Submit").isDisabled());
 });

@@ -21,12 +21,12 @@ fn the_api_changes_shows_and_tries_patterns() {
 }
 
 fn errors_name_their_place(api: &Api) {
-    let text = "PATTERN p := A\nFROM offices AS A WHERE 'é' = B.x INTO alerts";
+    let text = "PATTERN p := A\nFROM offices AS A WHERE 'é' = NOBODY(1) INTO alerts";
     let (status, verdict) = api.send("POST", "/validate", &json!({"text": text}));
     assert_eq!((status, &verdict["valid"], &verdict["plan"]), (200, &json!(false), &Value::Null));
     let problem = &verdict["problems"][0];
     assert_eq!((&problem["line"], &problem["column"]), (&json!(2), &json!(31)));
-    assert_eq!(problem["span"]["start"], text.find("B.x").unwrap());
+    assert_eq!(problem["span"]["start"], text.find("NOBODY").unwrap());
 
     let (status, refusal) = api.put_pattern("p", text);
     assert_eq!((status, &refusal["error"]["problems"]), (400, &verdict["problems"]));

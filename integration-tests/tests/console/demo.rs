@@ -59,12 +59,15 @@ fn the_weather_sets_off_the_patterns_and_the_demo_stops_cleanly() {
         assert_eq!(demo.fired(), expected);
     }
 
-    let [first, last] = ["shortfall_rare_first", "shortfall_rare_last"].map(|name| {
-        let mut tail = demo.api.tail(&format!("/patterns/{name}/matches?last=200")).unwrap();
-        let earliest = tail.next("match");
-        (earliest["time"].clone(), earliest["value"].clone())
+    // A commit's matches are printed one by one, so the two agree only between commits.
+    wait_until("the two join orders to give the same matches", || {
+        let log = demo.process.log();
+        let [first, last] = ["shortfall_rare_first", "shortfall_rare_last "].map(|name| {
+            let own = log.lines().filter(|line| line.contains(name));
+            own.map(|line| line.replace(name, "")).collect::<BTreeSet<_>>()
+        });
+        first == last
     });
-    assert_eq!(first, last, "the two join orders give the same matches");
 
     demo.process.signal("INT");
     assert!(demo.process.wait_for_exit().success());

@@ -20,26 +20,24 @@ patterns:
     SELECT id, After.district, Before.kw AS from_kw, After.kw AS to_kw
     INTO alerts
   - |
-    -- Drop the wind: a turbine stalls while offices and factories draw power.
-    -- The join starts from the stalled turbine, which is rare.
+    -- Drop the wind: a turbine stalls, an office draws power, and a factory peaks.
+    -- At each peak, the join first looks for a stalled turbine, which is rare.
     PATTERN shortfall_rare_first := Calm SEQ Office SEQ Factory
     FROM wind_turbines AS Calm, offices AS Office, factories AS Factory
     PARTITION BY district
-    WHERE Calm.kw < 50 AND Office.kw > 20 AND Factory.kw > Calm.kw + 200
-    WITHIN 3 SECONDS
-    SUPPRESS FOR 2 SECONDS
-    SELECT district, Calm.kw AS wind_kw, Office.kw + Factory.kw AS load_kw
+    WHERE Factory.kw > 405 AND Office.kw > 20 AND Calm.kw < Factory.kw / 8
+    WITHIN 500ms
+    SELECT Calm.id AS turbine, Office.id AS office, Calm.kw AS wind_kw, ROUND(Office.kw + Factory.kw) AS load_kw
     INTO alerts
-    ORDER Calm, Office, Factory
+    ORDER Factory, Calm, Office
   - |
-    -- The same pattern, with the same matches. Its join starts from the offices, which are many.
+    -- The same pattern, with the same matches. Its join first looks at the offices, which are many.
     PATTERN shortfall_rare_last := Calm SEQ Office SEQ Factory
     FROM wind_turbines AS Calm, offices AS Office, factories AS Factory
     PARTITION BY district
-    WHERE Calm.kw < 50 AND Office.kw > 20 AND Factory.kw > Calm.kw + 200
-    WITHIN 3 SECONDS
-    SUPPRESS FOR 2 SECONDS
-    SELECT district, Calm.kw AS wind_kw, Office.kw + Factory.kw AS load_kw
+    WHERE Factory.kw > 405 AND Office.kw > 20 AND Calm.kw < Factory.kw / 8
+    WITHIN 500ms
+    SELECT Calm.id AS turbine, Office.id AS office, Calm.kw AS wind_kw, ROUND(Office.kw + Factory.kw) AS load_kw
     INTO alerts
     ORDER Factory, Office, Calm
   - |

@@ -2,6 +2,7 @@
 
 mod broker;
 mod city;
+mod mirror;
 
 use std::io::Write;
 use std::path::Path;
@@ -24,6 +25,7 @@ use crate::runtime::{Admin, InternalTopics, Outgoing, Purpose, Records};
 use crate::server::{Backend, Place, Server, Topics, Weather};
 use broker::Broker;
 use city::City;
+use mirror::Mirror;
 
 const APPLICATION_ID: &str = "sequela-demo";
 const TASKS: u32 = 4;
@@ -70,18 +72,28 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     )?;
     topics.iter().try_for_each(|topic| writer.ensure(topic, Purpose::Output).map(drop))?;
 
+    let topics: Arc<dyn Topics> = match broker {
+        Some(_) => {
+            let dead_letters = settings.dead_letter_topic();
+            Arc::new(Mirror::start(cluster, &[&topics[..], &[&dead_letters]].concat())?)
+        }
+        None => cluster,
+    };
+
     let instance = Instance::start(&settings)?;
     instance.service.offer_files(Ok(sources), now());
     greet(&server, &settings.kafka.bootstrap_servers, broker.is_some());
     let weather = Arc::new(Mutex::new(city::FAIR_WEATHER));
-    let _serving = server.serve(Backend { city: Some(weather.clone()), ..instance.backend() })?;
+    let backend =
+        Backend { city: Some(weather.clone()), topics: topics.clone(), ..instance.backend() };
+    let _serving = server.serve(backend)?;
 
     let over = Arc::new(AtomicBool::new(false));
     // Neither thread is waited for: each may be waiting for a broker that has gone.
     let (simulating, printing) = (over.clone(), over.clone());
     thread::spawn(move || simulate(&mut writer, &weather, &simulating));
     thread::spawn(move || {
-        if let Err(error) = print_alerts(&*cluster, &printing) {
+        if let Err(error) = print_alerts(&*topics, &printing) {
             tracing::warn!("matches are no longer printed: {error}");
         }
     });

@@ -112,13 +112,13 @@ pub fn sink_topic<'a>(catalog: &'a Catalog, sink: &'a Sink) -> Option<&'a Text> 
 }
 
 fn lookups(pattern: &Pattern) -> Vec<(&Text, Span)> {
-    let mut waiting: Vec<_> = pattern.expressions().collect();
     let mut found = Vec::new();
-    while let Some(expression) = waiting.pop() {
-        waiting.extend(expression.children());
-        if let ExprKind::Lookup(table, _) = &expression.kind {
-            found.push((table, expression.span));
-        }
+    for expression in pattern.expressions() {
+        expression.walk(&mut |part| {
+            if let ExprKind::Lookup(table, _) = &part.kind {
+                found.push((table, part.span));
+            }
+        });
     }
     found
 }

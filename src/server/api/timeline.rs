@@ -92,12 +92,12 @@ pub fn reach(catalog: &Catalog) -> Micros {
                 lengths.push(reach);
             }
         }
-        let mut waiting: Vec<_> = pattern.parts.iter().collect();
-        while let Some(part) = waiting.pop() {
-            waiting.extend(part.children());
-            if let ExprKind::Rolling(rolling) = &part.kind {
-                lengths.push(rolling.reach);
-            }
+        for part in &pattern.parts {
+            part.walk(&mut |part| {
+                if let ExprKind::Rolling(rolling) = &part.kind {
+                    lengths.push(rolling.reach);
+                }
+            });
         }
     }
     lengths.into_iter().fold(0, Micros::saturating_add)

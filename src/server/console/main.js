@@ -9,7 +9,7 @@ import { patternsPage } from "./pages/patterns.js";
 import { streamsPage } from "./pages/streams.js";
 import { topologyPage } from "./pages/topology.js";
 import { showCity } from "./parts/city.js";
-import { badge, empty, icon, muted, notice, sentence } from "./parts/widgets.js";
+import { badge, empty, icon, muted, notice, sentence, withNames } from "./parts/widgets.js";
 
 /** @import { ApiError } from "./api.js" */
 /** @import { Application, Page } from "./types.js" */
@@ -123,7 +123,12 @@ function report(error) {
   if (error.status === 403)
     fill(
       main,
-      h("div", { class: "card stack sign-in" }, h("h1", {}, "The API is closed"), h("p", {}, sentence(error.message))),
+      h(
+        "div",
+        { class: "card stack sign-in" },
+        h("h1", {}, "The API is closed"),
+        h("p", {}, withNames(sentence(error.message))),
+      ),
     );
   else if (!main.querySelector("#token")) signIn();
 }

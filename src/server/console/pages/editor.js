@@ -9,7 +9,7 @@ import { matchColumns, matchDetails, timeline } from "../parts/matches.js";
 import { bothPlans } from "../parts/plan-graph.js";
 import { depthChoice, describeInput } from "../parts/recent.js";
 import { table } from "../parts/table.js";
-import { card, confirmed, empty, failure, heading, muted, notice, sentence } from "../parts/widgets.js";
+import { card, confirmed, empty, failure, heading, muted, notice, sentence, withNames } from "../parts/widgets.js";
 
 /** @import { DryRun, Page, Pattern, Problem, Stream, TrialMatch, Validation, Visit } from "../types.js" */
 
@@ -81,13 +81,13 @@ export function workbench({ application, signal }, saved) {
     const place = problem.span
       ? h("button", { click: () => editor.goTo(problem) }, `${problem.severity} at ${problem.line}:${problem.column}`)
       : problem.severity;
-    const help = problem.help && h("div", { class: "muted" }, problem.help);
+    const help = problem.help && h("div", { class: "muted" }, withNames(problem.help));
     return h(
       "li",
       {},
       h("strong", { class: problem.severity === "error" ? "bad" : "warn" }, place),
       " ",
-      problem.message,
+      withNames(problem.message),
       help,
     );
   }
@@ -189,6 +189,7 @@ function dryRunResult({ input, total, matches }) {
         : "Its streams hold no events yet.",
     ),
   );
+  rows.element.className = "bounded";
   const shown = total > matches.length ? `, the last ${matches.length} shown` : "";
   return card(`Dry run: ${counted(total, "match", "matches")}${shown}`, muted(describeInput(input)), rows.element);
 }

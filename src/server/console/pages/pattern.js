@@ -6,7 +6,18 @@ import { bytes, count, counted, duration, rate } from "../format.js";
 import { lineChart, remember, rememberLatency } from "../parts/charts.js";
 import { liveTable } from "../parts/live-table.js";
 import { matchColumns, matchDetails, timeline } from "../parts/matches.js";
-import { confirmed, empty, failure, muted, notice, sentence, statusBadge, tiles, trouble } from "../parts/widgets.js";
+import {
+  confirmed,
+  empty,
+  failure,
+  muted,
+  notice,
+  sentence,
+  statusBadge,
+  tiles,
+  trouble,
+  withNames,
+} from "../parts/widgets.js";
 import { fileText, workbench } from "./editor.js";
 import { planTab } from "./plan.js";
 import { whyTab } from "./why.js";
@@ -78,7 +89,7 @@ export function patternPage(visit) {
       fill(actions, toggle, pattern.origin === "api" && h("button", { class: "danger", click: remove }, "Delete"));
     fill(
       alerts,
-      pattern.reason && notice("warn", "Stopped.", sentence(pattern.reason)),
+      pattern.reason && notice("warn", "Stopped.", withNames(sentence(pattern.reason))),
       pattern.key_resets > 0 &&
         notice(
           "warn",

@@ -23,7 +23,14 @@ const isSilent = (/** @type {Instance} */ instance) => instance.silent_seconds >
 const instanceColumns = (own) => [
   {
     title: "Instance",
-    cell: ({ id }) => h("span", {}, h("span", { class: "name" }, id), " ", id === own && muted("this one")),
+    cell: ({ id }) =>
+      h(
+        "span",
+        {},
+        h("span", { class: "name" }, id),
+        " ",
+        id === own && h("span", { class: "muted small tight" }, "this one"),
+      ),
   },
   {
     title: "Status",
@@ -43,6 +50,7 @@ const instanceColumns = (own) => [
 const partitionColumns = [
   {
     title: "Partition",
+    style: "tight",
     cell: ({ stream, partition }) =>
       h("span", { class: "name" }, stream, h("span", { class: "muted" }, ` / ${partition}`)),
   },
@@ -50,7 +58,7 @@ const partitionColumns = [
     title: "Status",
     cell: (each) =>
       each.holds_clock
-        ? badge("holds the clock", "warn")
+        ? badge("holds the clock", (each.watermark_lag_seconds ?? 0) > 60 ? "warn" : "blue")
         : each.paused
           ? badge("paused", "muted")
           : each.idle
@@ -75,7 +83,8 @@ export function topologyPage({ application, signal }) {
   function show(topology) {
     const heard = topology.instances.filter((instance) => !isSilent(instance));
     const owned = new Set(heard.flatMap((instance) => instance.tasks.map((each) => each.task))).size;
-    const holder = topology.partitions.find((each) => each.holds_clock);
+    const lag = (/** @type {Partition} */ each) => each.watermark_lag_seconds ?? Number.MAX_VALUE;
+    const [holder] = topology.partitions.filter((each) => each.holds_clock).sort((a, b) => lag(b) - lag(a));
     fill(
       summary,
       tiles([
@@ -84,7 +93,7 @@ export function topologyPage({ application, signal }) {
         ["Unread records", count(sum(topology.partitions, (each) => each.lag_records))],
         [
           "Holding the clock",
-          h("span", { class: "small name" }, holder ? `${holder.stream} / ${holder.partition}` : "no partition"),
+          h("span", { class: "words" }, holder ? `${holder.stream} / ${holder.partition}` : "no partition"),
         ],
       ]),
     );

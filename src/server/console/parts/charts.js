@@ -44,7 +44,7 @@ export function rememberLatency({ name, latency }) {
 export function sparkline(series) {
   const values = series.slice(-33).map(([, value]) => value ?? 0);
   if (values.length === 1) values.push(values[0]);
-  const top = Math.max(...values, 1);
+  const top = Math.max(...values, 1) * 1.2;
   const points = values
     .map((value, index) => `${((96 * index) / (values.length - 1)).toFixed(1)},${(23 - (21 * value) / top).toFixed(1)}`)
     .join(" ");

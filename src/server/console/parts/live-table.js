@@ -32,7 +32,11 @@ export function liveTable({ title, address, columns, details, whenEmpty }, signa
 
   function draw() {
     const held = paused || rows.inUse();
-    const light = broken ? badge("disconnected", "bad") : held ? badge("paused", "muted") : badge("live", "good");
+    const light = broken
+      ? badge("disconnected", "bad")
+      : held
+        ? badge(paused ? "paused" : "held while you read", "muted")
+        : badge("live", "good");
     fill(state, skipped > 0 && muted(`${count(skipped)} records skipped to keep up`), light);
     fill(pause, paused ? "Resume" : "Pause");
     const waiting = empty(
@@ -47,10 +51,8 @@ export function liveTable({ title, address, columns, details, whenEmpty }, signa
     if (event === "live") caughtUp = true;
     else if (event === "skipped") skipped += data.records;
     else if (!items.some((item) => key(item) === key(data))) {
-      items = [data, ...items];
-      // The first records come partition by partition.
-      if (!caughtUp) items.sort((a, b) => (b.time ?? "").localeCompare(a.time ?? ""));
-      items = items.slice(0, KEPT);
+      // Partitions take turns, so records arrive a little out of order.
+      items = [data, ...items].sort((a, b) => (b.time ?? "").localeCompare(a.time ?? "")).slice(0, KEPT);
     }
   }
 

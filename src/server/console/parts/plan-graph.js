@@ -24,7 +24,7 @@ function wrap(details) {
  * @param {string} label
  */
 function draw(root, label) {
-  const graph = new Graph().setGraph({ nodesep: 14, ranksep: 40, marginx: 2, marginy: 2 });
+  const graph = new Graph().setGraph({ nodesep: 14, ranksep: 44, marginx: 2, marginy: 2 });
   /** @type {{node: Operator, lines: string[], id: string, reader?: string}[]} */
   const operators = [];
   /** @type {(node: Operator, reader?: string) => void} */
@@ -44,7 +44,7 @@ function draw(root, label) {
     const [from, to] = [graph.node(id), graph.node(reader)];
     const [top, bottom] = [from.y + from.height / 2, to.y - to.height / 2];
     const end = to.x + Math.max(-to.width / 4, Math.min(to.width / 4, from.x - to.x));
-    const bend = Math.max(top, bottom - 40);
+    const bend = Math.max(top + 18, bottom - 44);
     const middle = (bend + bottom) / 2;
     const course = `M${from.x},${top} V${bend} C${from.x},${middle} ${end},${middle} ${end},${bottom}`;
     const line = svg("path", {
@@ -55,7 +55,7 @@ function draw(root, label) {
     return [
       line,
       node.rows != null &&
-        svg("text", { class: "rows", x: from.x, y: top + 17, "text-anchor": "middle" }, count(node.rows)),
+        svg("text", { class: "rows", x: from.x, y: top + 16, "text-anchor": "middle" }, count(node.rows)),
     ];
   });
   const boxes = operators.map(({ node, lines, id, reader }) => {

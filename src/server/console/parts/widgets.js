@@ -5,7 +5,7 @@ import { plain } from "../format.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { ApiError } from "../api.js" */
-/** @typedef {"good" | "warn" | "bad" | "muted"} Tone */
+/** @typedef {"good" | "warn" | "bad" | "blue" | "muted"} Tone */
 
 const ICONS = {
   patterns: "M2 4h12M2 8h12M2 12h8",
@@ -59,8 +59,16 @@ export const notice = (tone, title, ...text) =>
 export const sentence = (message) =>
   message.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()).replace(/[^.?]$/, "$&.");
 
+/**
+ * The service's messages put names between backticks.
+ * @param {string} message
+ */
+export const withNames = (message) =>
+  h("span", {}, ...message.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part)));
+
 /** @type {(title: string, error: unknown) => HTMLElement} */
-export const failure = (title, error) => notice("bad", title, sentence(/** @type {Error} */ (error).message));
+export const failure = (title, error) =>
+  notice("bad", title, withNames(sentence(/** @type {Error} */ (error).message)));
 
 /** @type {(title: string, text: string, action?: Child) => HTMLElement} */
 export const empty = (title, text, action) =>
