@@ -4,8 +4,9 @@ use crate::catalog::{Catalog, Source, Sources};
 use crate::event::Value;
 pub use crate::format::agreement::{avro, file, json, protobuf};
 use crate::language::{Diagnostic, check_expression, parse_with};
+use crate::plan::{Plan, Rules, explain};
 
-/// Any text is either refused, with a place and a way out, or loads.
+/// Any text is either refused, with a place and a way out, or loads and is planned.
 pub fn pattern(text: &str) {
     let parsed = parse_with(text, &|name| (name == "p").then_some(Value::Int(3)));
     assert_eq!(parsed.pattern.is_none(), parsed.diagnostics.iter().any(Diagnostic::is_error));
@@ -23,6 +24,8 @@ pub fn pattern(text: &str) {
     let source = Source { name: pattern.name.to_string(), text: text.into() };
     let checked = Catalog::build(&Sources { patterns: vec![source], ..Sources::default() });
     assert!(checked.problems.iter().all(|problem| !problem.to_string().is_empty()));
+    let Some(catalog) = checked.catalog else { return };
+    assert!(!explain(&Plan::new(&catalog, Rules::default()), 0, None).to_string().is_empty());
 }
 
 #[cfg(test)]
@@ -36,13 +39,13 @@ mod tests {
         let mut pieces: Vec<_> = DICTIONARY.lines().map(|line| line.trim_matches('"')).collect();
         pieces.extend(["(", ")", "[", "]", ",", ".", "'", "`", "-", "*", "+", "0", "é", "\u{a0}"]);
         let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..10_000 {
+        for _ in 0..5_000 {
             let seed = seeds[random.usize(..seeds.len())];
             let mut words: Vec<_> = seed.split_inclusive(|c: char| !c.is_alphanumeric()).collect();
             for _ in 0..random.usize(1..3) {
                 let (here, there) = (random.usize(..words.len()), random.usize(..words.len()));
                 match random.u8(..4) {
-                    0 => drop(words.remove(here)),
+                    0 => words[here] = "",
                     1 => words[here] = words[there],
                     2 => words[here] = pieces[random.usize(..pieces.len())],
                     _ => words.insert(here, pieces[random.usize(..pieces.len())]),

@@ -23,6 +23,8 @@ mod runtime;
 mod secret;
 #[cfg(feature = "service")]
 mod server;
+#[cfg(feature = "service")]
+mod why;
 
 pub use library::{Arrival, Error, ErrorKind, Match, Matcher, Patterns};
 

@@ -32,6 +32,13 @@ pub struct Definition {
     pub(super) verbatim: bool,
 }
 
+impl Definition {
+    /// A changed copy, to be run on its own.
+    pub fn with_pattern(&self, pattern: Pattern) -> Self {
+        Self { pattern, text: self.text.clone(), verbatim: false, ..*self }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DefinedIn {
     File,

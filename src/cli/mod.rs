@@ -18,6 +18,7 @@ mod signals;
 mod tables;
 mod test;
 mod topics;
+mod why;
 
 use std::process::ExitCode;
 
@@ -44,6 +45,8 @@ enum Command {
     Explain(explain::Arguments),
     /// Run patterns on files, or on a stretch of their topics, and print the matches
     Replay(replay::Arguments),
+    /// Say why a pattern didn't match, and which events came closest
+    Why(why::Arguments),
     /// Make a stopped application forget its state and positions
     Reset(reset::Arguments),
     /// Print the JSON Schema of pattern files or of the settings
@@ -64,6 +67,7 @@ pub fn main() -> ExitCode {
         Command::Test(arguments) => test::run(arguments),
         Command::Explain(arguments) => explain::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
+        Command::Why(arguments) => why::run(arguments),
         Command::Reset(arguments) => reset::run(arguments),
         Command::Schema(arguments) => schema::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),

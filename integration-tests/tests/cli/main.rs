@@ -6,3 +6,4 @@ mod replay;
 mod support;
 mod testing;
 mod usage;
+mod why;

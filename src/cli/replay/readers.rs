@@ -152,6 +152,8 @@ impl Partitions for Readers {
             .into_iter()
             .for_each(|it| report.warn(it));
         for (line, cause) in decoded.bad {
+            let first = || (0, format!("{}: {cause}", file.place(line)));
+            report.unreadable_by_stream.entry(file.stream).or_insert_with(first).0 += 1;
             report.unreadable(&file.place(line), &cause);
         }
         self.last = (decoded.first, decoded.lines);

@@ -28,6 +28,8 @@ pub struct Report {
     /// For each stream, its late events and the lateness that would have saved them all.
     late_by_stream: BTreeMap<StreamId, (u64, Micros)>,
     unreadable: u64,
+    /// For each stream read from files, its unreadable records and the fault of the first.
+    pub unreadable_by_stream: BTreeMap<StreamId, (u64, String)>,
     left_out: u64,
     pub(super) tombstones: u64,
     resets: u64,
@@ -44,6 +46,7 @@ impl Report {
             late: 0,
             late_by_stream: BTreeMap::new(),
             unreadable: 0,
+            unreadable_by_stream: BTreeMap::new(),
             left_out: 0,
             tombstones: 0,
             resets: 0,

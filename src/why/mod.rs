@@ -1,0 +1,200 @@
+//! Why a pattern didn't match.
+//!
+//! There is no matcher here. The [`survey`] runs the pattern, counts, and keeps a sample of the
+//! events. The [`search`] then runs *probes* on the sample: copies of the pattern with one demand
+//! relaxed. A probe's match that the pattern lacks is an attempt that lost for just that reason.
+
+mod blocking;
+mod conditions;
+mod fields;
+mod policies;
+mod probe;
+mod report;
+mod sample;
+mod search;
+mod steps;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod timing;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+pub use report::Report;
+use survey::Survey;
+
+use crate::catalog::{Catalog, Definition, Stream};
+use crate::engine::{Limits, Pipeline, Tables};
+use crate::event::{Event, Micros, StreamId, Value};
+use crate::format::{DecodeError, Decoder, Record, Schemas};
+use crate::language::{Sink, nearest};
+use crate::plan::{Plan, Rules};
+
+#[derive(Clone, Debug)]
+pub struct Question {
+    pub pattern: String,
+    /// As a user types it: `u1`, or for a key of several parts `u1,eu` or a JSON object.
+    pub key: Option<String>,
+    /// What came at or before this time is unknown.
+    pub start: Option<Micros>,
+    /// Where the clock stops. Otherwise it runs past every window.
+    pub until: Option<Micros>,
+    /// How many attempts to report.
+    pub attempts: usize,
+}
+
+impl Default for Question {
+    fn default() -> Self {
+        Self { pattern: String::new(), key: None, start: None, until: None, attempts: 5 }
+    }
+}
+
+impl Question {
+    /// Whether the question is about `key`.
+    fn covers(&self, key: &Value) -> bool {
+        fn spells(written: &str, value: &Value) -> bool {
+            value.as_str() == Some(written)
+                || serde_json::from_str(written).is_ok_and(|json| Value::from(&json) == *value)
+        }
+        let Some(written) = &self.key else { return true };
+        spells(written, key)
+            || matches!(key, Value::Object(parts) if written.split(',').count() == parts.len()
+                && written.split(',').zip(&**parts).all(|(one, (_, part))| spells(one.trim(), part)))
+    }
+}
+
+/// One question, to be given its input and then answered.
+pub struct Why {
+    question: Question,
+    plan: Arc<Plan>,
+    pipeline: Pipeline,
+    survey: Survey,
+    tables: Tables,
+    decoders: HashMap<StreamId, Decoder>,
+    /// The greatest time seen in each partition.
+    newest: HashMap<(StreamId, i32), Micros>,
+}
+
+impl Why {
+    pub fn new(catalog: &Catalog, question: Question, tables: Tables) -> Result<Self, String> {
+        let mut catalog = with_what_feeds(catalog, &question.pattern)?;
+        let survey = Survey::new(&mut catalog, &question)?;
+        let plan = Arc::new(Plan::new(&catalog, Rules::default()));
+        let mut pipeline = Pipeline::new(plan.clone(), tables.clone(), Limits::default());
+        question.until.into_iter().for_each(|until| pipeline.stop_at(until));
+        question.start.into_iter().for_each(|start| pipeline.engine_mut().set_starts(&|_| start));
+        let (decoders, newest) = Default::default();
+        Ok(Self { question, plan, pipeline, survey, tables, decoders, newest })
+    }
+
+    /// The streams to read: the pattern's own, or those of the patterns that feed it.
+    pub fn inputs(&self) -> Vec<Arc<Stream>> {
+        let read = self.plan.streams.iter().filter(|it| it.read && !it.definition.fed_by_patterns);
+        read.map(|stream| stream.definition.clone()).collect()
+    }
+
+    /// Takes a record of a topic. Partitions may come in any order, so events are held until
+    /// [`Why::finish`]. Fails only if a schema can't be fetched.
+    pub fn read(
+        &mut self,
+        stream: &str,
+        record: &Record,
+        schemas: &Arc<dyn Schemas>,
+    ) -> Result<(), String> {
+        let Some(id) = self.plan.stream_id(stream) else { return Ok(()) };
+        let decoder = self.decoders.entry(id).or_insert_with(|| {
+            let stream = &self.plan.streams[id.index()];
+            Decoder::new(&stream.definition, id, &stream.projection, schemas.clone())
+        });
+        let mut events = Vec::new();
+        let decoded = decoder.decode(record, &|_| true, &mut events);
+        self.survey.notes.extend(decoder.take_warning());
+        match decoded {
+            Ok(()) => events.into_iter().for_each(|event| self.push(event)),
+            Err(DecodeError::Unavailable(cause)) => return Err(cause),
+            Err(DecodeError::Bad { message, .. }) => {
+                self.unreadable(id, 1, &format!("offset {}: {message}", record.offset));
+            }
+        }
+        Ok(())
+    }
+
+    /// What events must be decoded by, for [`Why::push`].
+    pub fn plan(&self) -> &Arc<Plan> {
+        &self.plan
+    }
+
+    /// `first` says where the first of the records is, and what is wrong with it.
+    pub fn unreadable(&mut self, stream: StreamId, count: u64, first: &str) {
+        self.survey.unreadable(&self.plan.streams[stream.index()].definition.name, count, first);
+    }
+
+    /// Takes an event, and judges by its partition whether it is late.
+    pub fn push(&mut self, event: Event) {
+        if self.question.until.is_some_and(|until| event.time >= until) {
+            return;
+        }
+        let stream = &self.plan.streams[event.stream.index()].definition;
+        let newest =
+            self.newest.entry((event.stream, event.origin.partition)).or_insert(event.time);
+        *newest = event.time.max(*newest);
+        let behind = newest.saturating_sub(event.time);
+        let is_late = behind > stream.lateness;
+        self.survey.arrived(&stream.name, is_late.then_some(behind));
+        self.pipeline.push_judged(event, is_late);
+        self.survey.take(&mut self.pipeline.output, &self.plan, &self.question);
+    }
+
+    /// Promises that all of the stream's events before `watermark` have been given, so that they
+    /// need not be held.
+    pub fn advance(&mut self, stream: StreamId, watermark: Micros) {
+        self.pipeline.raise_watermark(stream, watermark);
+        self.release();
+    }
+
+    fn release(&mut self) {
+        const STEPS_BETWEEN_DRAINS: u64 = 100_000;
+        loop {
+            let is_done = self.pipeline.advance_by(STEPS_BETWEEN_DRAINS);
+            self.survey.take(&mut self.pipeline.output, &self.plan, &self.question);
+            if is_done {
+                return;
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> Report {
+        (0..self.plan.streams.len() as u32).for_each(|id| self.pipeline.close(StreamId(id)));
+        self.release();
+        let (mut report, sample) = self.survey.finish(&self.question, self.tables);
+        search::search(&sample, &self.question, &mut report);
+        report
+    }
+}
+
+/// The catalog cut down to one pattern, which stands last, and those that feed it.
+fn with_what_feeds(catalog: &Catalog, name: &str) -> Result<Catalog, String> {
+    let Some(place) = catalog.patterns.iter().position(|it| it.pattern.name == name) else {
+        let names = catalog.patterns.iter().map(|it| it.pattern.name.as_str());
+        let hint = nearest(name, names).map(|meant| format!("; did you mean `{meant}`?"));
+        return Err(format!("there is no pattern `{name}`{}", hint.unwrap_or_default()));
+    };
+    let (mut read, mut patterns) = (BTreeSet::new(), Vec::new());
+    for definition in catalog.patterns[..=place].iter().rev() {
+        if patterns.is_empty() || written_by(definition).any(|stream| read.contains(stream)) {
+            read.extend(definition.pattern.variables.iter().map(|it| it.stream.as_str()));
+            patterns.push(definition.clone());
+        }
+    }
+    patterns.reverse();
+    let (streams, tables) = (catalog.streams.clone(), catalog.tables.clone());
+    Ok(Catalog { streams, tables, patterns, ..Catalog::default() })
+}
+
+fn written_by(definition: &Definition) -> impl Iterator<Item = &str> {
+    definition.pattern.sinks.iter().filter_map(|(sink, _)| match sink {
+        Sink::Stream(name) => Some(name.as_str()),
+        _ => None,
+    })
+}
