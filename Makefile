@@ -60,6 +60,11 @@ bench-recovery: release ## Measure the time from SIGKILL to the next match, and 
 soak: release ## Run for twenty minutes, and check that memory and internal topics stay bounded
 	$(LONG_KAFKA_TEST) soak:: --ignored --nocapture
 
+.PHONY: simulate
+simulate: ## Simulate the runtime under faults: make simulate [SEEDS=100000] [FIRST=0]
+	SEQUELA_SEEDS=$(or $(SEEDS),100000) SEQUELA_FIRST_SEED=$(or $(FIRST),0) \
+	  cargo test --locked --release --package sequela --lib every_seed_commits -- --nocapture
+
 .PHONY: fuzz
 fuzz: ## Fuzz one target of integration-tests/fuzz: make fuzz TARGET=parser SECONDS=600
 	integration-tests/fuzz/run.sh $(or $(TARGET),parser) $(or $(SECONDS),600)

@@ -10,15 +10,16 @@ use serde::{Deserialize, Serialize};
 
 use super::progress::{Growth, Report};
 use super::records::PIECE_BYTES;
+use super::starts::Starts;
 use super::track::Times;
-use crate::event::{Corrupt, Reader, Text, Writer};
+use crate::event::{Corrupt, Micros, Reader, Text, Writer};
 
 const FORMAT: u8 = 1;
 
 /// The key of the [`Head`], which is the last record of every checkpoint.
 pub const HEAD: u8 = b't';
 /// The key of the task's `Starts`.
-pub const STARTS: u8 = b's';
+const STARTS: u8 = b's';
 
 /// A key, and its value or a tombstone.
 pub type Change = (Vec<u8>, Option<Vec<u8>>);
@@ -34,6 +35,8 @@ pub struct Head {
     pub inputs: Vec<StoredInput>,
     /// By task.
     pub reports: Vec<Report>,
+    /// By the id of each group. The engine keeps a clock only while the group has state.
+    pub clocks: BTreeMap<u64, Micros>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +48,24 @@ pub struct StoredInput {
     pub lenient: bool,
     /// By stream.
     pub times: BTreeMap<Text, Times>,
+}
+
+/// A changelog partition, read and taken apart.
+pub struct Stored {
+    pub head: Head,
+    pub starts: Option<Starts>,
+    pub slots: (Slot, Slot),
+    pub engine: Live,
+    pub repairs: Vec<Change>,
+}
+
+impl Stored {
+    pub fn new((mut live, repairs): (Live, Vec<Change>)) -> Result<Self, Corrupt> {
+        let (head_slot, head) = Slot::load::<Head>(HEAD, &mut live)?;
+        let (starts_slot, starts) = Slot::load(STARTS, &mut live)?;
+        let (head, slots) = (head.unwrap_or_default(), (head_slot, starts_slot));
+        Ok(Self { head, starts, slots, engine: live, repairs })
+    }
 }
 
 /// One of the task's own records, however many pieces it takes.

@@ -20,6 +20,8 @@ pub struct Sealed {
     pub task: u32,
     /// False once the task was revoked, even if it has come back since.
     pub owned: bool,
+    /// Whether it holds a position for every input of the task.
+    pub all_open: bool,
     pub outputs: Arc<Records>,
     pub frames: Frames,
     pub state: Arc<Records>,
@@ -52,6 +54,11 @@ impl Commits {
 
     pub fn involve(&self, task: u32) -> bool {
         self.parts.iter().any(|part| part.task == task)
+    }
+
+    /// The tasks that are ready once the transaction in flight is committed.
+    pub fn opening(&self) -> impl Iterator<Item = u32> {
+        self.parts.iter().filter(|part| part.owned && part.all_open).map(|part| part.task)
     }
 
     pub fn send(&mut self, parts: Vec<Sealed>, log: &mut impl Log, context: &Context) {

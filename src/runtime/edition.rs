@@ -27,6 +27,8 @@ pub struct Edition {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileSet {
     pub hash: u64,
+    /// The latest modification time among them.
+    pub modified: Micros,
     pub published_at: Micros,
     /// The hashes of the sets that it replaced, oldest first.
     pub earlier: Vec<u64>,
@@ -149,7 +151,7 @@ mod tests {
     fn the_bytes_are_pinned() {
         let stopped = Some(Stopped { cause: Cause::FalseKey, reason: "why".into() });
         let entry = Entry { meaning: 1, wording: 2, incarnation: 3, in_place: Some(4), stopped };
-        let files = FileSet { hash: 5, published_at: 6, earlier: vec![7] };
+        let files = FileSet { hash: 5, modified: 0, published_at: 6, earlier: vec![7] };
         let edition = Edition { files, patterns: [("p".into(), entry)].into(), ..holding("x") };
         let value = &values(&edition, 300, 9)[0];
         let (head, packed) = value.split_at(6);
@@ -157,7 +159,7 @@ mod tests {
         let json = std::io::read_to_string(flate2::read::ZlibDecoder::new(packed)).unwrap();
         let pinned = concat!(
             r#"{"sources":{"files":[{"name":"a.yaml","text":"x"}],"referenced":{},"#,
-            r#""patterns":[]},"files":{"hash":5,"published_at":6,"earlier":[7]},"patterns":{"p":"#,
+            r#""patterns":[]},"files":{"hash":5,"modified":0,"published_at":6,"earlier":[7]},"patterns":{"p":"#,
             r#"{"meaning":1,"wording":2,"incarnation":3,"in_place":4,"#,
             r#""stopped":{"cause":"false_key","reason":"why"}}}}"#,
         );

@@ -1,11 +1,13 @@
 //! A task's engine, with the places where its results gather until the next commit.
 
+use std::collections::BTreeMap;
+
 use super::context::Context;
 use super::outputs::Outputs;
 use super::release::Release;
 use super::shuffle::Outbox;
 use crate::engine::{Engine, Output};
-use crate::event::Event;
+use crate::event::{Event, Micros};
 
 /// Roughly what an event takes in memory beyond its bytes in a shuffle record.
 const EVENT_OVERHEAD: u64 = 128;
@@ -62,6 +64,23 @@ impl Matcher {
             + self.outputs.records.bytes()
             + self.outputs.printed.len()
             + self.admitted
+    }
+
+    /// By the id of each group.
+    pub fn clocks(&self, release: &Release) -> BTreeMap<u64, Micros> {
+        let groups = release.plan.groups.iter().enumerate();
+        groups.map(|(index, group)| (group.id, self.engine.clock(index))).collect()
+    }
+
+    /// Puts the clocks of a restored engine back where [`Self::clocks`] found them.
+    pub fn resume_clocks(&mut self, clocks: &BTreeMap<u64, Micros>, context: &mut Context) {
+        let mut budget = u64::MAX;
+        for (index, group) in context.release.plan.groups.iter().enumerate() {
+            if let Some(clock) = clocks.get(&group.id) {
+                self.engine.advance(index, *clock, &mut budget, &mut self.output);
+            }
+        }
+        self.drain(context);
     }
 
     pub fn place_groups(&mut self, release: &Release) {

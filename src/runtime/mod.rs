@@ -13,6 +13,8 @@ mod dead_letter;
 mod edition;
 mod ends;
 mod figures;
+#[cfg(test)]
+mod golden;
 mod input;
 mod inputs;
 mod log;

@@ -40,6 +40,8 @@ pub struct Growth {
 /// A summary of some partitions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Activity {
+    /// How many of them are not idle.
+    pub busy: u32,
     /// The least time that any of them has seen.
     pub least_seen: Micros,
     /// The same among those that are not idle. [`NEVER`] if all are.
@@ -58,6 +60,7 @@ pub struct Activity {
 
 impl Activity {
     pub const NONE: Self = Self {
+        busy: 0,
         least_seen: NEVER,
         least_busy: NEVER,
         newest: BEGINNING,
@@ -71,6 +74,7 @@ impl Activity {
     const UNKNOWN: Self = Self { least_seen: BEGINNING, least_busy: BEGINNING, ..Self::NONE };
 
     pub fn merge(&mut self, other: &Self) {
+        self.busy = self.busy.saturating_add(other.busy);
         self.least_seen = self.least_seen.min(other.least_seen);
         self.least_busy = self.least_busy.min(other.least_busy);
         self.newest = self.newest.max(other.newest);
@@ -121,6 +125,11 @@ impl Board {
     /// The watermark that a task last reported for a stream.
     pub fn told(&self, task: u32, stream: &str) -> Option<Micros> {
         Some(self.reports.get(task as usize)?.stream(stream)?.watermark)
+    }
+
+    /// How many partitions of all streams are not idle.
+    pub fn busy(&self) -> u64 {
+        self.components.iter().map(|component| u64::from(component.busy)).sum()
     }
 
     pub fn growth(&self, topic: &str) -> &[Growth] {

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::checkpoint::{Change, HEAD, Head, Live, STARTS, Slot};
+use super::checkpoint::{Change, Head, Slot, Stored};
 use super::commit::Sealed;
 use super::context::Context;
 use super::input::Scratch;
@@ -38,6 +38,8 @@ pub struct Task {
     pub stirred: bool,
     /// Whether the clock has released results, which should not wait a whole commit interval.
     pub urgent: bool,
+    /// Whether it has committed a first position for every input. Later inputs don't undo that.
+    pub ready: bool,
     starts: Starts,
     starts_changed: bool,
     /// The catalog version that the next shuffle record needs.
@@ -48,24 +50,6 @@ pub struct Task {
     head_slot: Slot,
     starts_slot: Slot,
     changes: Vec<Change>,
-}
-
-/// A changelog partition, read and taken apart.
-pub struct Stored {
-    pub head: Head,
-    starts: Option<Starts>,
-    slots: (Slot, Slot),
-    engine: Live,
-    repairs: Vec<Change>,
-}
-
-impl Stored {
-    pub fn new((mut live, repairs): (Live, Vec<Change>)) -> Result<Self, Corrupt> {
-        let (head_slot, head) = Slot::load::<Head>(HEAD, &mut live)?;
-        let (starts_slot, starts) = Slot::load(STARTS, &mut live)?;
-        let (head, slots) = (head.unwrap_or_default(), (head_slot, starts_slot));
-        Ok(Self { head, starts, slots, engine: live, repairs })
-    }
 }
 
 impl Task {
@@ -93,6 +77,7 @@ impl Task {
             dirty: true,
             stirred: true,
             urgent: false,
+            ready: false,
             starts: stored.starts.unwrap_or_else(|| Starts::new(tasks)),
             starts_changed: false,
             awaited_version: 0,
@@ -104,6 +89,7 @@ impl Task {
             changes: stored.repairs,
         };
         task.adopt(head.catalog_version, log, context);
+        task.matcher.resume_clocks(&head.clocks, context);
         Ok(task)
     }
 
@@ -207,11 +193,9 @@ impl Task {
         Ok(())
     }
 
-    /// The bytes that one partition may be ahead by: together, a quarter of the memory budget.
+    /// The bytes that one busy partition may be ahead by: together, a quarter of the memory budget.
     fn allowance(&self, context: &Context) -> u64 {
-        let topics = context.release.wiring.topics.keys();
-        let partitions: u32 = topics.map(|topic| self.inputs.opened(topic)).sum();
-        (context.shared.config.memory / 4 / u64::from(partitions.max(1))).min(64 << 20)
+        (context.shared.config.memory / 4 / self.board.busy().max(1)).min(64 << 20)
     }
 
     fn receive(&mut self, log: &mut impl Fetch, context: &mut Context) -> Result<(), LogError> {
@@ -345,6 +329,7 @@ impl Task {
             growth: self.inputs.growth.clone(),
             inputs: self.inputs.all.iter().map(|input| input.stored()).collect(),
             reports: self.board.reports.clone(),
+            clocks: self.matcher.clocks(&context.release),
         };
         self.head_slot.store(&head, &mut self.changes);
         let mut state = Records::default();
@@ -357,6 +342,7 @@ impl Task {
         Sealed {
             task: self.id,
             owned: true,
+            all_open: self.ready || self.inputs.are_open(context),
             outputs: Arc::new(outputs.records),
             frames: self.matcher.outbox.take(version),
             state: Arc::new(state),

@@ -72,6 +72,8 @@ pub struct Track {
     heard: Micros,
     /// How much of the time since then the broker was out of reach.
     unobserved: Micros,
+    /// Whether the whole component was idle at the last proposal.
+    asleep: bool,
     follows_from: Micros,
     /// What it has handed on above the component's least time: times seen, and bytes up to each.
     ahead: VecDeque<(Micros, u64)>,
@@ -98,6 +100,7 @@ impl Track {
             raised: Pace::default(),
             heard: BEGINNING,
             unobserved: 0,
+            asleep: false,
             follows_from: BEGINNING,
             ahead: VecDeque::new(),
             bytes_ahead: 0,
@@ -151,11 +154,11 @@ impl Track {
 
     /// Call it just before asking for the end offset.
     pub fn propose(&mut self, around: &Activity, now: Micros) {
-        let idle_after = self.stream.idle_after.unwrap_or(NEVER);
+        let was_asleep = std::mem::replace(&mut self.asleep, around.all_idle());
         if around.last_read > self.heard {
             // A backfill is often written one topic after another: give the others time to begin.
-            if !around.live && around.last_read.saturating_sub(self.heard) >= idle_after {
-                self.follows_from = now.saturating_add(idle_after);
+            if !around.live && (was_asleep || self.heard == BEGINNING) {
+                self.follows_from = now.saturating_add(self.stream.idle_after.unwrap_or(0));
             }
             (self.heard, self.unobserved) = (around.last_read, 0);
         }
@@ -231,6 +234,7 @@ impl Track {
     pub fn activity(&self) -> Activity {
         let Times { newest, capped, seen, last_read, live, .. } = self.times;
         Activity {
+            busy: u32::from(!self.idle),
             least_seen: seen,
             least_busy: if self.idle { NEVER } else { seen },
             newest,

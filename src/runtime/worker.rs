@@ -11,6 +11,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::checkpoint::Stored;
 use super::commit::Commits;
 use super::context::Context;
 use super::ends::Ends;
@@ -21,7 +22,7 @@ use super::pace::Throttle;
 use super::release::Release;
 use super::restore::Restore;
 use super::service::{Service, Shared};
-use super::task::{Stored, Task};
+use super::task::Task;
 use super::{Fault, Next};
 use crate::event::{MILLISECOND, Micros, SECOND};
 
@@ -210,7 +211,12 @@ impl<L: Log> Worker<L> {
     fn conclude(&mut self, outcome: Outcome, now: Micros) -> Result<(), Fault> {
         let Some(context) = &mut self.context else { return Ok(()) };
         match outcome {
-            Outcome::Committed => self.commits.committed(context),
+            Outcome::Committed => {
+                for id in self.commits.opening() {
+                    self.running.entry(id).and_modify(|task| task.ready = true);
+                }
+                self.commits.committed(context);
+            }
             Outcome::Aborted(why) => {
                 self.commits.aborted(context);
                 // A rebalance aborts a transaction or two, and is no trouble.
@@ -328,7 +334,7 @@ impl<L: Log> Worker<L> {
             ready = self.joined
                 && self.restoring.is_empty()
                 && self.stored.is_empty()
-                && self.running.values().all(|task| task.inputs.are_open(context));
+                && self.running.values().all(|task| task.ready);
             let restoring = self.restoring.iter().map(|(task, it)| (*task, it.progress()));
             let restoring =
                 restoring.chain(self.stored.keys().map(|task| (*task, Default::default())));

@@ -6,6 +6,7 @@
 mod broker;
 mod client;
 mod group;
+mod scenarios;
 mod seeds;
 mod workload;
 mod world;

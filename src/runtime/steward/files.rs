@@ -1,9 +1,11 @@
 //! Decides whether this instance's pattern files should replace those in the catalog.
 //!
-//! Files that the catalog has never held do, and so do files that change while the instance runs.
-//! Files that it held once and has since replaced are either stale or a deliberate return. They
-//! count as a return only if they were written after they were replaced, and no running instance
-//! still has the current ones.
+//! Files that change while the instance runs always do. The files that it starts with do unless
+//! they are stale, which they are in two cases:
+//!
+//! - The catalog held them once, and they haven't been written since it replaced them.
+//! - They are a set that it held once, or are older than its current set, and another running
+//!   instance has the current set.
 
 use std::sync::Arc;
 
@@ -11,18 +13,22 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::roster::Roster;
 use crate::catalog::Sources;
-use crate::event::Micros;
+use crate::event::{Micros, SECOND};
 use crate::runtime::edition::FileSet;
-use crate::runtime::service::Offer;
+use crate::runtime::service::{Offer, Refusal};
 
 /// How many replaced sets are remembered.
 const REMEMBERED: usize = 256;
+const RETRY_INTERVAL: Micros = 5 * SECOND;
+const STALE: &str = "they are stale: the application runs newer ones. To run these instead, change \
+                     them in any way, such as by adding a comment";
 
 #[derive(Default)]
 pub struct Files {
     /// The last files that were published, found to be current, or found to be stale.
     settled: Option<(u64, Arc<Sources>)>,
     pending: Option<Pending>,
+    refused: Option<Refused>,
     /// Whether the files that the instance started with have been dealt with.
     pub started: bool,
     /// Why the last files offered aren't running.
@@ -33,6 +39,15 @@ struct Pending {
     hash: u64,
     sources: Arc<Sources>,
     modified: Micros,
+}
+
+/// Files that were refused for a cause that may be outside them.
+struct Refused {
+    files: Pending,
+    /// The catalog's files and version at the time.
+    against: (u64, u64),
+    /// When to try again, if a topic or a table's file was the cause.
+    retry_at: Option<Micros>,
 }
 
 impl Files {
@@ -48,6 +63,7 @@ impl Files {
     }
 
     pub fn offer(&mut self, offer: Offer) {
+        self.refused = None;
         match offer.files {
             Ok(sources) => {
                 let (hash, modified) = (hash_of(&sources), offer.modified);
@@ -70,16 +86,14 @@ impl Files {
             self.settle(pending.hash);
             return None;
         }
-        if !self.started && current.earlier.contains(&pending.hash) {
+        let held_once = current.earlier.contains(&pending.hash);
+        if !self.started && (held_once || pending.modified < current.modified) {
             let holders = roster.running(now)?.filter(|other| other.files == current.hash);
             let last_heard = holders.map(|holder| holder.at).max();
-            if pending.modified <= current.published_at || last_heard > Some(started_at) {
+            let untouched = held_once && pending.modified <= current.published_at;
+            if untouched || last_heard > Some(started_at) {
                 self.settle(pending.hash);
-                self.refuse(
-                    "these files were replaced by newer ones, which go on running. To return to \
-                     them, change them in any way, such as by adding a comment"
-                        .into(),
-                );
+                self.refuse(STALE.into());
                 return None;
             } else if last_heard.is_some() {
                 // It may be the process that this one replaces: see whether it writes again.
@@ -90,7 +104,8 @@ impl Files {
         let mut earlier: Vec<_> =
             earlier.filter(|hash| *hash != pending.hash && *hash != 0).collect();
         earlier.drain(..earlier.len().saturating_sub(REMEMBERED));
-        Some((pending.sources.clone(), FileSet { hash: pending.hash, published_at: now, earlier }))
+        let (hash, modified) = (pending.hash, pending.modified.min(now));
+        Some((pending.sources.clone(), FileSet { hash, modified, published_at: now, earlier }))
     }
 
     /// The files with this hash have been dealt with. Others may have been offered since.
@@ -101,8 +116,27 @@ impl Files {
         self.started = true;
     }
 
-    pub fn refuse(&mut self, why: String) {
-        tracing::error!("the pattern files are refused, and the running patterns stay: {why}");
+    /// The files given by [`Self::to_publish`] were refused.
+    pub fn set_aside(&mut self, refusal: &Refusal, current: &FileSet, version: u64, now: Micros) {
+        let retry_at = (!matches!(refusal, Refusal::Invalid(_))).then_some(now + RETRY_INTERVAL);
+        let against = (current.hash, version);
+        self.refused = self.pending.take().map(|files| Refused { files, against, retry_at });
+        self.refuse(refusal.to_string());
+    }
+
+    /// Offers refused files again if their cause may have passed, unless others were published.
+    pub fn reconsider(&mut self, current: &FileSet, version: u64, now: Micros) {
+        let due =
+            |it: &mut Refused| it.against.1 != version || it.retry_at.is_some_and(|at| at <= now);
+        if let Some(refused) = self.refused.take_if(due).filter(|it| it.against.0 == current.hash) {
+            self.pending = Some(refused.files);
+        }
+    }
+
+    fn refuse(&mut self, why: String) {
+        if self.error.as_ref() != Some(&why) {
+            tracing::error!("the pattern files are refused, and the running patterns stay: {why}");
+        }
         (self.pending, self.started, self.error) = (None, true, Some(why));
     }
 }

@@ -1,23 +1,23 @@
 //! Follows the catalog topic, builds its current edition, and proposes one change at a time.
 
-use std::hash::BuildHasher;
 use std::ops::ControlFlow;
 use std::sync::{Arc, mpsc};
 
 use super::amend::{self, Order};
 use super::files::Files;
 use super::follower::Follower;
+use super::request::draft_request;
 use super::roster::Roster;
 use super::tables::TableLoader;
 use super::topics::{self, Topics};
-use crate::catalog::{Catalog, Problems, Source, Sources};
+use crate::catalog::{Catalog, Problems, Sources};
 use crate::event::{Micros, SECOND};
 use crate::plan::Plan;
-use crate::runtime::edition::{Cause, Edition, FileSet, Ledger, Stopped};
+use crate::runtime::edition::{Edition, FileSet, Ledger};
 use crate::runtime::log::{Admin, Fetched, LogError};
 use crate::runtime::records::Records;
 use crate::runtime::release::Release;
-use crate::runtime::service::{Change, Refusal, Request, Shared};
+use crate::runtime::service::{Refusal, Request, Shared};
 
 /// How long the reply to a change that counted waits for its tables to load.
 const REPLY_PATIENCE: Micros = 3 * SECOND;
@@ -138,6 +138,7 @@ impl Keeper {
             self.version = self.ledger.version;
         }
         let times = (self.shared.started_at, now);
+        self.files.reconsider(&self.edition.files, self.version, now);
         let (purpose, draft) = match self.files.to_publish(&self.edition.files, roster, times) {
             Some((files, set)) => {
                 let patterns = self.edition.sources.patterns.clone();
@@ -157,7 +158,7 @@ impl Keeper {
         match proposed.and_then(|draft| self.propose(purpose, draft, admin, (topics, tables))) {
             Ok(()) => {}
             Err(Failure::Log(error)) => return Err(error),
-            Err(Failure::Refused(refusal)) => self.refuse(purpose, refusal),
+            Err(Failure::Refused(refusal)) => self.refuse(purpose, refusal, now),
         }
         Ok(true)
     }
@@ -213,9 +214,11 @@ impl Keeper {
         }
     }
 
-    fn refuse(&mut self, purpose: Purpose, refusal: Refusal) {
+    fn refuse(&mut self, purpose: Purpose, refusal: Refusal, now: Micros) {
         match purpose {
-            Purpose::Files => self.files.refuse(refusal.to_string()),
+            Purpose::Files => {
+                self.files.set_aside(&refusal, &self.edition.files, self.version, now)
+            }
             Purpose::Request => drop(self.request.take().map(|it| it.reply.send(Err(refusal)))),
             Purpose::Order => {
                 tracing::error!("cannot change the catalog: {refusal}");
@@ -317,48 +320,3 @@ impl Keeper {
 
 /// The sources of an edition to be, the files among them, and what else is to change.
 type Draft = (Arc<Sources>, FileSet, Order);
-
-fn draft_request(
-    request: &Request,
-    edition: &Edition,
-    version: u64,
-) -> Result<(Arc<Sources>, Order), Refusal> {
-    if let Some(based_on) = request.based_on.filter(|based_on| *based_on != version) {
-        let why =
-            format!("the change is based on version {based_on}, and the catalog is at {version}");
-        return Err(Refusal::Conflict(why));
-    }
-    let (Change::Put { name, .. }
-    | Change::Delete(name)
-    | Change::Stop(name)
-    | Change::Start(name)) = &request.change;
-    let known = edition.patterns.contains_key(name.as_str());
-    let place = edition.sources.patterns.iter().position(|source| source.name == *name);
-    let mut sources = edition.sources.clone();
-    let order = match (&request.change, place) {
-        (Change::Put { .. } | Change::Delete(_), None) if known => {
-            let why = format!("pattern `{name}` belongs to the pattern files: change it there");
-            return Err(Refusal::Conflict(why));
-        }
-        (Change::Put { text, .. }, _) => {
-            let (patterns, new) =
-                (&mut Arc::make_mut(&mut sources).patterns, Source::new(name, &**text));
-            match place {
-                Some(place) => patterns[place] = new,
-                None => patterns.push(new),
-            }
-            Order::Regroup
-        }
-        (Change::Delete(_), Some(place)) => {
-            Arc::make_mut(&mut sources).patterns.remove(place);
-            Order::Regroup
-        }
-        (Change::Stop(_), _) if known => {
-            let reason = "it was stopped through the API".into();
-            Order::Stop(vec![name.into()], Stopped { cause: Cause::Request, reason })
-        }
-        (Change::Start(_), _) if known => Order::Start(name.into()),
-        _ => return Err(Refusal::Unknown(name.clone())),
-    };
-    Ok((sources, order))
-}

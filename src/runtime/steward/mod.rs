@@ -7,6 +7,7 @@ mod amend;
 mod files;
 mod follower;
 mod keeper;
+mod request;
 mod roster;
 mod tables;
 mod topics;
