@@ -145,7 +145,7 @@ impl TimeReader {
 fn with_text<T>(value: &Value, read: impl FnOnce(&str) -> T) -> Option<T> {
     match value {
         Value::Str(text) => Some(read(text.trim())),
-        Value::Int(number) => Some(read(itoa::Buffer::new().format(*number))),
+        _ if let Some(whole) = value.as_i64() => Some(read(itoa::Buffer::new().format(whole))),
         Value::Float(number) => Some(read(zmij::Buffer::new().format_finite(*number))),
         _ => None,
     }

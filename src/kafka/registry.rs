@@ -74,7 +74,9 @@ pub fn connect(settings: Option<&Settings>) -> Result<Arc<dyn Schemas>, String> 
         urls.push(url.as_str().trim_end_matches('/').to_owned());
     }
     let mut builder = SrSettings::new_builder(urls[0].clone());
-    urls[1..].iter().for_each(|url| drop(builder.add_url(url.clone())));
+    for url in &urls[1..] {
+        builder.add_url(url.clone());
+    }
     match (&login, &settings.token) {
         (Some(_), Some(_)) => {
             return Err("give `schema_registry` a `username` or a `token`, not both".into());

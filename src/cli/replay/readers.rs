@@ -140,6 +140,9 @@ impl Partitions for Readers {
         let outcome = self.next_outcome(index);
         let file = &self.shared.files[index];
         let Some(decoded) = outcome.map_err(|error| format!("{}: {error}", file.name))? else {
+            if self.shared.lock()[index].taken == 1 {
+                report.warn(format!("{} holds no records", file.name));
+            }
             return Ok(None);
         };
         for warning in decoded.warnings {

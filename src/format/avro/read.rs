@@ -218,7 +218,7 @@ impl<'a> Reader<'a> {
             match count {
                 0 => return Ok(()),
                 // The block's size in bytes follows.
-                ..0 => drop(self.long()?),
+                ..0 => _ = self.long()?,
                 _ => {}
             }
             (0..count.unsigned_abs()).try_for_each(|_| item(self))?;

@@ -17,11 +17,12 @@ pub enum Reading<'a> {
 pub struct Marks {
     point: bool,
     comma: bool,
+    delimiter: u8,
 }
 
 impl Marks {
     pub fn of<'a>(cells: impl Iterator<Item = &'a str>, delimiter: u8) -> Self {
-        let mut marks = Self::default();
+        let mut marks = Self { delimiter, ..Self::default() };
         for cell in cells.map(str::trim) {
             let (point, comma) = (spelled(cell, '.').is_some(), spelled(cell, ',').is_some());
             marks.point |= point && !comma && cell.contains('.');
@@ -31,7 +32,13 @@ impl Marks {
         Self { comma: marks.comma && delimiter != b',', ..marks }
     }
 
-    pub fn read(self, cell: &str, delimiter: u8) -> Reading<'_> {
+    /// Whether the cell's commas could as well part the items of a list.
+    pub fn may_be_list(self, cell: &str) -> bool {
+        let is_thousands = || self.point && spelled(cell, '.').is_some();
+        self.delimiter == b',' && cell.contains(',') && !is_thousands()
+    }
+
+    pub fn read(self, cell: &str) -> Reading<'_> {
         if !cell.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '-' | '.' | '\u{2212}')) {
             return Reading::Text;
         }
@@ -42,7 +49,7 @@ impl Marks {
                 (false, true) => Reading::Number(comma),
                 (false, false) if cell.contains('.') => Reading::Number(point),
                 // Spreadsheets use semicolons where the comma is the decimal mark.
-                (false, false) if delimiter == b';' => Reading::Number(comma),
+                (false, false) if self.delimiter == b';' => Reading::Number(comma),
                 _ => Reading::Ambiguous,
             },
             (Some(number), _) | (_, Some(number)) => Reading::Number(number),

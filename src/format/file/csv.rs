@@ -19,7 +19,6 @@ pub struct Rows {
 }
 
 struct Layout {
-    delimiter: u8,
     header: Vec<String>,
     marks: Marks,
     /// Whether the header has spaces around its cells, and so the rows will.
@@ -62,7 +61,6 @@ impl Rows {
         });
         let padded = |cell: &[u8]| cell.trim_ascii().len() < cell.len();
         let layout = Layout {
-            delimiter: found.delimiter,
             header: found.cells.iter().map(header::name).collect(),
             marks,
             padded: found.cells.iter().any(padded),
@@ -147,8 +145,7 @@ impl Layout {
             })?;
             out.extend_from_slice(&column.lead);
             let cell = if self.padded { unpadded(cell) } else { cell };
-            let reading = self.marks.read(cell.trim(), self.delimiter);
-            column.write(cell, reading, self.delimiter, out, &mut self.warnings)?;
+            column.write(cell, self.marks, out, &mut self.warnings)?;
         }
         out.extend_from_slice(&self.closing);
         Ok(())
@@ -175,17 +172,22 @@ impl Column {
     fn write(
         &mut self,
         cell: &str,
-        reading: Reading,
-        delimiter: u8,
+        marks: Marks,
         out: &mut Vec<u8>,
         warnings: &mut Vec<String>,
     ) -> Result<(), DecodeError> {
         let (word, name) = (cell.trim(), || dotted(&self.field.path));
-        let may_be_list = delimiter == b',' && self.field.declared.is_none() && word.contains(',');
+        let may_be_list = self.field.declared.is_none() && marks.may_be_list(word);
+        let reading = marks.read(word);
         match reading {
             _ if word.is_empty() => out.extend_from_slice(b"null"),
             _ if self.field.declared == Some(FieldType::String) => write_string(cell, out),
-            _ if self.is_formatted_time && word.parse::<i64>().is_err() => write_string(cell, out),
+            // A spreadsheet takes the time 202501150800 for a number, and may dress it as one.
+            Reading::Number(number) if self.is_formatted_time => match whole(&number) {
+                Some(digits) => out.extend_from_slice(digits.as_bytes()),
+                None => write_string(cell, out),
+            },
+            _ if self.is_formatted_time => write_string(cell, out),
             Reading::Number(_) | Reading::Ambiguous if may_be_list => {
                 if self.field.is_read && !std::mem::replace(&mut self.warned_of_commas, true) {
                     let mend = format!("for a number, set `fields: {{{}: float}}`", name());
@@ -207,6 +209,11 @@ impl Column {
         }
         Ok(())
     }
+}
+
+fn whole(number: &str) -> Option<&str> {
+    let (digits, fraction) = number.split_once('.').unwrap_or((number, ""));
+    (digits.parse::<i64>().is_ok() && fraction.bytes().all(|digit| digit == b'0')).then_some(digits)
 }
 
 /// After a space, the reader doesn't take quotes as quotes.

@@ -54,7 +54,11 @@ fn rfc_3339_and_its_cousins_are_read() {
 
 #[test]
 fn a_format_reads_text_and_numbers() {
-    check_times("format: '%Y%m%d%H%M'", EIGHT, &["202501150800", r#""202501150800""#]);
+    check_times(
+        "format: '%Y%m%d%H%M'",
+        EIGHT,
+        &["202501150800", "202501150800.0", r#""202501150800""#],
+    );
     check_times("format: '%d.%m.%Y %H:%M', zone: Europe/Berlin", EIGHT, &[r#""15.01.2025 09:00""#]);
     check_times("format: '%d/%b/%Y:%H:%M:%S %z'", EIGHT, &[r#""15/Jan/2025:01:00:00 -0700""#]);
     check_times("format: '%Y-%m-%dT%H:%M:%S%z'", EIGHT, &[r#""2025-01-15T08:00:00Z""#]);

@@ -204,6 +204,10 @@ fn cells_are_numbers_only_where_that_is_plain() {
     );
     assert_eq!(cells("{time: ts}", ';', &["1.234,5", "1.234", "1,234"]), "1234.5 1234 1.234 ");
     assert_eq!(cells("{time: ts}", ';', &["1,234.5", "1.234", "1,234"]), "1234.5 1.234 1234 ");
+    assert_eq!(cells("{time: ts}", ',', &["6,700", "0.5"]), "6700 0.5 ");
+    let dressed = b"t;x\n19700102,0;1\n19.700.102;1\n";
+    let days = read("{time: {field: t, format: '%Y%m%d'}}", &[], dressed);
+    assert_eq!(days, ["2: 86400000000 []", "3: 86400000000 []"]);
     assert!(cells("{time: ts}", '\t', &["1,234"]).contains("may be a fraction or thousands"));
     assert!(cells("{time: ts}", ',', &["1,5"]).ends_with(r#"set `fields: {x: float}`>"1,5" "#));
     assert_eq!(cells("{time: ts, fields: {x: float}}", ',', &["1,5", "007"]), "1.5 7.0 ");
