@@ -91,10 +91,14 @@ impl Payloads {
     #[inline]
     fn body<'a>(&'a mut self, record: &Record<'a>) -> Result<Body<'a>, DecodeError> {
         let bytes = record.value;
-        // Plain Avro may begin with any byte, so no frame is looked for.
-        let is_plain_avro = self.format == Format::Avro && self.given.is_some();
-        let frame =
-            if is_plain_avro { None } else { wire::frame(Part::Value, bytes, record.headers) };
+        let frame = wire::frame(Part::Value, bytes, record.headers);
+        // Plain Avro may begin with any byte, so a frame counts only if the record doesn't fit.
+        let frame = frame.filter(|_| match &self.given {
+            Some(Ok(Compiled::Avro(plain))) => {
+                self.schemas.is_configured() && plain.types().length(bytes) != Ok(bytes.len())
+            }
+            _ => true,
+        });
         match (self.format, frame) {
             (Format::Json, Some(Frame { id, in_header: None, .. })) => Err(Reason::Malformed
                 .because(format!(
@@ -107,7 +111,7 @@ impl Payloads {
             (Format::JsonSchema, Some(frame)) if !self.schemas.is_configured() => {
                 Ok(Body::Json(&mut self.json, frame.body))
             }
-            (_, Some(frame)) if self.given.is_none() => self.registered(frame),
+            (format, Some(frame)) if self.given.is_none() || format == Format::Avro => self.registered(frame),
             (_, frame) => match &mut self.given {
                 Some(Ok(given)) => {
                     let (indexes, bytes) =

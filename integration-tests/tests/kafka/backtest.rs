@@ -1,6 +1,9 @@
 //! `replay --config`, on real topics.
 
-use integration_tests::{App, shared_kafka};
+use std::time::Duration;
+
+use integration_tests::{App, shared_kafka, wait_for};
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::BaseRecord;
 use serde_json::json;
 
@@ -53,7 +56,7 @@ fn a_backtest_reads_its_stretch_and_leaves_no_trace() {
     for made in ["APP.pairs", "APP-dead-letters"] {
         assert!(!app.kafka.has_topic(&app.name(made)));
     }
-    let lookup: rdkafka::consumer::BaseConsumer = app.kafka.config().create().unwrap();
-    let groups = rdkafka::consumer::Consumer::fetch_group_list(&lookup, None, std::time::Duration::from_secs(30));
-    assert!(groups.unwrap().groups().iter().all(|group| !group.name().contains(&app.id)));
+    let lookup: BaseConsumer = app.kafka.config().create().unwrap();
+    let groups = wait_for("the groups", || lookup.fetch_group_list(None, Duration::from_secs(5)).ok());
+    assert!(groups.groups().iter().all(|group| !group.name().contains(&app.id)));
 }

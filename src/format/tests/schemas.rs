@@ -60,6 +60,17 @@ fn without_a_registry_records_wait_unless_the_schema_is_given() {
 }
 
 #[test]
+fn a_stream_with_its_own_schema_still_reads_the_wire_format() {
+    let registry = Arc::new(InMemory::default());
+    registry.add("s-value", SchemaKind::Avro, PAYMENT, &[]);
+    let settings = format!("{{format: avro, time: ts, schema: '{PAYMENT}'}}");
+    let mut decoder = decoder(&settings, &["user"], registry);
+    for value in [b"\0\x08user".to_vec(), framed(1, b"\0\x08user")] {
+        assert_eq!(shown(&mut decoder, &Record::bare(&value, 0)), r#"0 ["user"]"#);
+    }
+}
+
+#[test]
 fn avro_references_are_followed() {
     let registry = Arc::new(InMemory::default());
     let suit = r#"{"type": "enum", "name": "a.Suit", "symbols": ["X", "Y"]}"#;
