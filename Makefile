@@ -73,9 +73,11 @@ fuzz: ## Fuzz one target of integration-tests/fuzz: make fuzz TARGET=parser SECO
 lint: lint-python lint-licences
 
 lint-python: $(PYTHON_TOOLS)/shellcheck
-	$(PYTHON_TOOLS)/ruff format --no-cache --check benches integration-tests/packaging
-	$(PYTHON_TOOLS)/ruff check --no-cache benches integration-tests/packaging
+	$(PYTHON_TOOLS)/ruff format --no-cache --check benches integration-tests/packaging integration-tests/registry
+	$(PYTHON_TOOLS)/ruff check --no-cache benches integration-tests/packaging integration-tests/registry
 	$(PYTHON_TOOLS)/mypy --strict --cache-dir $(SEQUELA_TEST_CACHE)/mypy benches/driver integration-tests/packaging
+	$(PYTHON_TOOLS)/mypy --strict --cache-dir $(SEQUELA_TEST_CACHE)/mypy-client \
+	  --python-executable "$$(integration-tests/registry/install.sh client)" integration-tests/registry
 
 lint-licences:
 	python3 -B -m doctest integration-tests/packaging/licences.py

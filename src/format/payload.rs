@@ -111,7 +111,9 @@ impl Payloads {
             (Format::JsonSchema, Some(frame)) if !self.schemas.is_configured() => {
                 Ok(Body::Json(&mut self.json, frame.body))
             }
-            (format, Some(frame)) if self.given.is_none() || format == Format::Avro => self.registered(frame),
+            (format, Some(frame)) if self.given.is_none() || format == Format::Avro => {
+                self.registered(frame)
+            }
             (_, frame) => match &mut self.given {
                 Some(Ok(given)) => {
                     let (indexes, bytes) =
