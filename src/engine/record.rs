@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::event::{Column, Event, Micros, Origin, Text, Value, stable_hash};
-use crate::plan::{PatternId, Record};
+use crate::plan::{PatternId, Plan, Record};
 
 use super::output::{Match, Output};
 use super::search::{Bindings, Found, View};
@@ -36,8 +36,10 @@ pub fn emit(
             }
             Column::Header(_) | Column::Derived(_) | Column::Unused => Value::Null,
         });
-        let origin =
-            Origin { lineage: Some(lineage(view, found, rank)), ..found.last.event.origin };
+        let origin = Origin {
+            lineage: Some(lineage(view, pattern, found, rank)),
+            ..found.last.event.origin
+        };
         out.derived.push(Event { time: found.time, stream, origin, values: values.collect() });
     }
     out.matches.push(Match { pattern, key, time: found.time, id: id(view, found), record });
@@ -138,22 +140,42 @@ fn id(view: &View, found: &Found) -> u128 {
 }
 
 /// Sorts matches of equal times by their last events, then by the pattern's name, then by rank.
-fn lineage(view: &View, found: &Found, rank: u64) -> Box<[u8]> {
-    let last = &found.last.event;
+fn lineage(view: &View, pattern: PatternId, found: &Found, rank: u64) -> Box<[u8]> {
+    let plan = view.context.plan;
     let mut bytes = Bytes::new();
-    put_time(&mut bytes, last.time);
-    bytes.extend_from_slice(
-        view.context.plan.streams[last.stream.index()].definition.name.as_bytes(),
-    );
-    bytes.push(0);
-    put_origin(&mut bytes, &last.origin);
+    put_position(&mut bytes, plan, &found.last.event);
     bytes.extend_from_slice(view.pattern.name().as_bytes());
     bytes.extend_from_slice(&[0, u8::from(!found.ended_by_event)]);
+    // Where a stream is keyed in two ways, one event can end matches of several keys.
+    let group = plan.group_of(pattern).map(|group| &plan.groups[group]);
+    if group.is_some_and(|group| group.routes.len() > group.inputs.len()) {
+        put_rank_across_keys(&mut bytes, plan, found);
+    }
     put_time(&mut bytes, found.first.time);
     bytes.extend_from_slice(&rank.to_be_bytes());
-    // One event can end matches of several keys, which rank apart.
     bytes.extend_from_slice(&stable_hash(view.key).to_be_bytes());
     bytes.as_slice().into()
+}
+
+/// [`Found::rank`] as bytes. To bound them, it gives up on matches that begin with many equal events.
+fn put_rank_across_keys(bytes: &mut Bytes, plan: &Plan, found: &Found) {
+    const MOST_EVENTS: usize = 16;
+    put_position(bytes, plan, &found.first.event);
+    bytes.extend_from_slice(&(!(found.count as u32)).to_be_bytes());
+    found.rows().take(MOST_EVENTS).for_each(|row| put_position(bytes, plan, &row.event));
+    if found.count <= MOST_EVENTS {
+        put_time(bytes, found.window.map_or(0, |(start, _)| start));
+        bytes.extend_from_slice(&(found.branch as u16).to_be_bytes());
+        bytes.extend(found.bound.iter().map(|rows| rows.len() as u8));
+    }
+}
+
+/// Sorts in processing order.
+fn put_position(bytes: &mut Bytes, plan: &Plan, event: &Event) {
+    put_time(bytes, event.time);
+    bytes.extend_from_slice(plan.streams[event.stream.index()].definition.name.as_bytes());
+    bytes.push(0);
+    put_origin(bytes, &event.origin);
 }
 
 fn put_time(bytes: &mut Bytes, time: Micros) {

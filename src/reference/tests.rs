@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
-use super::case::{Input, Outcome, PatternSet, Size};
+use super::case::{Arrival, Input, Outcome, PatternSet, Size};
 use super::coverage::constructs;
-use super::drive::Schedule;
+use super::datum::Datum;
+use super::drive::{Schedule, run};
 use super::random_patterns::positives;
 use super::shrink::{Case, difference};
 use crate::catalog::Catalog;
@@ -103,6 +104,23 @@ fn the_engine_agrees_with_the_naive_matcher() {
         assert!(seen["compared"] * 100 >= cases * 95, "too many cases were too large: {seen:?}");
         assert!(seen["with matches"] * 100 >= cases * 40, "too few cases had matches: {seen:?}");
         assert!(seen.values().all(|count| count * 500 >= cases), "something is rare: {seen:?}");
+    }
+}
+
+#[test]
+fn matches_of_several_keys_reach_a_reader_in_rank() {
+    let yaml = "
+patterns:
+  - PATTERN writer := (NOT N FOR 1s SEQ A) OR B FROM b AS N, b AS A, b AS B
+    PARTITION BY (N.k, A.j, B.k) AS id SELECT COALESCE(A.j, B.k) AS n INTO c
+  - PATTERN reader := M[2] FROM c AS M WITHIN 1s SELECT LIST(M.n) AS both INTO z";
+    let catalog = Catalog::from_yaml(yaml).unwrap();
+    for keys in [[1, 2], [2, 1]].map(|keys| keys.map(Datum::Int)) {
+        let record = Datum::object(["j", "k"].into_iter().zip(keys.clone()));
+        let input = Input { arrivals: vec![Arrival { stream: 'b', time: 0, record }], until: None };
+        let schedule = Schedule { replan: 0, ..Schedule::random(&mut Rng::with_seed(0)) };
+        let both = Datum::object([("both", Datum::List(keys.into()))]);
+        assert_eq!(run(&catalog, &input, schedule).unwrap()[0].record, both.canonical());
     }
 }
 

@@ -53,7 +53,7 @@ impl<'a> Found<'a> {
             .then_with(|| counts(self).cmp(&counts(other)))
     }
 
-    fn rows(&self) -> impl Iterator<Item = &'a Row> {
+    pub fn rows(&self) -> impl Iterator<Item = &'a Row> {
         self.bound.iter().flat_map(Bound::iter)
     }
 }
