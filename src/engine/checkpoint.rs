@@ -13,13 +13,14 @@
 //! Key numbers are big-endian, of 8, 8 and 4 bytes. A segment is its expiry, then a kind: 0, the
 //! columns of each input and events, each after its input's number; or 1 and marks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use crate::event::{Corrupt, Event, Micros, Reader, StreamId, Writer};
 use crate::plan::{Group, Plan};
 
 use super::Engine;
+use super::memory::{Spares, prefetch_event};
 use super::row::Row;
 use super::state::{GroupState, Holder, Mark, Waiting};
 
@@ -40,7 +41,7 @@ pub type Changes = Vec<(Vec<u8>, Option<Vec<u8>>)>;
 pub struct Journal {
     /// New events with how long they are kept. None while all are to be written, which costs
     /// nothing where no checkpoint is ever taken.
-    unwritten: Option<Vec<(Row, Micros)>>,
+    unwritten: Option<VecDeque<(Row, Micros)>>,
     /// The chunks of each segment, by its expiry and number.
     segments: BTreeMap<(Micros, u64), u32>,
     next_segment: u64,
@@ -55,7 +56,18 @@ impl Journal {
         if let Some(unwritten) = &mut self.unwritten {
             let retentions =
                 waiting.hits.iter().map(|(store, _)| group.stores[*store as usize].retention);
-            unwritten.push((waiting.row.clone(), retentions.flatten().max().unwrap_or(0)));
+            unwritten.push_back((waiting.row.clone(), retentions.flatten().max().unwrap_or(0)));
+        }
+    }
+
+    /// Lets go of events that expired unwritten while they are still in the cache.
+    pub fn forget_expired(&mut self, now: Micros, spares: &mut Spares) {
+        let Some(unwritten) = &mut self.unwritten else { return };
+        while let Some((row, _)) =
+            unwritten.pop_front_if(|(row, kept)| row.time.saturating_add(*kept) < now)
+        {
+            unwritten.get(8).into_iter().for_each(|(row, _)| prefetch_event(&row.event));
+            spares.release(row.event);
         }
     }
 
@@ -136,13 +148,17 @@ fn parse_key(key: &[u8]) -> Option<(u64, Option<(u64, u32)>)> {
 impl GroupState {
     fn checkpoint(&mut self, plan: &Plan, changes: &mut Changes) {
         let (group, clock) = (self.plan.id, self.clock);
-        let rows = self.journal.unwritten.replace(Vec::new()).unwrap_or_else(|| self.rows());
+        let rows =
+            self.journal.unwritten.replace(VecDeque::new()).unwrap_or_else(|| self.rows().into());
         if !rows.is_empty() {
             let mut head = vec![EVENTS];
             for input in &self.plan.inputs {
                 Writer(&mut head).columns(&plan.streams[input.index()].projection);
             }
-            let rows = rows.iter().map(|(row, kept)| (row, row.time.saturating_add(*kept), *kept));
+            let rows = rows.iter().enumerate().map(|(index, (row, kept))| {
+                rows.get(index + 8).into_iter().for_each(|(row, _)| prefetch_event(&row.event));
+                (row, row.time.saturating_add(*kept), *kept)
+            });
             let write = |out: &mut Writer, row: &Row| {
                 out.unsigned(row.input.into());
                 out.event(&row.event);
@@ -199,7 +215,8 @@ fn read_mark(reader: &mut Reader) -> Result<Mark, Corrupt> {
     let floor = match reader.unsigned()?.checked_sub(1) {
         Some(input) => {
             let (time, origin) = (reader.signed()?, reader.origin()?);
-            let place = Event { time, stream: StreamId::default(), origin, values: Box::default() };
+            let place =
+                Event { time, stream: StreamId::default(), origin, values: Default::default() };
             Some(Row::new(Rc::new(place), input as u32))
         }
         None => None,
@@ -246,7 +263,7 @@ impl Engine {
         }
         for group in 0..self.groups.len() {
             self.catch_up(group);
-            self.groups[group].journal.unwritten = Some(Vec::new());
+            self.groups[group].journal.unwritten = Some(VecDeque::new());
             self.groups[group].marks.changed = Some(Default::default());
         }
         Ok(())

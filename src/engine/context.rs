@@ -8,6 +8,7 @@ use ahash::AHashSet;
 use crate::event::{Event, Kind, Value};
 use crate::plan::{Expr, KeyPart, PatternId, Place, Plan, Printer, Scope};
 
+use super::memory::Spares;
 use super::output::{Limits, Mismatch, Output};
 use super::tables::Tables;
 use super::tally::Tallies;
@@ -23,6 +24,7 @@ pub struct Work<'a> {
     pub context: Context<'a>,
     pub limits: Limits,
     pub tallies: &'a mut Tallies,
+    pub spares: &'a mut Spares,
     pub out: &'a mut Output,
 }
 

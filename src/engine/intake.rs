@@ -44,7 +44,13 @@ impl Engine {
         send: &mut dyn FnMut(u32, &Event),
     ) {
         let context = Context { plan: &self.plan, tables: &self.tables, unlike: &self.unlike };
-        let mut work = Work { context, limits: self.limits, tallies: &mut self.tallies, out };
+        let mut work = Work {
+            context,
+            limits: self.limits,
+            tallies: &mut self.tallies,
+            spares: &mut self.spares,
+            out,
+        };
         let stream = event.stream.index();
         self.streams[stream].read += 1;
         for (slot, lookup) in &context.plan.streams[stream].lookups {
@@ -79,7 +85,7 @@ impl Engine {
         tasks.iter().for_each(|task| send(*task, &event));
 
         if kept {
-            let event = Rc::new(event);
+            let event = work.spares.share(event);
             for takers in self.takers.chunk_by(same_group) {
                 keyless |= match takers[0] {
                     Taker::Branch { pattern, branch } => !report_at_once(
@@ -97,6 +103,7 @@ impl Engine {
                     }
                 };
             }
+            work.spares.release(event);
         }
         self.streams[stream].keyless += u64::from(keyless);
     }
@@ -105,7 +112,7 @@ impl Engine {
     pub fn admit(&mut self, event: Event) {
         let context = Context { plan: &self.plan, tables: &self.tables, unlike: &self.unheard };
         filter(&event, &mut self.takers, context, |_| {});
-        let event = Rc::new(event);
+        let event = self.spares.share(event);
         for takers in self.takers.chunk_by(same_group) {
             if let Taker::Store { group, .. } = takers[0]
                 && !self.groups[group as usize].in_place

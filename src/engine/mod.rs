@@ -8,6 +8,7 @@ mod aggregate;
 mod checkpoint;
 mod context;
 mod intake;
+mod memory;
 mod operators;
 mod output;
 mod pipeline;
@@ -30,6 +31,7 @@ use crate::plan::{GroupId, Observed, PatternId, PatternPlan, Plan, Taker};
 use checkpoint::Changes;
 use context::{Context, Unlike, Work};
 use intake::Placement;
+use memory::Spares;
 use state::GroupState;
 use tally::Tallies;
 
@@ -46,6 +48,7 @@ pub struct Engine {
     groups: Vec<GroupState>,
     streams: Vec<StreamCounts>,
     tallies: Tallies,
+    spares: Spares,
     unlike: Unlike,
     /// Takes the unlike types of events that are filtered a second time.
     unheard: Unlike,
@@ -72,6 +75,7 @@ impl Engine {
             tables,
             limits,
             placement: Placement { task, tasks: tasks.max(1) },
+            spares: Spares::default(),
             unlike: Unlike::default(),
             unheard: Unlike::default(),
             retired: Vec::new(),
@@ -102,7 +106,13 @@ impl Engine {
         out: &mut Output,
     ) -> bool {
         let context = Context { plan: &self.plan, tables: &self.tables, unlike: &self.unlike };
-        let mut work = Work { context, limits: self.limits, tallies: &mut self.tallies, out };
+        let mut work = Work {
+            context,
+            limits: self.limits,
+            tallies: &mut self.tallies,
+            spares: &mut self.spares,
+            out,
+        };
         self.groups[group].advance(clock, budget, &mut work)
     }
 

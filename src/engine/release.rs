@@ -10,16 +10,20 @@ use crate::event::{Micros, Value};
 use crate::plan::{Cause, Due, Group, Stage};
 
 use super::context::{Context, Work};
+use super::memory::{prefetch, prefetch_event};
 use super::operators::Occasion;
 use super::row::Row;
 use super::search::{Bindings, View, index_value, windows};
 use super::state::{Address, GroupState, KeyId, Mark, Waiting};
 
+/// Searches go by time, so expiry can wait for this many times to pass, and run in a tight loop.
+const EXPIRY_INTERVAL: u64 = 128;
+
 impl GroupState {
     /// True if it reached `clock`, and false if the budget ran out first.
     pub fn advance(&mut self, clock: Micros, budget: &mut u64, work: &mut Work) -> bool {
         let group = Arc::clone(&self.plan);
-        let mut last = None;
+        let (mut last, mut since_expiry) = (None, 0);
         loop {
             let event = self.sequencer.next_time().unwrap_or(Micros::MAX);
             let timer = self.next_timer().unwrap_or(Micros::MAX);
@@ -28,11 +32,14 @@ impl GroupState {
             let spent = *budget == 0 && last.is_some_and(|last| last < now);
             if now >= clock || spent {
                 self.clock = self.clock.max(now.min(clock));
-                self.expire(self.clock);
+                self.expire(self.clock, work);
                 return now >= clock;
             }
             self.journal.note_progress();
-            self.expire(now);
+            since_expiry += 1;
+            if since_expiry % EXPIRY_INTERVAL == 0 {
+                self.expire(now, work);
+            }
             let steps = if event <= timer { self.tick(&group, now, work) } else { self.fire(work) };
             *budget = budget.saturating_sub(steps);
             last = Some(now);
@@ -48,12 +55,12 @@ impl GroupState {
                 self.keys.release(key);
             }
         }
-        self.expire(self.clock);
+        self.expire(self.clock, work);
     }
 
-    #[inline]
-    fn expire(&mut self, now: Micros) {
-        self.stores.expire(now, &mut self.keys);
+    fn expire(&mut self, now: Micros, work: &mut Work) {
+        self.journal.forget_expired(now, work.spares);
+        self.stores.expire(now, &mut self.keys, work.spares);
         self.marks.expire(now, &mut self.keys);
     }
 
@@ -74,6 +81,7 @@ impl GroupState {
         for waiting in tick.drain(..) {
             steps += 1 + self.wake(group, &waiting, work);
             waiting.hits.iter().for_each(|(_, key)| self.keys.release(*key));
+            work.spares.release(waiting.row.event);
         }
         self.tick = tick;
         steps
@@ -82,6 +90,7 @@ impl GroupState {
     #[inline]
     fn store_tick(&mut self, group: &Group, time: Micros, work: &mut Work) {
         while let Some(mut waiting) = self.sequencer.pop_at(time) {
+            self.prefetch_upcoming();
             // Without transactions, an event may be delivered twice.
             let again = self.tick.last().is_some_and(|last| last.row.order(&waiting.row).is_eq());
             let Waiting { row, hits } = &mut waiting;
@@ -93,6 +102,17 @@ impl GroupState {
                 entered
             });
             self.tick.push(waiting);
+        }
+    }
+
+    #[inline]
+    fn prefetch_upcoming(&self) {
+        if let Some(upcoming) = self.sequencer.upcoming(6) {
+            prefetch_event(&upcoming.row.event);
+            for &(store, key) in upcoming.hits.iter().take(2) {
+                prefetch(&self.plan.stores[store as usize]);
+                self.stores.prefetch(Address { store, key, index: key });
+            }
         }
     }
 
@@ -164,6 +184,7 @@ impl GroupState {
 
     #[cold]
     fn overflow(&mut self, group: &Group, address: Address, time: Micros, work: &mut Work) {
+        self.expire(time, work);
         let users = &group.stores[address.store as usize].users;
         let holders = || users.iter().map(|(member, _)| (*member, address.key));
         // A restore brings back events that an earlier reset had dropped.
@@ -181,8 +202,18 @@ impl GroupState {
     #[inline]
     fn wake(&mut self, group: &Group, waiting: &Waiting, work: &mut Work) -> u64 {
         for &(store, key) in &waiting.hits {
+            let previous = || {
+                let mut rows =
+                    self.stores.get(Address { store, key, index: key })?.rows.iter().rev();
+                rows.nth(1).map(|row| row.time).filter(|time| *time < waiting.row.time)
+            };
             for wake in &group.stores[store as usize].wakes {
-                if wake.guard.is_none_or(|guard| self.stores.is_occupied(guard)) {
+                let open = |guard: u32| {
+                    self.stores.is_occupied(guard)
+                        && !(wake.fenced
+                            && previous().is_some_and(|time| self.stores.newest(guard) < time))
+                };
+                if wake.guard.is_none_or(open) {
                     self.wakes.push(((wake.member, key), wake.cause));
                 }
             }

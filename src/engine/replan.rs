@@ -100,8 +100,14 @@ impl Engine {
     /// Stores the readmitted events that were processed before, without searching from them.
     pub(super) fn catch_up(&mut self, group: GroupId) {
         let context = Context { plan: &self.plan, tables: &self.tables, unlike: &self.unheard };
-        let (tallies, out) = (&mut super::tally::Tallies::new(&self.plan), &mut Output::default());
-        self.groups[group].catch_up(&mut Work { context, limits: self.limits, tallies, out });
+        let (tallies, spares, out) = (&mut self.tallies, &mut self.spares, &mut Output::default());
+        self.groups[group].catch_up(&mut Work {
+            context,
+            limits: self.limits,
+            tallies,
+            spares,
+            out,
+        });
     }
 }
 

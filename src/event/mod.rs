@@ -39,6 +39,9 @@ impl Origin {
     }
 }
 
+/// A few values lie within their event, which saves an allocation and a cache miss.
+pub type Values = smallvec::SmallVec<[Value; 4]>;
+
 /// One event, cut down to the columns of its stream's [`Projection`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
@@ -46,7 +49,7 @@ pub struct Event {
     pub stream: StreamId,
     pub origin: Origin,
     /// One value for each slot of the projection as it was when the event was read.
-    pub values: Box<[Value]>,
+    pub values: Values,
 }
 
 impl Event {
@@ -59,6 +62,7 @@ impl Event {
 
     /// An estimate of the memory that the event holds.
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.values.iter().map(Value::bytes).sum::<usize>()
+        let inline = if self.values.spilled() { 0 } else { size_of_val(&*self.values) };
+        size_of::<Self>() + self.values.iter().map(Value::bytes).sum::<usize>() - inline
     }
 }

@@ -4,7 +4,7 @@
 //! ([`Writer::columns`]) and the reader maps them onto its own slots. The records that use these
 //! pieces carry the version; a change here needs a new version of each of them.
 
-use super::{Column, Event, Origin, Projection, StreamId, Text, Value};
+use super::{Column, Event, Origin, Projection, StreamId, Text, Value, Values};
 
 /// Far above the depth that decoders accept, which chains of patterns add to.
 const MAX_DEPTH: usize = 512;
@@ -245,7 +245,8 @@ impl<'a> Reader<'a> {
 
     pub fn event(&mut self, stream: StreamId, columns: &ColumnMap) -> Result<Event, Corrupt> {
         let (time, origin) = (self.signed()?, self.origin()?);
-        let mut values: Box<[Value]> = (0..columns.width).map(|_| Value::Null).collect();
+        let mut values = Values::with_capacity(columns.width);
+        values.resize_with(columns.width, Value::default);
         for stored in 0..self.count()? {
             let value = self.value()?;
             match columns.slots.get(stored) {
@@ -269,7 +270,7 @@ mod tests {
     fn sample() -> Vec<u8> {
         let object = Value::Object([("k".into(), Value::Bool(true))].into());
         let list = [Value::Float(0.5), Value::Timestamp(1), Value::Duration(-1), object];
-        let values = [Value::Int(-2), Value::text("é"), Value::List(list.into())].into();
+        let values = vec![Value::Int(-2), Value::text("é"), Value::List(list.into())].into();
         let event = Event { time: 64, stream: StreamId(0), origin: Origin::at(1, 2), values };
         let mut bytes = Vec::new();
         let mut writer = Writer(&mut bytes);

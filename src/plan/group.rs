@@ -7,7 +7,7 @@ use ahash::AHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::event::{Column, Micros, StreamId};
-use crate::language::{Window, members};
+use crate::language::{Repeat, Window, members};
 
 use super::StreamPlan;
 use super::expr::Expr;
@@ -67,6 +67,8 @@ pub struct Wake {
     pub member: u32,
     /// While this store is empty, the pattern can't match: tested without touching the pattern.
     pub guard: Option<u32>,
+    /// Nor can it unless the guard has an event that is no older than this store's previous one.
+    pub fenced: bool,
     pub cause: Cause,
 }
 
@@ -152,9 +154,20 @@ impl Group {
             let required = branch.select(|variable| variable.counts().0 > 0);
             if branch.ending == Ending::Event {
                 for end in members(branch.ends) {
-                    let guard = members(required & !(1 << end)).next().map(store_of);
+                    let guard = members(required & !(1 << end)).last();
+                    let last = &branch.variables[end];
+                    let fenced = (last.repeat == Repeat::Once && last.indexes.is_empty())
+                        && guard.is_some_and(|guard| {
+                            branch.variables[guard].fences.iter().any(|fence| fence.blocker == end)
+                        });
+                    let guard = guard.map(store_of);
                     let cause = Cause::Ends { branch: number, variable: end as u8 };
-                    self.stores[store_of(end) as usize].wakes.push(Wake { member, guard, cause });
+                    self.stores[store_of(end) as usize].wakes.push(Wake {
+                        member,
+                        guard,
+                        fenced,
+                        cause,
+                    });
                 }
             }
             for (variable, due) in alarms(branch, plan.window()) {
@@ -165,7 +178,7 @@ impl Group {
             }
         }
         if let Some(feed) = plan.reset {
-            let wake = Wake { member, guard: None, cause: Cause::Resets };
+            let wake = Wake { member, guard: None, fenced: false, cause: Cause::Resets };
             self.stores[stores[feed] as usize].wakes.push(wake);
         }
     }

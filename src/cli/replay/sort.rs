@@ -199,7 +199,7 @@ mod tests {
             time: random.i64(-500..500),
             stream,
             origin: Origin::at(0, offset),
-            values: [Value::text(format!("event number {offset}"))].into(),
+            values: vec![Value::text(format!("event number {offset}"))].into(),
         };
         let mut events: Vec<_> = (0..10_050).map(event).collect();
         let (mut report, span) = (Report::new(plan.clone()), Micros::MIN..Micros::MAX);

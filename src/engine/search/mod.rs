@@ -126,7 +126,7 @@ impl<'a, 's> Search<'a, 's> {
         let branch = &view.pattern.branches[number];
         counts.searches += 1;
         let mut possible = anchor.end.is_none_or(|(_, row)| horizon.allows(row));
-        let mut buffers = SmallVec::new();
+        let mut buffers: SmallVec<[_; 4]> = SmallVec::new();
         for (index, (variable, count)) in
             branch.variables.iter().zip(&mut counts.variables).enumerate()
         {
@@ -143,6 +143,7 @@ impl<'a, 's> Search<'a, 's> {
         if !possible {
             return Ok(());
         }
+        buffers.iter().flatten().for_each(|buffer: &&Buffer| buffer.prefetch_newest());
         let mut search = Self {
             view,
             number,

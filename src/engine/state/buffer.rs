@@ -1,12 +1,13 @@
 //! One key's events in one store, in processing order, with the summaries that searches ask for.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::ops::Range;
 
 use ahash::AHashMap;
 
 use crate::engine::aggregate::Running;
+use crate::engine::memory::prefetch_event;
 use crate::engine::row::Row;
 use crate::event::Value;
 use crate::language::{Comparison, Fold};
@@ -23,7 +24,7 @@ pub struct Buffer {
     /// How many rows have left the front: added to an index, it names a row for good.
     expired: usize,
     /// Derived from the rows, so never stored.
-    summaries: RefCell<Option<Box<Summaries>>>,
+    summaries: OnceCell<Box<RefCell<Summaries>>>,
 }
 
 #[derive(Debug, Default)]
@@ -64,10 +65,16 @@ impl Buffer {
         let row = self.rows.pop_front_if(|row| stale(row))?;
         self.expired += 1;
         if self.rows.is_empty() {
-            *self.summaries.get_mut() = None;
+            self.summaries.take();
             self.rows.shrink_to(8);
         }
         Some(row)
+    }
+
+    /// Starts to load the newest few events, so that a search waits for them all at once.
+    #[inline]
+    pub fn prefetch_newest(&self) {
+        self.rows.iter().rev().take(4).for_each(|row| prefetch_event(&row.event));
     }
 
     /// Takes off the range's start the rows for which `unwanted` holds. They must all be there.
@@ -103,8 +110,7 @@ impl Buffer {
         range: Range<usize>,
         value: impl Fn(usize) -> Value,
     ) -> Value {
-        let mut summaries = self.summaries.borrow_mut();
-        let totals = &mut summaries.get_or_insert_default().totals;
+        let totals = &mut self.summaries().borrow_mut().totals;
         let running = totals.entry(id).or_insert_with(|| Running::new(function));
         let range = range.start + self.expired..range.end + self.expired;
         running.over(function, range, |row| value(row - self.expired))
@@ -128,6 +134,10 @@ impl Buffer {
         index
     }
 
+    fn summaries(&self) -> &RefCell<Summaries> {
+        self.summaries.get_or_init(Box::default)
+    }
+
     fn extent(&self, slot: usize, index: usize, length: usize) -> (f64, f64) {
         const EMPTY: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
         if length == 1 {
@@ -141,16 +151,13 @@ impl Buffer {
             };
         }
         let name = (slot, length, index + self.expired);
-        if let Some(known) =
-            self.summaries.borrow().as_ref().and_then(|known| known.blocks.get(&name))
-        {
+        if let Some(known) = self.summaries().borrow().blocks.get(&name) {
             return *known;
         }
         let step = length / BLOCK;
         let parts = (index..index + length).step_by(step).map(|part| self.extent(slot, part, step));
         let extent = parts.fold(EMPTY, |a, b| (a.0.min(b.0), a.1.max(b.1)));
-        let mut summaries = self.summaries.borrow_mut();
-        let blocks = &mut summaries.get_or_insert_default().blocks;
+        let blocks = &mut self.summaries().borrow_mut().blocks;
         if blocks.len() == blocks.capacity() {
             blocks.retain(|(.., first), _| *first >= self.expired);
             let room = blocks.len();

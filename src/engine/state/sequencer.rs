@@ -67,8 +67,16 @@ impl Sequencer {
         Some(waiting)
     }
 
+    /// An event that will be taken soon, unless other runs come between.
+    #[inline]
+    pub fn upcoming(&self, ahead: usize) -> Option<&Waiting> {
+        self.runs.peek()?.0.get(ahead)
+    }
+
     fn sort(&mut self) {
         let mut run = std::mem::take(&mut self.unsorted);
+        self.unsorted.reserve(run.len().min(1024));
+        run.shrink_to(2 * run.len());
         run.sort_by(|a, b| a.row.order(&b.row));
         self.runs.push(Run(run.into()));
         self.earliest_unsorted = None;

@@ -5,6 +5,7 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use ahash::AHashMap;
 
+use crate::engine::memory::{Spares, prefetch, prefetch_event};
 use crate::engine::output::Usage;
 use crate::engine::row::Row;
 use crate::event::Micros;
@@ -38,6 +39,7 @@ struct Ledger {
     entries: u64,
     bytes: u64,
     fed: u64,
+    newest: Micros,
     queue: u32,
 }
 
@@ -49,10 +51,15 @@ struct Queue {
     entries: VecDeque<(Micros, u32)>,
 }
 
+/// One cache line.
+#[derive(Debug)]
+#[repr(align(64))]
+struct Slot(Address, Buffer);
+
 #[derive(Debug)]
 pub struct Stores {
     numbers: AHashMap<Address, u32>,
-    buffers: Vec<(Address, Buffer)>,
+    buffers: Vec<Slot>,
     free: Vec<u32>,
     ledgers: Vec<Ledger>,
     /// Apart from the ledgers, so that the flags of 100,000 stores stay in the cache.
@@ -115,7 +122,7 @@ impl Stores {
             keys.hold(address.key);
             keys.hold(address.index);
             let number = self.free.pop().unwrap_or_else(|| {
-                self.buffers.push((address, Buffer::default()));
+                self.buffers.push(Slot(address, Buffer::default()));
                 self.buffers.len() as u32 - 1
             });
             self.buffers[number as usize].0 = address;
@@ -125,6 +132,7 @@ impl Stores {
         (ledger.entries, ledger.bytes) = (ledger.entries + 1, ledger.bytes + bytes);
         (self.total.entries, self.total.bytes) = (self.total.entries + 1, self.total.bytes + bytes);
         self.occupied[address.store as usize] = true;
+        ledger.newest = row.time;
 
         let queue = &mut self.queues[ledger.queue as usize];
         let expires = row.time.saturating_add(queue.retention);
@@ -145,17 +153,18 @@ impl Stores {
 
     /// Drops the rows that nothing at or after `now` needs.
     #[inline]
-    pub fn expire(&mut self, now: Micros, keys: &mut Keys) {
+    pub fn expire(&mut self, now: Micros, keys: &mut Keys, spares: &mut Spares) {
         while let Some(&Reverse((expires, queue))) = self.due.peek()
             && expires < now
         {
             while let Some((_, number)) =
                 self.queues[queue as usize].entries.pop_front_if(|(expires, _)| *expires < now)
             {
+                self.prefetch_expiring(queue);
                 // After a trim, the buffer may be another store's by now.
                 let store = self.buffers[number as usize].0.store;
                 let retention = self.queues[self.ledgers[store as usize].queue as usize].retention;
-                self.drop_rows(number, now.saturating_sub(retention), keys);
+                self.drop_rows(number, now.saturating_sub(retention), keys, spares);
             }
             self.due.pop();
             let next = self.queues[queue as usize].entries.front();
@@ -163,19 +172,46 @@ impl Stores {
         }
     }
 
+    /// An expiry goes through a buffer and a row to an event: each is fetched a stage ahead.
+    #[inline]
+    fn prefetch_expiring(&self, queue: u32) {
+        let entries = &self.queues[queue as usize].entries;
+        let buffer =
+            |ahead: usize| entries.get(ahead).map(|(_, number)| &self.buffers[*number as usize].1);
+        buffer(18).into_iter().for_each(|buffer| prefetch(&buffer.rows));
+        buffer(12).and_then(|buffer| buffer.rows.front()).into_iter().for_each(prefetch);
+        buffer(6)
+            .and_then(|buffer| buffer.rows.front())
+            .into_iter()
+            .for_each(|row| prefetch_event(&row.event));
+    }
+
+    /// Starts to load the buffer that a row will soon be pushed to.
+    #[inline]
+    pub fn prefetch(&self, address: Address) {
+        self.get(address).into_iter().for_each(|buffer| prefetch(&buffer.rows));
+    }
+
+    /// The time of the last row that a store took.
+    #[inline]
+    pub fn newest(&self, store: u32) -> Micros {
+        self.ledgers[store as usize].newest
+    }
+
     /// Drops a buffer's rows with times below `time`.
     pub fn trim(&mut self, address: Address, time: Micros, keys: &mut Keys) {
         if let Some(&number) = self.numbers.get(&address) {
-            self.drop_rows(number, time, keys);
+            self.drop_rows(number, time, keys, &mut Spares::default());
         }
     }
 
     #[inline]
-    fn drop_rows(&mut self, number: u32, time: Micros, keys: &mut Keys) {
-        let (address, buffer) = &mut self.buffers[number as usize];
+    fn drop_rows(&mut self, number: u32, time: Micros, keys: &mut Keys, spares: &mut Spares) {
+        let Slot(address, buffer) = &mut self.buffers[number as usize];
         let (mut entries, mut bytes) = (0, 0);
         while let Some(row) = buffer.pop_if(|row| row.time < time) {
             (entries, bytes) = (entries + 1, bytes + u64::from(row.bytes));
+            spares.release(row.event);
         }
         if entries > 0 && buffer.rows.is_empty() {
             bytes += BUFFER_BYTES;
@@ -194,7 +230,7 @@ impl Stores {
     /// Every row, with its store, in no order.
     pub fn rows(&self) -> impl Iterator<Item = (u32, &Row)> {
         let buffers = self.buffers.iter();
-        buffers.flat_map(|(address, buffer)| buffer.rows.iter().map(|row| (address.store, row)))
+        buffers.flat_map(|Slot(address, buffer)| buffer.rows.iter().map(|row| (address.store, row)))
     }
 
     pub fn usage(&self) -> Usage {
