@@ -105,14 +105,21 @@ impl GroupState {
         }
     }
 
+    /// The way to an event's rows goes through their buffers, so those are fetched a stage earlier.
     #[inline]
     fn prefetch_upcoming(&self) {
+        let key_of = |upcoming: &Waiting| upcoming.hits.first().map(|(_, key)| *key);
         if let Some(upcoming) = self.sequencer.upcoming(6) {
             prefetch_event(&upcoming.row.event);
             for &(store, key) in upcoming.hits.iter().take(2) {
                 prefetch(&self.plan.stores[store as usize]);
                 self.stores.prefetch(Address { store, key, index: key });
             }
+            let buffers = key_of(upcoming).into_iter().flat_map(|key| self.stores.of_key(key));
+            buffers.for_each(|buffer| prefetch(&buffer.rows));
+        }
+        if let Some(key) = self.sequencer.upcoming(3).and_then(key_of) {
+            self.stores.of_key(key).filter_map(|buffer| buffer.rows.back()).for_each(prefetch);
         }
     }
 

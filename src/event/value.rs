@@ -166,10 +166,30 @@ fn compare_mixed(integer: i64, float: f64) -> Option<Ordering> {
 }
 
 impl PartialEq for Value {
-    #[inline]
+    #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Str(a), Self::Str(b)) => a == b,
+            (Self::Str(a), Self::Str(b)) => same_text(a.as_bytes(), b.as_bytes()),
+            (Self::Int(a), Self::Int(b)) => a == b,
+            _ => self.equals(other),
+        }
+    }
+}
+
+/// Most compared text is a word or an id, which is shorter than a call to `memcmp`.
+#[inline(always)]
+fn same_text(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len()
+        && if a.len() <= 8 {
+            a.iter().zip(b).fold(0, |all, (a, b)| all | (a ^ b)) == 0
+        } else {
+            a == b
+        }
+}
+
+impl Value {
+    fn equals(&self, other: &Self) -> bool {
+        match (self, other) {
             (Self::Null, Self::Null) => true,
             (Self::List(a), Self::List(b)) => a == b,
             (Self::Object(a), Self::Object(b)) => {

@@ -123,7 +123,7 @@ impl Expr {
     fn compare<S: Scope>(&self, how: Comparison, a: &Value, b: &Value, scope: &S) -> Option<bool> {
         let order = match (a, b, how) {
             (Value::Int(a), Value::Int(b), _) => a.cmp(b),
-            (Value::Str(a), Value::Str(b), Comparison::Equal) => return Some(a == b),
+            (Value::Str(_), Value::Str(_), Comparison::Equal) => return Some(a == b),
             _ => self.order(how, a, b, scope)?,
         };
         Some(match how {

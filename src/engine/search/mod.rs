@@ -156,10 +156,11 @@ impl<'a, 's> Search<'a, 's> {
             caps: SmallVec::new(),
             lead: None,
             order: SmallVec::new(),
-            bound: branch.variables.iter().map(|_| Bound::default()).collect(),
+            bound: SmallVec::new(),
             complete: 0,
             best: None,
         };
+        branch.variables.iter().for_each(|_| search.bound.push(Bound::default()));
         if !search.leave_room() {
             return Ok(());
         }

@@ -4,6 +4,7 @@
 //! marks and the clock are ever checkpointed.
 
 mod buffer;
+mod directory;
 mod keys;
 mod marks;
 mod sequencer;
@@ -21,10 +22,11 @@ use super::output::Usage;
 use super::row::Row;
 
 pub use buffer::{BLOCK, BlockTest, Buffer};
+pub use directory::Address;
 pub use keys::{KeyId, Keys};
 pub use marks::{Holder, Mark, Marks};
 pub use sequencer::{Sequencer, Waiting};
-pub use stores::{Address, Stores};
+pub use stores::Stores;
 
 #[derive(Debug)]
 pub struct GroupState {

@@ -12,27 +12,11 @@ use crate::event::Micros;
 use crate::plan::Group;
 
 use super::buffer::Buffer;
+use super::directory::{Address, Directory};
 use super::keys::{KeyId, Keys};
 
 /// What a buffer with its key costs beyond its rows.
 const BUFFER_BYTES: u64 = 240;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Address {
-    pub store: u32,
-    pub key: KeyId,
-    /// The index values of a hash join's store. Otherwise the key again.
-    pub index: KeyId,
-}
-
-impl std::hash::Hash for Address {
-    #[inline]
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        state.write_u128(
-            u128::from(self.store) << 64 | u128::from(self.key) << 32 | u128::from(self.index),
-        );
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Ledger {
@@ -58,7 +42,7 @@ struct Slot(Address, Buffer);
 
 #[derive(Debug)]
 pub struct Stores {
-    numbers: AHashMap<Address, u32>,
+    numbers: Directory,
     buffers: Vec<Slot>,
     free: Vec<u32>,
     ledgers: Vec<Ledger>,
@@ -84,7 +68,7 @@ impl Stores {
         Self {
             ledgers: ledgers.collect(),
             queues,
-            numbers: AHashMap::new(),
+            numbers: Directory::new(group.stores.len()),
             buffers: Vec::new(),
             free: Vec::new(),
             occupied: vec![false; group.stores.len()],
@@ -100,7 +84,7 @@ impl Stores {
 
     #[inline]
     pub fn get(&self, address: Address) -> Option<&Buffer> {
-        self.numbers.get(&address).map(|&number| &self.buffers[number as usize].1)
+        self.numbers.get(address).map(|number| &self.buffers[number as usize].1)
     }
 
     /// Counts an event that entered a store's feed, whether or not it is kept.
@@ -117,7 +101,7 @@ impl Stores {
     #[inline]
     pub fn push(&mut self, address: Address, row: Row, keys: &mut Keys) -> &Buffer {
         let mut bytes = u64::from(row.bytes);
-        let number = *self.numbers.entry(address).or_insert_with(|| {
+        let number = self.numbers.get(address).unwrap_or_else(|| {
             bytes += BUFFER_BYTES;
             keys.hold(address.key);
             keys.hold(address.index);
@@ -126,6 +110,7 @@ impl Stores {
                 self.buffers.len() as u32 - 1
             });
             self.buffers[number as usize].0 = address;
+            self.numbers.insert(address, number);
             number
         });
         let ledger = &mut self.ledgers[address.store as usize];
@@ -192,6 +177,12 @@ impl Stores {
         self.get(address).into_iter().for_each(|buffer| prefetch(&buffer.rows));
     }
 
+    /// The buffers that a search of this key is likely to read.
+    #[inline]
+    pub fn of_key(&self, key: KeyId) -> impl Iterator<Item = &Buffer> {
+        self.numbers.of_key(key).map(|number| &self.buffers[number as usize].1)
+    }
+
     /// The time of the last row that a store took.
     #[inline]
     pub fn newest(&self, store: u32) -> Micros {
@@ -200,7 +191,7 @@ impl Stores {
 
     /// Drops a buffer's rows with times below `time`.
     pub fn trim(&mut self, address: Address, time: Micros, keys: &mut Keys) {
-        if let Some(&number) = self.numbers.get(&address) {
+        if let Some(number) = self.numbers.get(address) {
             self.drop_rows(number, time, keys, &mut Spares::default());
         }
     }
@@ -215,7 +206,7 @@ impl Stores {
         }
         if entries > 0 && buffer.rows.is_empty() {
             bytes += BUFFER_BYTES;
-            self.numbers.remove(address);
+            self.numbers.remove(*address);
             self.free.push(number);
             keys.release(address.key);
             keys.release(address.index);
