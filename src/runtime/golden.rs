@@ -46,7 +46,7 @@ fn release() -> Release {
 
 fn event(release: &Release, key: &str) -> Event {
     let stream = release.plan.stream_id("s").unwrap();
-    Event { time: 3, stream, origin: Origin::at(1, 2), values: [Value::text(key)].into() }
+    Event { time: 3, stream, origin: Origin::at(1, 2), values: vec![Value::text(key)].into() }
 }
 
 /// The values of the records that task 1 sends to task 0.
