@@ -35,7 +35,8 @@ impl Ends {
         }
         let haste = context.shared.config.commit_interval.clamp(20 * MILLISECOND, LEISURE / 4);
         let wanted = |task: &Task| {
-            let mut tracks = task.inputs.tracks();
+            let caught_up = task.inputs.active().filter(|input| input.is_at_end());
+            let mut tracks = caught_up.flat_map(|input| &input.tracks);
             tracks.any(|track| track.wants_end(task.board.component(track.component), now))
         };
         let due = self.asked.has_passed(LEISURE, now)
@@ -78,8 +79,8 @@ impl Ends {
             let shuffle = (context.shared.topics.shuffle.clone(), task.id as i32);
             task.shuffle_end = ends.get(&shuffle).copied();
             for input in &mut task.inputs.all {
-                input.end = ends.get(&(input.topic.clone(), input.partition)).copied();
-                let at_end = input.position.zip(input.end).is_some_and(|(at, end)| at >= end);
+                input.note_end(ends.get(&(input.topic.clone(), input.partition)).copied(), now);
+                let at_end = input.is_at_end();
                 for track in &mut input.tracks {
                     if let Some(length) = outage {
                         track.discount(length, now);

@@ -32,6 +32,8 @@ pub struct Input {
     /// The times of streams that were read once.
     pub dormant: BTreeMap<Text, Times>,
     pub end: Option<i64>,
+    /// When the end was first found where it is now, and when last.
+    end_seen: (Micros, Micros),
     pub paused: bool,
     fetching: bool,
     /// When it last met something that it must wait out.
@@ -64,6 +66,7 @@ impl Input {
             tracks: Vec::new(),
             dormant: times,
             end: None,
+            end_seen: (0, 0),
             paused: false,
             fetching: false,
             setback: Pace::default(),
@@ -110,6 +113,23 @@ impl Input {
         if std::mem::take(&mut self.fetching) {
             log.stop(&self.topic, self.partition);
         }
+    }
+
+    /// Takes a fresh end offset.
+    pub fn note_end(&mut self, end: Option<i64>, now: Micros) {
+        let (first, last) = &mut self.end_seen;
+        if std::mem::replace(&mut self.end, end) != end {
+            // What was read since the last look may be of a transaction that has only just ended.
+            let read_since = self.tracks.iter_mut().filter(|track| track.times.last_read >= *last);
+            read_since.filter(|_| *last > 0).for_each(|track| track.break_silence(now));
+            *first = now;
+        }
+        *last = now;
+    }
+
+    /// Whether it has read all that it knows of.
+    pub fn is_at_end(&self) -> bool {
+        self.position.zip(self.end).is_some_and(|(position, end)| position >= end)
     }
 
     /// Whether more than `allowance` bytes of its events wait for other partitions.
@@ -179,6 +199,9 @@ impl Input {
             return Ok(());
         };
         self.decode(record, value, scratch, context)?;
+        // Silence runs from the last write, so a backlog that ended long ago is idle once it is read.
+        let known = self.end.is_some_and(|end| record.offset() < end);
+        let written_by = if known { self.end_seen.0 } else { context.now };
         let (mut events, mut taken) = (scratch.events.drain(..), 0);
         for (index, decoded) in scratch.decoded.drain(..).enumerate() {
             let track = &mut self.tracks[index];
@@ -194,7 +217,7 @@ impl Input {
                             trouble = Some(too_early(&event, track));
                             continue;
                         }
-                        let needed = track.observe(event.time, context.now);
+                        let needed = track.observe(event.time, written_by, context.now);
                         if let Some(needed) = needed {
                             tally.late += 1;
                             trouble = Some(too_late(&event, track, needed));

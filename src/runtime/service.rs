@@ -51,7 +51,8 @@ pub(super) struct Desk {
 
 #[derive(Clone, Default)]
 pub(super) struct WorkerSlot {
-    pub stepped_at: Micros,
+    /// None until it first steps: workers start only once the broker has been reached.
+    pub stepped_at: Option<Micros>,
     pub ready: bool,
     pub done: bool,
     /// Tasks, streams and commits.
@@ -124,7 +125,7 @@ impl Service {
             memory_budget: config.memory,
             ..Status::default()
         };
-        let workers = vec![WorkerSlot { stepped_at: now, ..WorkerSlot::default() }; config.workers];
+        let workers = vec![WorkerSlot::default(); config.workers];
         Self(Arc::new(Shared {
             topics: InternalTopics::of(&config.application_id),
             config,
@@ -162,7 +163,8 @@ impl Service {
     /// Whether every worker has stepped lately. It doesn't depend on the broker.
     pub fn healthy(&self, now: Micros) -> bool {
         let desk = self.0.desk();
-        desk.workers.iter().all(|worker| worker.done || now - worker.stepped_at < LONGEST_STEP)
+        let running = desk.workers.iter().filter(|worker| !worker.done);
+        running.filter_map(|worker| worker.stepped_at).all(|at| now - at < LONGEST_STEP)
     }
 
     /// Whether every worker has joined and restored, and the instance isn't stopping.
@@ -178,7 +180,7 @@ impl Service {
         status.catalog_version = desk.release.as_ref().map_or(0, |release| release.version);
         drop(desk);
         for worker in workers {
-            status.at = status.at.max(worker.stepped_at);
+            status.at = status.at.max(worker.stepped_at.unwrap_or(status.started_at));
             status.merge(&worker.figures);
             status.merge(&worker.pattern_figures);
         }

@@ -112,13 +112,14 @@ impl Track {
         time.saturating_sub(now) > self.stream.max_future
     }
 
-    /// Takes in an event's time. If it is late, returns the `lateness` that would have saved it.
+    /// Takes in the time of an event that was in the partition by `written_by`. If it is late,
+    /// returns the `lateness` that would have saved it.
     #[inline]
-    pub fn observe(&mut self, time: Micros, now: Micros) -> Option<Micros> {
+    pub fn observe(&mut self, time: Micros, written_by: Micros, now: Micros) -> Option<Micros> {
         if let Some(target) = self.confirmed.take() {
             self.raise(target);
         }
-        (self.idle, self.silent_since, self.proposed) = (false, now, None);
+        self.break_silence(written_by);
         let (times, lateness) = (&mut self.times, self.stream.lateness);
         times.last_read = now;
         times.live |= time.abs_diff(now) <= HOUR as u64;
@@ -130,6 +131,11 @@ impl Track {
         times.seen = times.seen.max(times.capped);
         times.watermark = times.watermark.max(times.capped.saturating_sub(lateness));
         None
+    }
+
+    #[inline]
+    pub fn break_silence(&mut self, at: Micros) {
+        (self.idle, self.silent_since, self.proposed) = (false, self.silent_since.max(at), None);
     }
 
     fn raise(&mut self, target: Target) {
@@ -208,7 +214,7 @@ impl Track {
     /// The broker was out of reach for `length`, which is not silence.
     pub fn discount(&mut self, length: Micros, now: Micros) {
         self.unobserved += length;
-        (self.idle, self.silent_since, self.proposed) = (false, now, None);
+        self.break_silence(now);
     }
 
     pub fn handed_on(&mut self, bytes: u64) {

@@ -342,7 +342,7 @@ impl<L: Log> Worker<L> {
         }
         let mut desk = self.shared.desk();
         let slot = &mut desk.workers[self.index];
-        (slot.stepped_at, slot.ready, slot.done) = (now, ready, done);
+        (slot.stepped_at, slot.ready, slot.done) = (Some(now), ready, done);
         if let Some(figures) = gathered.0 {
             slot.figures = figures;
         }

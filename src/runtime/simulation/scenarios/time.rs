@@ -67,6 +67,26 @@ fn unread_records_are_not_silence() {
 }
 
 #[test]
+fn silence_runs_from_the_last_write_and_not_from_reading_it() {
+    let mut world = shop();
+    world.broker().partition("payments", 0).slow_until = START + 2 * SETTLE;
+    world.event("orders", 0, LONG_AGO, "a");
+    world.event("payments", 0, LONG_AGO + SECOND, "a");
+    world.start(&file("", &[PAID]));
+    world.run_for(2 * SETTLE + 3 * SECOND / 2);
+    assert_eq!(world.ids("paid"), ["a"]);
+}
+
+#[test]
+fn an_instance_is_healthy_until_a_worker_that_has_stepped_hangs() {
+    let mut world = shop();
+    world.start(&file("", &[PAID]));
+    assert!(world.service(0).healthy(START + HOUR) && !world.service(0).ready());
+    world.tick();
+    assert!(world.service(0).healthy(world.now) && !world.service(0).healthy(START + HOUR));
+}
+
+#[test]
 fn an_open_transaction_is_not_silence() {
     let mut world = running("idle_after: 100ms", &[&UNPAID.replace("10s", "100ms")]);
     world.event("orders", 0, world.now, "a");
