@@ -1,6 +1,6 @@
 //! Finds the orders that are not paid in time, with no Kafka and no HTTP:
 //!
-//!     cargo run --example unpaid_orders --no-default-features
+//!     cargo run --package sequela --example unpaid_orders --no-default-features
 
 use std::time::{Duration, UNIX_EPOCH};
 

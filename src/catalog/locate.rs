@@ -114,10 +114,13 @@ fn escape(text: &str) -> Option<(char, usize)> {
     Some((char::from_u32(code).unwrap_or(half), 2 + digits))
 }
 
-/// Refuses a `--` comment that swallows the next line of the file, because YAML joined the two.
+/// Refuses a `--` comment that swallows the next line of the file, because YAML joined the two; and
+/// quoted text that a YAML comment cuts short.
 pub fn check_comments(node: &Node, report: &mut Report) {
     let text = node.written();
-    if !text.contains("--") {
+    let ends_at_hash = matches!(node.kind, Kind::Scalar(_, Style::Plain))
+        && report.is_followed_by(node.place, '#');
+    if !text.contains("--") && !ends_at_hash {
         return;
     }
     let mut quote = None;
@@ -140,5 +143,13 @@ pub fn check_comments(node: &Node, report: &mut Report) {
             }
             _ => {}
         }
+    }
+    if ends_at_hash && quote.is_some() {
+        report
+            .error(
+                locate(node, text.len()..text.len(), report),
+                "YAML takes the `#` for the start of a comment",
+            )
+            .help("write the pattern as a `|` block, where `#` is plain text");
     }
 }

@@ -77,9 +77,9 @@ impl<'a> Report<'a> {
         text.get(place.start as usize..place.end as usize).unwrap_or_default()
     }
 
-    pub fn is_followed_by_colon(&self, place: Place) -> bool {
+    pub fn is_followed_by(&self, place: Place, character: char) -> bool {
         let rest = self.files[place.file as usize].text.get(place.end as usize..);
-        rest.is_some_and(|rest| rest.trim_start().starts_with(':'))
+        rest.is_some_and(|rest| rest.trim_start().starts_with(character))
     }
 
     pub fn errors(&self) -> usize {
@@ -118,7 +118,7 @@ impl<'a> Report<'a> {
         let listed: Vec<_> = known.iter().take(LISTED).map(|name| format!("`{name}`")).collect();
         match known.len() {
             0 => "there are none here".into(),
-            ..=LISTED => format!("choose from {}", listed.join(", ")),
+            1..=LISTED => format!("choose from {}", listed.join(", ")),
             _ => format!("choose from {}, ...", listed.join(", ")),
         }
     }

@@ -161,6 +161,8 @@ fn report_malformed(file: u32, text: &str, error: &ScanError, report: &mut Repor
         NO_BREAK_HELP
     } else if line.starts_with("```") {
         "remove this Markdown fence, and the one at the end"
+    } else if text[at..].starts_with(['%', '@', '`', '*']) {
+        "put double quotes around a value that begins with this character"
     } else {
         "check the indentation; text that holds `: ` or ` #` needs quotes, or a `|` block"
     };
@@ -224,6 +226,10 @@ impl Tree {
                     ScalarStyle::DoubleQuoted { .. } => Style::DoubleQuoted,
                     _ => Style::Verbatim,
                 };
+                // The parser spells a value that is left out as `~`.
+                let is_left_out =
+                    style == Style::Plain && value == "~" && report.source(place) != "~";
+                let value = if is_left_out { "".into() } else { value };
                 let extent = Extent { bytes: NODE_BYTES + value.len(), depth: 0 };
                 (Node { place, kind: Kind::Scalar(value.into(), style) }, anchor_id, extent)
             }
@@ -283,7 +289,7 @@ fn pair_up(children: Vec<Node>, report: &mut Report) -> Vec<(Node, Node)> {
             Kind::Scalar(name, Style::Plain)
                 if value.is_null()
                     && name.contains(':')
-                    && !report.is_followed_by_colon(key.place) =>
+                    && !report.is_followed_by(key.place, ':') =>
             {
                 let spaced = name.replace(NO_BREAK_SPACE, "").replacen(':', ": ", 1);
                 report

@@ -3,6 +3,7 @@
 mod access;
 mod changes;
 mod faults;
+mod flows;
 mod manual;
 mod operating;
 mod records;

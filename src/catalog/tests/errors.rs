@@ -97,6 +97,13 @@ fn what_yaml_makes_of_a_careless_file_is_explained() {
         "patterns:\n  - >\n    PATTERN p := A FROM a AS A INTO o «»-- all of them\n    WHERE A.x = 1",
         &["swallows the next"],
     );
+    refused(
+        "patterns:\n  - PATTERN p := A FROM a AS A WHERE A.x = 'no.«» #1' INTO o",
+        &["`|` block"],
+    );
+    refused("streams: {a: {time: «»@timestamp}}", &["double quotes"]);
+    let unnamed = Catalog::from_yaml("flow:\n  - renamer:\n      a:").unwrap_err();
+    assert_eq!(unnamed.0[0].message, "a name is empty");
     refused("«kafka»: {}\npatterns: []", &["unknown key `kafka`"]);
     refused("flow:\n  - «source:\u{a0}a»", &["no-break spaces"]);
     refused("streams:\n  ns:a:\n  b: {«time:\u{a0}ts»}", &["`time: ts`"]);
@@ -192,13 +199,13 @@ fn an_api_pattern_has_its_own_name_and_no_files() {
     let build = |name: &str, text: &str| {
         let mut sources = sources(&[("f.yaml", "patterns: [PATTERN p := A FROM a AS A INTO o]")]);
         sources.patterns.push(Source::new(name, text));
-        Catalog::build(&sources).into_result().map_err(|errors| errors.0[0].clone())
+        Catalog::build(&sources).into_result()
     };
     let both = build("q", "PATTERN q := O FROM o AS O INTO z").unwrap();
     assert_eq!(both.patterns[1].defined_in, DefinedIn::Api);
-    let misnamed = build("q", "\nPATTERN r := A FROM a AS A INTO z").unwrap_err();
+    let misnamed = build("q", "\nPATTERN r := A FROM a AS A INTO z").unwrap_err().0.remove(0);
     assert_eq!((misnamed.file.as_str(), misnamed.line, misnamed.column), ("q", 2, 9));
-    let taken = build("p", "PATTERN p := A FROM a AS A INTO z").unwrap_err();
+    let taken = build("p", "PATTERN p := A FROM a AS A INTO z").unwrap_err().0.remove(0);
     assert_eq!(taken.help.unwrap(), "a name belongs to the files or to the API, never both");
 }
 
