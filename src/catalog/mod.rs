@@ -70,6 +70,7 @@ impl Catalog {
     }
 
     /// The catalog of one pattern file.
+    #[cfg(test)]
     pub fn from_yaml(text: &str) -> Result<Catalog, Problems> {
         Self::build(&Sources::of_file("patterns.yaml", text)).into_result()
     }
