@@ -64,6 +64,9 @@ impl Context<'_> {
             [Kind::Text, Kind::Number] | [Kind::Number, Kind::Text] => {
                 "; declare the field's type under the stream's `fields`, or use CAST"
             }
+            [Kind::Text, Kind::Timestamp] | [Kind::Timestamp, Kind::Text] => {
+                "; use CAST(... AS TIMESTAMP)"
+            }
             _ => "",
         };
         self.unlike.messages.borrow_mut().push(format!(

@@ -86,6 +86,7 @@ impl<'a> Search<'a, '_> {
                 && one.indexes.is_empty()
         });
         let in_written_order = self.is_lone(lead) || self.branch.searched & ((1 << lead) - 1) == 0;
-        plain_count && varying.next().is_none() && in_written_order
+        let traced = variables.iter().any(|one| one.is_run() && !one.qualifiers.is_empty());
+        plain_count && !traced && varying.next().is_none() && in_written_order
     }
 }

@@ -1,23 +1,25 @@
 //! Binds a run: an event, then the next that qualifies, and so on.
 
+use crate::engine::row::Row;
+
 use super::bound::Bound;
 use super::ranges::Candidates;
 use super::{Flow, Search};
 
 impl<'a> Search<'a, '_> {
     pub(super) fn runs(&mut self, index: usize, candidates: &Candidates<'a>) -> Flow {
-        // Without qualifiers a run is neighbours in the buffer, and can be grown from either end.
+        // Without qualifiers a run is neighbours in the buffer.
         let neighbours = self.branch.variables[index].qualifiers.is_empty();
-        let backwards = neighbours && candidates.last.len() <= candidates.first.len();
+        let backwards = candidates.last.len() <= candidates.first.len();
         for fixed in if backwards { candidates.last.clone() } else { candidates.first.clone() } {
             let first = (!backwards).then(|| (index, &candidates.buffer.rows[fixed]));
             if self.best.is_some() && self.is_beaten(first) {
                 break;
             }
-            if backwards {
-                self.grow_backwards(index, candidates, fixed)?;
-            } else {
-                self.grow_forwards(index, candidates, fixed, neighbours)?;
+            match (backwards, neighbours) {
+                (true, true) => self.grow_backwards(index, candidates, fixed)?,
+                (true, false) => self.trace_backwards(index, candidates, fixed)?,
+                (false, _) => self.grow_forwards(index, candidates, fixed, neighbours)?,
             }
             self.bound[index] = Bound::default();
         }
@@ -29,15 +31,8 @@ impl<'a> Search<'a, '_> {
         let rows = &candidates.buffer.rows;
         for first in (candidates.first.start..=last).rev().take(max) {
             self.spend(1)?;
-            let row = &rows[first];
             // An element that fails ends the run at once: every longer one would hold it too.
-            let fits = self.is_free(index, row)
-                && self.passes_stepwise(index, row, None, |test| !test.from_second)
-                && (first == last
-                    || self.passes_stepwise(index, &rows[first + 1], Some(row), |test| {
-                        test.from_second
-                    }));
-            if !fits {
+            if !self.admits_before(index, &rows[first], (first < last).then(|| &rows[first + 1])) {
                 break;
             }
             if last + 1 - first >= min && first < candidates.first.end {
@@ -46,6 +41,58 @@ impl<'a> Search<'a, '_> {
             }
         }
         Ok(())
+    }
+
+    /// With qualifiers, an event can be the next of several, so the runs that end in it form a tree.
+    fn trace_backwards(&mut self, index: usize, candidates: &Candidates<'a>, last: usize) -> Flow {
+        let variable = &self.branch.variables[index];
+        let (min, max) = variable.counts();
+        let rows = &candidates.buffer.rows;
+        // From the last element back, each with the earliest event tried as the one before it.
+        let mut path: Vec<(usize, usize)> = Vec::new();
+        let mut entering = Some(last);
+        loop {
+            if let Some(first) = entering.take()
+                && self.admits_before(
+                    index,
+                    &rows[first],
+                    path.last().map(|(next, _)| &rows[*next]),
+                )
+            {
+                path.push((first, first));
+                if path.len() >= min && first < candidates.first.end {
+                    self.spend(path.len())?;
+                    self.bound[index] =
+                        Bound::Many(path.iter().rev().map(|(at, _)| &rows[*at]).collect());
+                    self.conclude(index)?;
+                }
+            }
+            let full = path.len() == max;
+            let Some((element, tried)) = path.last_mut() else { return Ok(()) };
+            if full || *tried == candidates.first.start {
+                path.pop();
+                continue;
+            }
+            *tried -= 1;
+            let scope = self.scope();
+            let follows = |at: usize| {
+                scope.qualifies(index, &variable.qualifiers, &rows[at], Some(&rows[*tried]))
+            };
+            let next = follows(*element)
+                .then(|| (*tried + 1..=*element).find(|at| follows(*at)))
+                .flatten();
+            entering = (next == Some(*element)).then_some(*tried);
+            self.spend(next.map_or(1, |next| next - *tried))?;
+        }
+    }
+
+    /// Whether `row` can be the run's element ahead of `next`.
+    fn admits_before(&mut self, index: usize, row: &'a Row, next: Option<&'a Row>) -> bool {
+        self.is_free(index, row)
+            && self.passes_stepwise(index, row, None, |test| !test.from_second)
+            && next.is_none_or(|next| {
+                self.passes_stepwise(index, next, Some(row), |test| test.from_second)
+            })
     }
 
     fn grow_forwards(

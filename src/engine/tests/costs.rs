@@ -35,6 +35,12 @@ fn stored_events_that_cannot_match_cost_nothing() {
 }
 
 #[test]
+fn a_flat_series_is_not_walked_again_from_each_start_of_a_rising_run() {
+    let pattern = "PATTERN p := A[NEXT 4] FROM e AS A WHERE A[i].v > A[i-1].v WITHIN 1h INTO out";
+    assert!(steps(pattern, 400, |_| r#""v":1"#.into()) < 400 * 400);
+}
+
+#[test]
 fn a_range_condition_skips_whole_blocks() {
     let pattern = "PATTERN p := A SEQ B FROM e AS A, e AS B WHERE A.v > B.v WITHIN 1h SELECT A.t AS a, B.t AS b INTO out";
     let fields = |time: i64| format!(r#""v":{}"#, if time == 700 { 703 } else { time });
