@@ -1,7 +1,7 @@
 //! Complex event processing: compile patterns, push events, advance time, take matches.
 //!
 #![doc = include_str!("../docs/library.md")]
-#![allow(dead_code, unused_imports)]
+#![cfg_attr(not(feature = "service"), allow(dead_code, unused_imports))]
 
 mod catalog;
 #[cfg(feature = "service")]

@@ -10,7 +10,7 @@ pub use key::{canonical, stable_hash};
 pub use projection::{Column, Projection};
 pub use stored::{ColumnMap, Corrupt, Reader, Writer};
 pub use time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, Rfc3339, SECOND, Spelled};
-pub use value::{Kind, Object, Text, Value};
+pub use value::{Kind, Text, Value};
 
 /// A stream's index in the plan. It holds within one process only: store the stream's name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

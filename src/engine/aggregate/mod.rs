@@ -18,6 +18,7 @@ const LARGEST_TERM: f64 = 1e290;
 const LARGEST_SQUARED: f64 = 1e140;
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "most totals live on the stack, for one match")]
 pub enum Total {
     Count(i64),
     Distinct(AHashMap<Value, i64>),
@@ -46,12 +47,12 @@ impl Total {
             (_, Value::Null) | (Self::Extreme { .. }, Value::List(_) | Value::Object(_)) => {}
             (Self::Count(count), _) => *count += sign,
             (Self::Distinct(counts), _) => match counts.entry(value.clone()) {
-                hash_map::Entry::Occupied(count) if count.get() + sign == 0 => drop(count.remove()),
+                hash_map::Entry::Occupied(count) if count.get() + sign == 0 => _ = count.remove(),
                 count => *count.or_default() += sign,
             },
             (Self::Extreme { values, .. }, _) => match values.entry(Ordered(value.clone())) {
                 btree_map::Entry::Occupied(count) if count.get() + sign == 0 => {
-                    drop(count.remove())
+                    _ = count.remove()
                 }
                 count => *count.or_default() += sign,
             },
