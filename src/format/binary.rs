@@ -43,6 +43,26 @@ impl Fault {
 
 #[inline(always)]
 pub fn varint(bytes: &mut &[u8]) -> Result<u64, Fault> {
+    if let [small @ ..0x80, rest @ ..] = *bytes {
+        *bytes = rest;
+        return Ok(u64::from(*small));
+    }
+    let word = bytes.first_chunk().map_or(u64::MAX, |word| u64::from_le_bytes(*word));
+    let last_bytes = !word & 0x8080_8080_8080_8080;
+    if last_bytes == 0 {
+        return long_varint(bytes);
+    }
+    *bytes = &bytes[last_bytes.trailing_zeros() as usize / 8 + 1..];
+    // Closes the gaps between neighbours: sevens to 14 bits, those to 28, and those to 56.
+    let word = word & (last_bytes ^ (last_bytes - 1));
+    let word = (word & 0x007f_007f_007f_007f) | (word & 0x7f00_7f00_7f00_7f00) >> 1;
+    let word = (word & 0x0000_3fff_0000_3fff) | (word & 0x3fff_0000_3fff_0000) >> 2;
+    Ok((word & 0x0fff_ffff) | (word >> 32) << 28)
+}
+
+/// One of more than eight bytes, or one near the end.
+#[inline]
+fn long_varint(bytes: &mut &[u8]) -> Result<u64, Fault> {
     let mut number = 0;
     for (i, &byte) in bytes.iter().enumerate().take(10) {
         number |= u64::from(byte & 0x7f) << (7 * i);

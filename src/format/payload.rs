@@ -23,6 +23,7 @@ pub struct Payloads {
     /// The stream's own schema, which stands in for the registry's.
     given: Option<Result<Compiled, DecodeError>>,
     schemas: Arc<dyn Schemas>,
+    has_registry: bool,
     compiled: AHashMap<SchemaId, Result<Compiled, DecodeError>>,
 }
 
@@ -50,7 +51,15 @@ impl Payloads {
         let given =
             schema.map(|schema| Compiled::new(SchemaKind::of(format), &schema.0, &[], shape));
         let json = json::Projector::new(shape);
-        Self { format, shape: shape.clone(), json, given, schemas, compiled: AHashMap::new() }
+        Self {
+            format,
+            shape: shape.clone(),
+            json,
+            given,
+            has_registry: schemas.is_configured(),
+            schemas,
+            compiled: AHashMap::new(),
+        }
     }
 
     /// Fills `slots` from the value. False if that is no object, and must be read whole.
@@ -58,6 +67,11 @@ impl Payloads {
     pub fn project(&mut self, record: &Record, slots: &mut [Value]) -> Result<bool, DecodeError> {
         if self.format == Format::Json && record.value.first() == Some(&b'{') {
             return self.json.project(record.value, slots);
+        }
+        if let Some(Ok(Compiled::Avro(plain))) = &self.given
+            && !self.has_registry
+        {
+            return plain.project(record.value, slots);
         }
         match self.body(record)? {
             Body::Json(projector, bytes) => projector.project(bytes, slots),
@@ -74,7 +88,7 @@ impl Payloads {
     pub fn key(&mut self, record: &Record) -> Result<Value, DecodeError> {
         let Some(key) = record.key else { return Ok(Value::Null) };
         if let Some(frame) = wire::frame(Part::Key, key, record.headers)
-            && self.schemas.is_configured()
+            && self.has_registry
             && frame.id != SchemaId::Number(0)
             && (self.format != Format::Json || frame.in_header.is_some())
         {
@@ -95,7 +109,7 @@ impl Payloads {
         // Plain Avro may begin with any byte, so a frame counts only if the record doesn't fit.
         let frame = frame.filter(|_| match &self.given {
             Some(Ok(Compiled::Avro(plain))) => {
-                self.schemas.is_configured() && plain.types().length(bytes) != Ok(bytes.len())
+                self.has_registry && plain.types().length(bytes) != Ok(bytes.len())
             }
             _ => true,
         });
@@ -108,7 +122,7 @@ impl Payloads {
             (Format::Json, _) | (Format::JsonSchema, None) => {
                 Ok(Body::Json(&mut self.json, bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)))
             }
-            (Format::JsonSchema, Some(frame)) if !self.schemas.is_configured() => {
+            (Format::JsonSchema, Some(frame)) if !self.has_registry => {
                 Ok(Body::Json(&mut self.json, frame.body))
             }
             (format, Some(frame)) if self.given.is_none() || format == Format::Avro => {

@@ -39,7 +39,8 @@ fn a_backtest_reads_its_stretch_and_leaves_no_trace() {
         writer.send(&app.name("APP.names"), 0, &json!({"user": user, "name": number}).to_string());
         for (partition, event) in crate::pair(&user, number * 3_600).iter().enumerate() {
             let (value, time) = (event.to_string(), event["ts"].as_i64().unwrap());
-            let record = BaseRecord::to(&topic).partition(partition as i32).payload(value.as_bytes());
+            let record =
+                BaseRecord::to(&topic).partition(partition as i32).payload(value.as_bytes());
             writer.send_record(record.timestamp(time));
         }
     }
@@ -49,7 +50,10 @@ fn a_backtest_reads_its_stretch_and_leaves_no_trace() {
     // The end falls between the two events of the seventh pair.
     let [matches, messages] = backtest(3 * 3_600, 6 * 3_600 + 1);
     assert_eq!(matches, "{\"name\":3}\n{\"name\":4}\n{\"name\":5}\n");
-    assert!(messages.contains(&format!("warning: {topic}[2] offset 0: invalid JSON")), "{messages}");
+    assert!(
+        messages.contains(&format!("warning: {topic}[2] offset 0: invalid JSON")),
+        "{messages}"
+    );
     assert!(messages.contains("read 14, matched 3, late 0"), "{messages}");
     assert_eq!(backtest(0, 1 << 32)[0].lines().count(), 10);
 
@@ -57,6 +61,7 @@ fn a_backtest_reads_its_stretch_and_leaves_no_trace() {
         assert!(!app.kafka.has_topic(&app.name(made)));
     }
     let lookup: BaseConsumer = app.kafka.config().create().unwrap();
-    let groups = wait_for("the groups", || lookup.fetch_group_list(None, Duration::from_secs(5)).ok());
+    let groups =
+        wait_for("the groups", || lookup.fetch_group_list(None, Duration::from_secs(5)).ok());
     assert!(groups.groups().iter().all(|group| !group.name().contains(&app.id)));
 }

@@ -1,6 +1,7 @@
 //! The service on a real broker.
 
 mod access;
+mod backtest;
 mod changes;
 mod faults;
 mod flows;
@@ -8,7 +9,9 @@ mod manual;
 mod operating;
 mod records;
 mod recovery;
+mod registry;
 mod reset;
+mod schemas;
 mod secure_broker;
 mod security;
 mod shop;

@@ -19,7 +19,8 @@ patterns: ['PATTERN every := E FROM events AS E SELECT user INTO APP.out']
 const GUID: &str = "00000000-0000-0000-0000-00000000002a";
 
 fn schema_answer() -> String {
-    let schema = json!({"type": "record", "name": "E", "fields": [{"name": "user", "type": "string"}]});
+    let schema =
+        json!({"type": "record", "name": "E", "fields": [{"name": "user", "type": "string"}]});
     json!({"schema": schema.to_string()}).to_string()
 }
 
@@ -49,28 +50,34 @@ fn answer(mut connection: TcpStream, state: &Mutex<State>) {
         (Some(status), _) => (status, "<html>not now</html>".into()),
         _ if given != state.authorization => (401, String::new()),
         (_, ("/schemas/guids", _)) if !state.knows_guids => (404, String::new()),
-        (_, ("/schemas/ids", "1") | ("/schemas/guids", GUID) | (_, "latest")) => (200, schema_answer()),
+        (_, ("/schemas/ids", "1") | ("/schemas/guids", GUID) | (_, "latest")) => {
+            (200, schema_answer())
+        }
         _ => (404, json!({"error_code": 40403, "message": "no such schema"}).to_string()),
     };
-    let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}", body.len());
+    let head =
+        format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}", body.len());
     write!(connection, "{head}\r\n\r\n{body}").ok();
 }
 
 /// What `check --config` says with these settings of the registry, if it fails.
 fn refusal(settings: &[(&str, &str)], app: &App) -> Option<String> {
-    let variables = settings.iter().map(|(name, value)| (format!("SEQUELA__SCHEMA_REGISTRY__{name}"), value));
+    let variables =
+        settings.iter().map(|(name, value)| (format!("SEQUELA__SCHEMA_REGISTRY__{name}"), value));
     let output = app.command("check").envs(variables).output().unwrap();
     (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into_owned())
 }
 
 #[test]
 fn an_outage_is_waited_out_and_only_unknown_schemas_are_dead_letters() {
-    let (state, url) = start_stub(State { failure: Some(503), knows_guids: true, ..State::default() });
+    let (state, url) =
+        start_stub(State { failure: Some(503), knows_guids: true, ..State::default() });
     let mut app = App::new(shared_kafka(), PATTERNS);
     app.set("schema_registry/url", &url).create_topic("APP.events", 1);
     let (topic, writer) = (app.name("APP.events"), app.kafka.writer());
     let guid = |number: u128| [&[1][..], &number.to_be_bytes()].concat();
-    let header = OwnedHeaders::new().insert(Header { key: "__value_schema_id", value: Some(&guid(42)) });
+    let header =
+        OwnedHeaders::new().insert(Header { key: "__value_schema_id", value: Some(&guid(42)) });
     writer.send(&topic, 0, "\0\0\0\0\x01\x02a");
     writer.send(&topic, 0, "\0\0\0\0\x09\x02x");
     writer.send_record(BaseRecord::to(&topic).payload(&b"\x02b"[..]).headers(header));
@@ -105,7 +112,8 @@ fn app_to_check() -> App {
 
 #[test]
 fn logins_are_sent_and_never_shown() {
-    let (state, url) = start_stub(State { authorization: Some("Basic YW5uOnNAY3JldA=="), ..State::default() });
+    let (state, url) =
+        start_stub(State { authorization: Some("Basic YW5uOnNAY3JldA=="), ..State::default() });
     let (app, in_url) = (app_to_check(), |login: &str| url.replace("//", &format!("//{login}@")));
     assert_eq!(refusal(&[("URL", &url), ("USERNAME", "ann"), ("PASSWORD", "s@cret")], &app), None);
     assert_eq!(refusal(&[("URL", &in_url("ann:s%40cret"))], &app), None);
@@ -116,7 +124,11 @@ fn logins_are_sent_and_never_shown() {
     let second = format!("http://127.0.0.1:{},{url}", free_port());
     assert_eq!(refusal(&[("URL", &second), ("TOKEN", "t0ken")], &app), None);
     state.lock().unwrap().failure = Some(404);
-    assert!(refusal(&[("URL", &url)], &app).unwrap().contains("check the path in `schema_registry.url`"));
+    assert!(
+        refusal(&[("URL", &url)], &app)
+            .unwrap()
+            .contains("check the path in `schema_registry.url`")
+    );
     assert!(refusal(&[], &app).unwrap().contains("needs the `schema_registry` setting"));
 }
 
@@ -144,7 +156,12 @@ fn tls_checks_both_sides() {
     let _server = Process::start(&mut openssl(&serve), &app.path("server.log"));
     wait_until("the TLS server", || TcpStream::connect(("127.0.0.1", port)).is_ok());
     let url = format!("https://127.0.0.1:{port}");
-    let all = [("URL", &*url), ("CA_FILE", "server.pem"), ("CERTIFICATE_FILE", "client.pem"), ("KEY_FILE", "client.key")];
+    let all = [
+        ("URL", &*url),
+        ("CA_FILE", "server.pem"),
+        ("CERTIFICATE_FILE", "client.pem"),
+        ("KEY_FILE", "client.key"),
+    ];
     assert_eq!(refusal(&all, &app), None);
     assert!(refusal(&all[..2], &app).unwrap().contains("no usable answer"));
     assert!(refusal(&all[..1], &app).unwrap().contains("certificate verify failed"));

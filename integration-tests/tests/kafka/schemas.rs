@@ -70,7 +70,9 @@ fn a_real_clients_records_match_and_it_reads_our_avro() {
     let client = |arguments: &[&str]| {
         let mut client = Command::new(&python);
         client.arg("-B").arg(repository().join("integration-tests/registry/client.py"));
-        printed(client.args([app.kafka.servers(), &url]).args(arguments.iter().map(|it| app.name(it))))
+        printed(
+            client.args([app.kafka.servers(), &url]).args(arguments.iter().map(|it| app.name(it))),
+        )
     };
     formats.iter().for_each(|format| app.create_topic(&format!("APP.{format}"), 1));
     client(&["write", "APP"]);
@@ -83,7 +85,8 @@ fn a_real_clients_records_match_and_it_reads_our_avro() {
     assert_eq!(letter.headers["sequela.error.reason"], "unknown_schema");
     service.stop();
 
-    let mut derived: Vec<_> = client(&["read", "APP.derived", "3"]).lines().map(String::from).collect();
+    let mut derived: Vec<_> =
+        client(&["read", "APP.derived", "3"]).lines().map(String::from).collect();
     derived.sort();
     let rest = r#""user":"ann","amount":900.1,"kind":"CARD","place":{"city":"Z\u00fcrich"},"at":"2025-01-15 08:00:02+00:00","till":"till-1""#;
     assert_eq!(derived, formats.map(|format| format!(r#"{{"format":"{format}",{rest}}}"#)));
@@ -93,7 +96,10 @@ fn a_real_clients_records_match_and_it_reads_our_avro() {
         r#"{"amount":"900.10","day":"2025-01-15","id":"00000000-0000-0000-0000-000000000001","tags":{"risk":3},"note":"new"}"#
     );
 
-    app.write("patterns/main.yaml", &patterns.replace("A.kind = 'CASH'", "A.knd = 1 AND A.user = 1"));
+    app.write(
+        "patterns/main.yaml",
+        &patterns.replace("A.kind = 'CASH'", "A.knd = 1 AND A.user = 1"),
+    );
     let checked = app.command("check").output().unwrap();
     let said = String::from_utf8_lossy(&checked.stderr);
     assert_eq!(checked.status.code(), Some(1));

@@ -24,7 +24,7 @@ use crate::format::parse_time;
 use crate::plan::{Plan, Rules, explain};
 use backtest::Topics;
 pub use inputs::{Input, wrong_usage};
-pub use merge::{Batch, Source};
+pub use merge::Source;
 use merge::{Merge, Partitions};
 use print::Printer;
 use readers::Readers;

@@ -23,10 +23,29 @@ impl Types {
     }
 
     /// The length of the record that `bytes` begin with.
+    #[inline]
     pub fn length(&self, bytes: &[u8]) -> Result<usize, DecodeError> {
-        let mut reader = Reader::new(self, bytes);
-        reader.skip::<false>(self.root, 0).map_err(|fault| fault.explain("Avro"))?;
-        Ok(bytes.len() - reader.rest.len())
+        let mut rest = bytes;
+        let mut pass = |of: Type| match of {
+            // The usual fields are passed with no reader, which keeps `rest` in registers.
+            Type::Int | Type::Long | Type::Timestamp(_) => binary::varint(&mut rest).map(drop),
+            Type::Double => binary::take(&mut rest, 8).map(drop),
+            Type::String => {
+                let length = usize::try_from(binary::unzigzag(binary::varint(&mut rest)?));
+                binary::take(&mut rest, length.map_err(|_| Fault::Length)?).map(drop)
+            }
+            _ => {
+                let mut reader = Reader { rest, ..Reader::new(self, bytes) };
+                reader.skip::<false>(of, 0).map(|()| rest = reader.rest)
+            }
+        };
+        let passed = match self.root {
+            Type::Record(index) => {
+                self.records[index as usize].iter().try_for_each(|it| pass(it.of))
+            }
+            other => pass(other),
+        };
+        passed.map(|()| bytes.len() - rest.len()).map_err(|fault| fault.explain("Avro"))
     }
 }
 

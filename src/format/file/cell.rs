@@ -69,7 +69,8 @@ fn spelled(cell: &str, mark: char) -> Option<Cow<'_, str>> {
         return None;
     }
     let is_plain = all_digits(whole);
-    if !is_plain && !(whole.is_empty() && fraction.is_some()) {
+    let is_only_fraction = whole.is_empty() && fraction.is_some();
+    if !is_plain && !is_only_fraction {
         let other = if mark == '.' { ',' } else { '.' };
         let groups: Vec<_> = whole.split([other, '\u{a0}', '\u{202f}', '\'', '\u{2019}']).collect();
         let grouped = groups.iter().all(|group| all_digits(group))

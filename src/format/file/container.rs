@@ -68,6 +68,28 @@ impl Container {
         self.at = 0;
         Ok(())
     }
+
+    /// Finds where the block's next records end, and copies them all at once.
+    fn take_records(&mut self, chunk: &mut Chunk) -> io::Result<()> {
+        let (rest, start) = (&self.block[self.at..], chunk.bytes.len());
+        let (mut taken, mut outcome) = (0, Ok(()));
+        while self.left > 0 && taken < CHUNK_BYTES / 2 {
+            self.count += 1;
+            let length = match self.types.length(&rest[taken..]) {
+                Ok(length) => length,
+                Err(why) => {
+                    outcome = Err(damaged(format!("record {}: {why}", self.count)));
+                    break;
+                }
+            };
+            chunk.records.push((self.count, Ok(start + taken..start + taken + length)));
+            taken += length;
+            self.left -= 1;
+        }
+        chunk.bytes.extend_from_slice(&rest[..taken]);
+        self.at += taken;
+        outcome
+    }
 }
 
 impl Split for Container {
@@ -84,15 +106,7 @@ impl Split for Container {
                 self.next_block()?;
                 continue;
             }
-            let rest = &self.block[self.at..];
-            self.count += 1;
-            let length = self.types.length(rest);
-            let length = length.map_err(|why| damaged(format!("record {}: {why}", self.count)))?;
-            let start = chunk.bytes.len();
-            chunk.bytes.extend_from_slice(&rest[..length]);
-            chunk.records.push((self.count, Ok(start..start + length)));
-            self.at += length;
-            self.left -= 1;
+            self.take_records(chunk)?;
         }
         Ok(true)
     }

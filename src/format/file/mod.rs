@@ -25,12 +25,14 @@ const CHUNK_BYTES: usize = 96 << 10;
 
 type Bytes = Box<dyn Read + Send>;
 
+type Place = Result<Range<usize>, Box<DecodeError>>;
+
 /// Consecutive records of a file.
 #[derive(Debug, Default)]
 pub struct Chunk {
     bytes: Vec<u8>,
     /// Each record's line, and where it is in `bytes`.
-    records: Vec<(u64, Result<Range<usize>, Box<DecodeError>>)>,
+    records: Vec<(u64, Place)>,
     /// The number of the first record in its file, from 0.
     pub first: i64,
     pub warnings: Vec<String>,
