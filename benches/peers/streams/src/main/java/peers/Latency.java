@@ -20,14 +20,13 @@ import org.apache.kafka.clients.producer.ProducerRecord;
  */
 final class Latency {
   private static final long MICROS = 1_000_000;
-  /** Sending goes on for this long after the matches that count, so that none waits on silence. */
-  private static final long TAIL = MICROS;
 
   private final long epochAtZero = System.currentTimeMillis() * 1000 - System.nanoTime() / 1000;
   private final Client client;
   private final String input;
   private final String output;
   private final List<Template> templates;
+  private volatile boolean isDone;
 
   /** An event's key, and its JSON after the time. */
   private record Template(byte[] key, String rest) {
@@ -45,50 +44,56 @@ final class Latency {
     }
   }
 
-  /** The first third of the time warms up, and is left out. */
+  /** The seconds start at the first match. Their first third warms up, and is left out. */
   String measure(long rate, long seconds) {
-    long start = now();
-    long end = start + seconds * MICROS;
-    CompletableFuture<Long> sent = CompletableFuture.supplyAsync(() -> send(rate, start, end + TAIL));
-    long[] sorted = receive(start + seconds * MICROS / 3, end);
-    return "\"rate\":" + sent.join() * MICROS / (end + TAIL - start)
-        + ",\"matches\":" + sorted.length
-        + ",\"p50\":" + sorted[sorted.length / 2] / 1e3
-        + ",\"p99\":" + sorted[(int) (sorted.length * 0.99)] / 1e3
-        + ",\"max\":" + sorted[sorted.length - 1] / 1e3;
+    try (KafkaConsumer<byte[], byte[]> consumer = client.reader(output)) {
+      CompletableFuture<Long> achieved = CompletableFuture.supplyAsync(() -> send(rate));
+      long[] sorted = receive(consumer, seconds * MICROS);
+      isDone = true;
+      return "\"rate\":" + achieved.join()
+          + ",\"matches\":" + sorted.length
+          + ",\"p50\":" + sorted[sorted.length / 2] / 1e3
+          + ",\"p99\":" + sorted[(int) (sorted.length * 0.99)] / 1e3
+          + ",\"max\":" + sorted[sorted.length - 1] / 1e3;
+    }
   }
 
-  private long send(long rate, long start, long end) {
-    long count = 0;
+  /** Returns the rate that it kept. */
+  private long send(long rate) {
     try (KafkaProducer<byte[], byte[]> producer = client.producer(5)) {
-      for (long now = now(); now < end; now = now()) {
+      producer.partitionsFor(input);
+      long count = 0;
+      long start = now();
+      for (long now = start; !isDone; now = now()) {
         if (count * MICROS / rate > now - start) {
           LockSupport.parkNanos(500_000);
           continue;
         }
         Template event = templates.get((int) (count++ % templates.size()));
-        producer.send(new ProducerRecord<>(input, event.key, Client.bytes("{\"ts\":" + now + event.rest)));
+        byte[] value = Client.bytes("{\"ts\":" + now + event.rest);
+        producer.send(new ProducerRecord<>(input, event.key, value));
       }
+      return count * MICROS / (now() - start);
     }
-    return count;
   }
 
-  /** Reads until every partition is past the end, so that slow matches are not left out. */
-  private long[] receive(long from, long end) {
+  /** Reads until every partition is well past the end, so that slow matches are not left out. */
+  private long[] receive(KafkaConsumer<byte[], byte[]> consumer, long length) {
     LongStream.Builder latencies = LongStream.builder();
+    long giveUp = now() + length + 90 * MICROS;
+    long start = 0;
     int unfinished = (1 << Client.PARTITIONS) - 1;
-    try (KafkaConsumer<byte[], byte[]> consumer = client.reader(output)) {
-      while (unfinished != 0) {
-        if (now() > end + 60 * MICROS) {
-          throw new IllegalStateException("the matches are more than a minute behind");
-        }
-        for (ConsumerRecord<byte[], byte[]> match : consumer.poll(Duration.ofMillis(100))) {
-          long stamp = Matches.read(match.value())[2];
-          if (stamp >= end + TAIL / 2) {
-            unfinished &= ~(1 << match.partition());
-          } else if (stamp >= from && stamp < end) {
-            latencies.add(now() - stamp);
-          }
+    while (unfinished != 0) {
+      if (now() > giveUp) {
+        throw new IllegalStateException("the matches are more than a minute behind");
+      }
+      for (ConsumerRecord<byte[], byte[]> match : consumer.poll(Duration.ofMillis(100))) {
+        start = start == 0 ? now() : start;
+        long stamp = Matches.read(match.value())[2];
+        if (stamp >= start + length + MICROS) {
+          unfinished &= ~(1 << match.partition());
+        } else if (stamp >= start + length / 3 && stamp < start + length) {
+          latencies.add(now() - stamp);
         }
       }
     }
