@@ -1,6 +1,7 @@
 //! The service on a real broker.
 
 mod access;
+mod api;
 mod backtest;
 mod changes;
 mod faults;

@@ -22,7 +22,7 @@ fn a_wrong_password_is_named_and_never_shown() {
     let mut service = app.spawn();
     service.wait_for_log("refused the credentials");
     assert_eq!(service.get("/readyz").0, 503);
-    for shown in [service.get("/metrics").1, service.get("/api/v1/status").1, service.log()] {
+    for shown in [service.get("/metrics").1, service.get("/api/v1/instances").1, service.log()] {
         assert!(!shown.contains("not-the-password"));
     }
 }

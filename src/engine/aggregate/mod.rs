@@ -51,9 +51,7 @@ impl Total {
                 count => *count.or_default() += sign,
             },
             (Self::Extreme { values, .. }, _) => match values.entry(Ordered(value.clone())) {
-                btree_map::Entry::Occupied(count) if count.get() + sign == 0 => {
-                    _ = count.remove()
-                }
+                btree_map::Entry::Occupied(count) if count.get() + sign == 0 => _ = count.remove(),
                 count => *count.or_default() += sign,
             },
             (Self::Arithmetic { function, durations, .. }, Value::Duration(length)) => {

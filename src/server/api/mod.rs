@@ -16,6 +16,7 @@ mod shown;
 mod streams;
 mod tail;
 mod timeline;
+mod trials;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -79,10 +80,10 @@ const ROUTES: &[(MethodFilter, &str, Kind, Handler)] = {
         (M::POST, "/patterns/{name}/start", Change, changes::start),
         (M::GET, "/patterns/{name}/plan", Look, figures::plan),
         (M::GET, "/patterns/{name}/matches", Read, tail::matches),
-        (M::GET, "/patterns/{name}/matches/{id}", Rerun, rerun::events_of_match),
-        (M::GET, "/patterns/{name}/why", Rerun, rerun::why),
+        (M::GET, "/patterns/{name}/matches/{id}", Rerun, trials::events_of_match),
+        (M::GET, "/patterns/{name}/why", Rerun, trials::why),
         (M::POST, "/validate", Check, proposal::validate),
-        (M::POST, "/dry-run", Rerun, rerun::dry_run),
+        (M::POST, "/dry-run", Rerun, trials::dry_run),
         (M::GET, "/streams", Look, streams::list),
         (M::GET, "/streams/{name}/sample", Read, streams::sample),
         (M::GET, "/dead-letters", Read, tail::dead_letters),

@@ -83,8 +83,8 @@ impl Excerpt {
         Self::read(topics, stretches)
     }
 
-    /// The records stamped within `times`, found by the broker's index. Where that finds none, as
-    /// when timestamps and event times differ, a topic's last `otherwise` offsets.
+    /// The records stamped within `times`, found by the broker's index. If no topic has any, as
+    /// when timestamps and event times differ, the last `otherwise` offsets.
     pub fn around(
         topics: &dyn Topics,
         names: &[&str],
@@ -92,21 +92,21 @@ impl Excerpt {
         otherwise: usize,
     ) -> Result<Self, Error> {
         let mut stretches = Vec::new();
-        for name in names {
+        for &name in names {
             let at = |time: Micros| topics.offsets_at(name, time.max(0)).map_err(unavailable);
-            let (starts, ends) = (at(times.start)?, at(times.end)?);
-            let mut found = last_offsets(topics, name, otherwise).map_err(unavailable)?;
-            if starts != ends {
-                for ((stretch, start), end) in found.iter_mut().zip(starts).zip(ends) {
-                    (stretch.from.offset, stretch.end) =
-                        (start.unwrap_or(stretch.end), end.unwrap_or(stretch.end));
-                    // All that is stamped within the times is there.
-                    stretch.cut = false;
-                }
-            }
-            stretches.extend(found);
+            let bounds = at(times.start)?.into_iter().zip(at(times.end)?);
+            let held = (0..).zip(topics.offsets(name).map_err(unavailable)?);
+            stretches.extend(held.zip(bounds).map(|((partition, held), (start, end))| Stretch {
+                from: Place { topic: name.into(), partition, offset: start.unwrap_or(held.end) },
+                end: end.unwrap_or(held.end),
+                // The caller chose the times to hold all that matters.
+                cut: false,
+            }));
         }
-        Self::read(topics, stretches)
+        match stretches.iter().any(|stretch| stretch.from.offset < stretch.end) {
+            true => Self::read(topics, stretches),
+            false => Self::last(topics, names, otherwise),
+        }
     }
 
     fn read(topics: &dyn Topics, stretches: Vec<Stretch>) -> Result<Self, Error> {

@@ -20,11 +20,17 @@ pub fn selecting_events(catalog: &Catalog, name: &str) -> Catalog {
         let pattern = &mut Arc::make_mut(definition).pattern;
         pattern.select = Some(selection(pattern));
         pattern.sinks = vec![(Sink::Print, Span::default())];
-        // Which match ends a suppression depends on all before it, so a run that starts midway
-        // would report others. Without it, it reports those too.
-        pattern.suppress = None;
     }
     catalog
+}
+
+/// Which matches `SUPPRESS` and `CONSUMING` let through depends on all that came before, so a run
+/// that starts midway may report others. This takes one of them away; None when both are gone.
+pub fn loosened(catalog: &Catalog, name: &str) -> Option<Catalog> {
+    let mut catalog = catalog.clone();
+    let definition = catalog.patterns.iter_mut().find(|each| each.pattern.name == name)?;
+    let pattern = &mut Arc::make_mut(definition).pattern;
+    (pattern.suppress.take().is_some() || std::mem::take(&mut pattern.consuming)).then_some(catalog)
 }
 
 /// Two items for each variable that can be bound: its events, then their times.

@@ -1,0 +1,141 @@
+//! The questions that are answered by running a pattern again: dry runs, the events of a match,
+//! and `why`.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::error::{Code, Error, unavailable};
+use super::proposal::Proposal;
+use super::recent::{Excerpt, MOST_RECORDS};
+use super::rerun::{Input, inputs, lateness, run, topics, with_upstream};
+use super::{Answer, Api, Call, bounded, definition, ok, shown, timeline};
+use crate::catalog::Catalog;
+use crate::event::{MILLISECOND, Micros, SECOND};
+use crate::format::{parse_time, write_key};
+use crate::plan::{Plan, Rules};
+use crate::why::{Question, Why};
+
+const USUAL_RECORDS: usize = 10_000;
+const MATCHES_SHOWN: usize = 100;
+/// How far a record's timestamp is taken to differ from its event's time, beyond `lateness`.
+const STAMP_SLACK: Micros = 10 * SECOND;
+
+fn recent(api: &Api, catalog: &Catalog, records: Option<usize>) -> Result<Excerpt, Error> {
+    let records = bounded("records", records, USUAL_RECORDS, MOST_RECORDS)?;
+    Excerpt::last(&*api.backend.topics, &topics(catalog), records)
+}
+
+pub fn dry_run(api: &Api, call: &Call) -> Answer {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Depth {
+        records: Option<usize>,
+    }
+    let (Depth { records }, text) = (call.query()?, Proposal::text_of(call)?);
+    let proposal = Proposal::check(api, &*api.release()?, &text, None);
+    let (catalog, name) = (with_upstream(proposal.catalog()?, &proposal.name), &proposal.name);
+    let excerpt = recent(api, &catalog, records)?;
+
+    let (mut total, mut newest) = (0_u64, VecDeque::new());
+    let (input, plan) = run(api, &catalog, name, &excerpt, Micros::MAX, |found| {
+        total += 1;
+        newest.truncate(MATCHES_SHOWN - 1);
+        newest.push_front(found);
+    })?;
+    let mut events: BTreeMap<_, _> = newest.iter().map(|found| (found.id, Vec::new())).collect();
+    if total > 0 {
+        run(
+            api,
+            &timeline::selecting_events(&catalog, name),
+            name,
+            &excerpt,
+            Micros::MAX,
+            |found| {
+                events
+                    .entry(found.id)
+                    .and_modify(|events| *events = timeline::events(&found.record));
+            },
+        )?;
+    }
+    let matches = newest.iter().map(|found| {
+        json!({
+            "time": shown::time(Some(found.time)),
+            "key": write_key(&found.key).as_deref().map(shown::text),
+            "value": shown::value(&found.record),
+            "events": events.get(&found.id),
+        })
+    });
+    let matches: Vec<_> = matches.collect();
+    ok(json!({"input": input.describe(), "total": total, "matches": matches, "plan": plan}))
+}
+
+/// A match's record holds only what `SELECT` names. Its id depends on its events alone, so running
+/// the pattern again with another `SELECT` finds them.
+pub fn events_of_match(api: &Api, call: &Call) -> Answer {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct When {
+        time: String,
+    }
+    let time = parse_time(&call.query::<When>()?.time)
+        .map_err(|error| Code::BadRequest.because(format!("`time`: {error}")))?;
+    let id = u128::from_str_radix(&call.id, 16)
+        .map_err(|_| Code::BadRequest.because("that is not a match's id"))?;
+    let (release, name) = (api.release()?, &call.name);
+    definition(&release, name)?;
+    let catalog = timeline::selecting_events(&with_upstream(&release.catalog, name), name);
+    let slack = lateness(&catalog).saturating_add(STAMP_SLACK);
+    let first = time.saturating_sub(timeline::reach(&catalog));
+    let times = first.saturating_sub(slack)..time.saturating_add(slack);
+    let excerpt = Excerpt::around(&*api.backend.topics, &topics(&catalog), times, USUAL_RECORDS)?;
+
+    // A record's timestamp has lost the microseconds of the match's time.
+    let before = time.saturating_add(MILLISECOND);
+    for catalog in std::iter::successors(Some(catalog), |last| timeline::loosened(last, name)) {
+        let mut events = None;
+        run(api, &catalog, name, &excerpt, before, |found| {
+            if found.id == id {
+                events = Some(timeline::events(&found.record));
+            }
+        })?;
+        if let Some(events) = events {
+            return ok(json!({"events": events}));
+        }
+    }
+    Err(Code::NotFound.because(
+        "the input that can still be read doesn't give this match again; the pattern may have changed",
+    ))
+}
+
+pub fn why(api: &Api, call: &Call) -> Answer {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Asked {
+        key: Option<String>,
+        records: Option<usize>,
+    }
+    let (Asked { key, records }, release) = (call.query()?, api.release()?);
+    definition(&release, &call.name)?;
+    let catalog = with_upstream(&release.catalog, &call.name);
+    let excerpt = recent(api, &catalog, records)?;
+    let input =
+        Input::decode(api, &catalog, &Plan::new(&catalog, Rules::default()), &excerpt, |_, _| {})?;
+    let question = Question {
+        pattern: call.name.clone(),
+        key,
+        start: input.unknown_until,
+        until: input.newest.map(|_| input.until(&catalog, excerpt.read_at)),
+        ..Question::default()
+    };
+    let mut why = Why::new(&catalog, question, api.backend.service.tables())
+        .map_err(|error| Code::BadRequest.because(error))?;
+    for (name, (_, topic)) in inputs(&catalog) {
+        for record in excerpt.of_topic(topic) {
+            why.read(name, &record, &api.backend.schemas).map_err(unavailable)?;
+        }
+    }
+    let report = why.finish();
+    ok(json!({"input": input.describe(), "text": report.to_string(), "report": report}))
+}
