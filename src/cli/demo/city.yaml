@@ -51,7 +51,7 @@ patterns:
     SELECT district, Dim.kw AS solar_kw, Lamp.id AS lamp
     INTO alerts
   - |
-    -- Raise the wind past 85%: three gusts on one turbine.
+    -- Raise the wind past 80%: three gusts on one turbine.
     PATTERN storm := Gust[3]
     FROM wind_turbines AS Gust
     PARTITION BY id

@@ -97,7 +97,7 @@ export function lineChart(title, tone, format, signal) {
       },
       axes: [
         { ...axis, size: 28, space: 90, grid: { show: false }, values: (_, times) => times.map(clock) },
-        { ...axis, size: 60, values: (_, values) => values.map(format) },
+        { ...axis, size: 60, space: 36, values: (_, values) => values.map(format) },
       ],
       series: [
         {},
