@@ -1,16 +1,13 @@
 //! What the API does. One demo serves all of it, since each costs seconds to start.
 
-use integration_tests::{Api, wait_for, wait_until};
+use integration_tests::{Api, wait_until};
 use serde_json::{Value, json};
 
 use crate::demo::Demo;
 
 #[test]
 fn the_api_changes_shows_and_tries_patterns() {
-    let demo = Demo::start(&[
-        ("read_topics", "orders, sequela-demo.*"),
-        ("write_topics", "out, sequela-demo.*"),
-    ]);
+    let demo = Demo::start(&[("read_topics", "orders, sequela-demo.*")]);
     errors_name_their_place(&demo.api);
     a_name_has_one_owner(&demo.api);
     a_pattern_is_saved_stopped_and_deleted(&demo.api);
@@ -64,8 +61,7 @@ fn a_name_has_one_owner(api: &Api) {
 
 fn a_pattern_is_saved_stopped_and_deleted(api: &Api) {
     let (name, path) = ("größe%20%2F1", "/patterns/größe%20%2F1");
-    let text =
-        "PATTERN `größe /1` := F FROM factories AS F WHERE F.id = 'factory-2' SELECT F.id INTO out";
+    let text = "PATTERN `größe /1` := F FROM factories AS F WHERE F.id = 'factory-2' SELECT F.id INTO alerts";
     assert_eq!(api.send("POST", "/validate", &json!({"text": text})).1["valid"], true);
     assert_eq!(api.call("GET", path).0, 404);
     assert_eq!(api.put_pattern(name, text).0, 201);
@@ -73,7 +69,7 @@ fn a_pattern_is_saved_stopped_and_deleted(api: &Api) {
     let found = api.get("/patterns?search=GRÖ");
     assert_eq!((&found["total"], &found["patterns"][0]["text"]), (&json!(1), &json!(text)));
 
-    let mut tail = wait_for("the sink's topic", || api.tail(&format!("{path}/matches")).ok());
+    let mut tail = api.tail(&format!("{path}/matches")).unwrap();
     assert_eq!(tail.next("match")["value"], json!({"id": "factory-2"}));
     assert_eq!(api.call("POST", &format!("{path}/stop")).1["status"], "stopped");
     assert_eq!(api.call("POST", &format!("{path}/start")).0, 200);
@@ -99,7 +95,7 @@ fn dry_runs_give_exact_matches_and_no_false_absence(demo: &Demo) {
     ];
     demo.kafka.produce("orders", &events);
     let text = "PATTERN unpaid := NOT Paid SEQ Sent FROM orders AS Paid, orders AS Sent PARTITION BY id
-        WHERE Paid.kind = 'paid' AND Sent.kind = 'sent' WITHIN INTERVAL [ts, INTERVAL 10 SECOND] SELECT id INTO out";
+        WHERE Paid.kind = 'paid' AND Sent.kind = 'sent' WITHIN INTERVAL [ts, INTERVAL 10 SECOND] SELECT id INTO alerts";
     // Of the last four records, order 1 would seem unpaid.
     for (records, read) in [(100, 5), (4, 4)] {
         let (status, run) =
