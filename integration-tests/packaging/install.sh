@@ -8,8 +8,8 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
-# One target folder for both, so that the dependencies are built once.
-flags=(--locked --profile "${PROFILE:-release}" --target-dir "${CARGO_TARGET_DIR:-$PWD/target}/install")
+# The usual target folder, so that the dependencies are built once.
+flags=(--locked --profile "${PROFILE:-release}" --target-dir "${CARGO_TARGET_DIR:-$PWD/target}")
 
 cargo package --package sequela --locked --no-verify --allow-dirty --target-dir "$folder/packaged"
 tar -xzmf "$folder"/packaged/package/sequela-*.crate -C "$folder"
