@@ -22,13 +22,19 @@ fn the_console_works_in_chromium_and_the_openapi_document_is_true() {
 
     let demo = Demo::start(&[("token", TOKEN)]);
     let mut node = Command::new("node");
-    node.args(["--test", "--test-reporter=spec", "console.test.js", "openapi.test.js"])
-        .current_dir(repository().join("integration-tests/console"))
-        .envs([
-            ("DEMO_URL", demo.api.url.as_str()),
-            ("DEMO_TOKEN", TOKEN),
-            ("DEMO_MARKUP", MARKUP),
-        ]);
+    node.args([
+        "--test",
+        "--test-concurrency=1",
+        "--test-reporter=spec",
+        "console.test.js",
+        "openapi.test.js",
+    ])
+    .current_dir(repository().join("integration-tests/console"))
+    .envs([
+        ("DEMO_URL", demo.api.url.as_str()),
+        ("DEMO_TOKEN", TOKEN),
+        ("DEMO_MARKUP", MARKUP),
+    ]);
     let log = tempfile::NamedTempFile::new().unwrap();
     let mut tests = Process::start(&mut node, log.path());
 

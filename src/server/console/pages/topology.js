@@ -117,10 +117,7 @@ export function topologyPage({ application, signal }) {
       ),
     );
     instances.show(topology.instances, empty("No instance has reported", "Instances report through the status topic."));
-    partitions.show(
-      topology.partitions.slice(0, 1000),
-      empty("No partitions", "No pattern reads a topic that exists."),
-    );
+    partitions.show(topology.partitions.slice(0, 1000), empty("No partitions", "No task is reading a topic."));
   }
   poll("/instances", signal, show, problem.report);
   const about = muted("A pattern's clock is the least watermark of its inputs.");
