@@ -31,7 +31,7 @@ class Bench:
     def replay(self, patterns: Path, events: Path, count: int, threads: int = 1) -> Cost:
         """The median of three whole runs of the process, with its output thrown away."""
         command = replay_command(patterns, events, threads)
-        runs = [measure(command, count, self.log) for _ in range(3)]
+        runs = [measure(command, count, self.log, limit=90) for _ in range(3)]
         return sorted(runs, key=lambda cost: cost.seconds)[1]
 
     def matched(self) -> int:

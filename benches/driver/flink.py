@@ -11,7 +11,7 @@ from .processes import Cost, Failure, Matches, java, measure, replay_matches
 
 WORKLOADS = ["seq2", "seq3", "rare_last", "next", "nseq", "absence", "iter3"]
 EVENTS = 1_000_000
-HEAPS_IN_MB = [48, 64, 96, 128, 192, 256, 512]
+HEAPS_IN_MB = [192, 128, 96, 64, 48]
 
 
 def run_flink(
@@ -77,6 +77,7 @@ def memory(bench: Bench) -> None:
     heading("`seq3`, against Flink's joins in their smallest heap", ["Engine", *COST_COLUMNS])
     count = bench.size(EVENTS)
     patterns, events = inputs.workload("seq3"), inputs.events(count)
+    expected, peaks = replay_matches(patterns, events), []
     for heap in HEAPS_IN_MB:
         options = [f"-Xmx{heap}m", "-XX:MaxDirectMemorySize=256m", "-XX:+UseSerialGC"]
         try:
@@ -84,14 +85,13 @@ def memory(bench: Bench) -> None:
                 bench, "joins", count, [*options, "-XX:+ExitOnOutOfMemoryError"], limit=30
             )
         except Failure:
+            if not peaks:
+                raise
             row(f"Flink, {heap} MB heap", "out of memory, or over 30 s", "", "", "", "")
-            continue
-        replay_matches(patterns, events).must_equal(matches, "Flink's joins")
-        ours = bench.replay(patterns, events, count)
+            break
+        expected.must_equal(matches, "Flink's joins")
         row(f"Flink, {heap} MB heap", *cells(theirs))
-        row("sequela", *cells(ours))
-        bench.at_most(
-            "Peak memory over Flink's on `seq3`", ours.peak_bytes / theirs.peak_bytes, 0.1
-        )
-        return
-    raise Failure(f"Flink ran in no heap:\n{bench.log.read_text()[-3000:]}")
+        peaks.append(theirs.peak_bytes)
+    ours = bench.replay(patterns, events, count)
+    row("sequela", *cells(ours))
+    bench.at_most("Peak memory over Flink's on `seq3`", ours.peak_bytes / min(peaks), 0.1)

@@ -91,7 +91,7 @@ def measure(
     os.close(ended)
     _, child.returncode, usage = os.wait4(child.pid, 0)
     if child.returncode != 0:
-        raise Failure(f"{command[0]} failed:\n{log.read_text()[-3000:]}")
+        raise Failure(f"{command[0]} failed after {seconds:.0f} s:\n{log.read_text()[-3000:]}")
     return Cost(events, seconds, usage.ru_utime + usage.ru_stime, peak or usage.ru_maxrss * 1024)
 
 

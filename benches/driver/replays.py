@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import inputs
 from .bench import COST_COLUMNS, Bench, cells, heading, row
-from .processes import Failure, measure, replay_command, replay_matches
+from .processes import Failure, replay_matches
 
 MILLION = 1_000_000
 
@@ -118,8 +118,6 @@ def one_key(bench: Bench) -> None:
         for held in [bench.size(2000), bench.size(200_000)]:
             pattern = f"PATTERN p := {text} INTO matches".replace("HELD", str(held))
             file.write_text(f"streams:\n  events: {{time: ts}}\npatterns:\n  - {pattern}\n")
-            # A cost that isn't flat would take hours.
-            measure(replay_command(file, events), count, bench.log, limit=30)
             costs.append(bench.replay(file, events, count))
             if bench.matched() == 0:
                 raise Failure(f"{name} found no match")
