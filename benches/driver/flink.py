@@ -77,7 +77,8 @@ def memory(bench: Bench) -> None:
     heading("`seq3`, against Flink's joins in their smallest heap", ["Engine", *COST_COLUMNS])
     count = bench.size(EVENTS)
     patterns, events = inputs.workload("seq3"), inputs.events(count)
-    expected, peaks = replay_matches(patterns, events), []
+    expected = replay_matches(patterns, events)
+    peaks: list[int] = []
     for heap in HEAPS_IN_MB:
         options = [f"-Xmx{heap}m", "-XX:MaxDirectMemorySize=256m", "-XX:+UseSerialGC"]
         try:
