@@ -54,7 +54,8 @@ transaction.abort.timed.out.transaction.cleanup.interval.ms=1000
 log.cleaner.backoff.ms=500
 log.cleaner.dedupe.buffer.size=16777216
 broker.heartbeat.interval.ms=500
-broker.session.timeout.ms=4000
+# So that a starved broker doesn't lose its own partitions.
+broker.session.timeout.ms=120000
 # Test events carry old timestamps.
 log.retention.ms=-1
 END

@@ -83,9 +83,10 @@ impl Broker {
         self.folder.path()
     }
 
-    /// SIGKILL.
-    pub fn kill(&mut self) {
-        self.process.kill();
+    /// SIGTERM, and waits for the end.
+    pub fn stop(&mut self) {
+        self.process.signal("TERM");
+        self.process.wait_for_exit();
     }
 
     /// Starts it again, on the same ports and data.

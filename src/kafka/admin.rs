@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
-use rdkafka::client::DefaultClientContext;
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 use serde::Deserialize;
 
 use super::client::Client;
 use super::cluster::{Cluster, PATIENCE};
-use super::context::is_news;
+use super::context::{Context, is_news};
 use super::error::{Error, code_of};
 use super::producer::Producer;
 use super::topic_rules::{self, Described};
@@ -36,7 +35,7 @@ pub struct Administering {
     cluster: Arc<Cluster>,
     new_topics: NewTopics,
     exactly_once: bool,
-    client: AdminClient<DefaultClientContext>,
+    client: AdminClient<Context>,
     executor: tokio::runtime::Runtime,
     producer: Option<Producer>,
 }
@@ -52,7 +51,11 @@ impl AdminLog {
             cluster: cluster.clone(),
             new_topics,
             exactly_once,
-            client: cluster.connection.admin().create().map_err(Error::creating)?,
+            client: cluster
+                .connection
+                .admin()
+                .create_with_context(Context::new(&cluster.connection))
+                .map_err(Error::creating)?,
             executor: executor.map_err(|error| Error::Lasting(error.to_string()))?,
             producer: None,
         };
@@ -101,6 +104,7 @@ impl Administering {
         if self.cluster.is_mock() {
             return Err(RDKafkaErrorCode::UnsupportedFeature);
         }
+        self.client.inner().context().authorize(self.client.inner());
         self.executor.block_on(request).map_err(|error| code_of(&error))
     }
 

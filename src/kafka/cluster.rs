@@ -44,7 +44,7 @@ impl Cluster {
     pub fn partitions(&self, topic: &str) -> Result<Option<i32>, Error> {
         use RDKafkaErrorCode::*;
         check_topic_name(topic).map_err(|why| Error::Lasting(format!("topic `{topic}` {why}")))?;
-        let metadata = self.answer(self.lookup.fetch_metadata(Some(topic), PATIENCE), topic)?;
+        let metadata = self.answer(self.lookup().fetch_metadata(Some(topic), PATIENCE), topic)?;
         let Some(found) = metadata.topics().first() else { return Ok(None) };
         match found.error().map(RDKafkaErrorCode::from) {
             None if !found.partitions().is_empty() => Ok(Some(found.partitions().len() as i32)),
@@ -84,7 +84,7 @@ impl Cluster {
             self.answer(list.add_partition_offset(topic, *partition, query), topic)?;
         }
         let list =
-            self.answer(self.lookup.offsets_for_times(list, PATIENCE), first_topic.as_ref())?;
+            self.answer(self.lookup().offsets_for_times(list, PATIENCE), first_topic.as_ref())?;
         let found = list.elements().into_iter().enumerate().map(|(index, element)| {
             self.answer(element.error(), element.topic())?;
             match (element.offset(), ends.as_ref().and_then(|ends| ends.get(index))) {
@@ -95,13 +95,13 @@ impl Cluster {
         found.collect()
     }
 
-    /// The ids of a group's members.
+    /// The client ids of a group's members.
     pub fn members(&self, group: &str) -> Result<Vec<String>, Error> {
-        let list = self.lookup.fetch_group_list(Some(group), PATIENCE).map_err(|error| {
+        let list = self.lookup().fetch_group_list(Some(group), PATIENCE).map_err(|error| {
             Error::Passing(format!("cannot list the members of group `{group}`: {error}"))
         })?;
         let members = list.groups().iter().flat_map(|group| group.members());
-        Ok(members.map(|member| member.id().to_owned()).collect())
+        Ok(members.map(|member| member.client_id().to_owned()).collect())
     }
 
     /// librdkafka's own imitation, which the demo runs on. It answers no admin request, and the
@@ -111,6 +111,11 @@ impl Cluster {
             .client()
             .fetch_cluster_id(PATIENCE)
             .is_some_and(|id| id.starts_with("mockCluster"))
+    }
+
+    fn lookup(&self) -> &BaseConsumer<Context> {
+        context::serve(&self.lookup);
+        &self.lookup
     }
 
     fn answer<T>(&self, outcome: Result<T, KafkaError>, topic: &str) -> Result<T, Error> {
@@ -128,7 +133,9 @@ impl Cluster {
             }
             TopicAuthorizationFailed => Error::denied_topic("Describe", topic),
             InvalidTopic => Error::Lasting(format!("topic `{topic}`: {code}")),
-            _ => Error::Passing(format!("topic `{topic}`: {code}")),
+            // With every broker gone, librdkafka forgets the topics and calls them unknown.
+            _ => (self.lookup.context().trouble())
+                .unwrap_or_else(|| Error::Passing(format!("topic `{topic}`: {code}"))),
         }
     }
 }

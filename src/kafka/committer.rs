@@ -107,7 +107,7 @@ impl Committer {
         // The records are on their way meanwhile. Once the broker holds the offsets, any new owner
         // waits for this transaction to end.
         let offered = self.member.generation().and_then(|generation| {
-            let offsets = self.offsets(transaction, &signature(id, &generation.member_id))?;
+            let offsets = self.offsets(transaction, &signature(id))?;
             self.send_offsets(producer, &offsets, &generation, transaction)
         });
         let flushed =
@@ -230,6 +230,7 @@ impl Committer {
             IllegalGeneration | UnknownMemberId | RebalanceInProgress => {
                 Error::Passing("the group was rebalancing".into())
             }
+            OperationTimedOut => producer.no_answer(),
             _ => Error::Passing(reason.into()),
         }
     }

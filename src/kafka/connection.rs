@@ -1,6 +1,7 @@
 //! The `kafka` settings, and the configuration of each kind of client.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
@@ -8,6 +9,7 @@ use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 use serde::Deserialize;
 
+use super::oauth::{self, Issuer, Tokens};
 use crate::secret::Secret;
 
 /// How to reach the cluster.
@@ -17,6 +19,8 @@ pub struct Connection {
     pub bootstrap_servers: String,
     /// For librdkafka. Any of them may be a secret.
     properties: BTreeMap<String, Secret>,
+    #[serde(skip)]
+    tokens: Arc<OnceLock<Option<Arc<Tokens>>>>,
 }
 
 /// Properties that the guarantees rest on: the name, values that agree with ours, and the reason.
@@ -32,6 +36,7 @@ const RESERVED: &[(&str, &[&str], &str)] = &[
     ("enable.auto.offset.store", &["false"], "offsets are committed together with the matches"),
     ("enable.partition.eof", &[], "the service finds the ends of partitions itself"),
     ("enable.idempotence", &["true"], "retries must not reorder or repeat records"),
+    ("enable.gapless.guarantee", &[], "it is set where it is needed"),
     ("acks", &["all", "-1"], "state must reach every in-sync replica"),
     ("request.required.acks", &["all", "-1"], "state must reach every in-sync replica"),
     ("partitioner", &["murmur2_random"], "matches are placed as the Java client places them"),
@@ -50,7 +55,11 @@ const ALIASES: &[(&str, &str)] = &[
 
 impl Default for Connection {
     fn default() -> Self {
-        Self { bootstrap_servers: "localhost:9092".into(), properties: BTreeMap::new() }
+        Self {
+            bootstrap_servers: "localhost:9092".into(),
+            properties: BTreeMap::new(),
+            tokens: Arc::default(),
+        }
     }
 }
 
@@ -64,9 +73,19 @@ impl Connection {
         if self.bootstrap_servers.trim().is_empty() || self.bootstrap_servers.contains('\0') {
             return Err("`kafka.bootstrap_servers` must be a list of HOST:PORT".into());
         }
-        self.properties.iter().try_for_each(|(name, value)| {
-            check_property(name, value.expose()).map_err(|why| format!("`kafka.properties`: {why}"))
-        })
+        let checked =
+            self.for_librdkafka().try_for_each(|(name, value)| check_property(name, value));
+        checked.and(Issuer::of(self).map(drop)).map_err(|why| format!("`kafka.properties`: {why}"))
+    }
+
+    fn for_librdkafka(&self) -> impl Iterator<Item = (&str, &str)> {
+        let all = self.properties.iter().map(|(name, value)| (name.as_str(), value.expose()));
+        all.filter(|(name, _)| !oauth::PROPERTIES.contains(name))
+    }
+
+    /// With OIDC, the tokens that all clients share. The first call asks the issuer for one.
+    pub(super) fn tokens(&self) -> Option<Arc<Tokens>> {
+        self.tokens.get_or_init(|| Issuer::of(self).ok().flatten().map(Tokens::start)).clone()
     }
 
     /// Our `defaults`, then the user's properties over them.
@@ -84,9 +103,9 @@ impl Connection {
         for (name, value) in defaults {
             config.set(*name, *value);
         }
-        for (name, value) in &self.properties {
-            let alias = ALIASES.iter().find(|(alias, _)| alias == name);
-            config.set(alias.map_or(name.as_str(), |(_, usual)| usual), value.expose());
+        for (name, value) in self.for_librdkafka() {
+            let alias = ALIASES.iter().find(|(alias, _)| *alias == name);
+            config.set(alias.map_or(name, |(_, usual)| usual), value);
         }
         config
     }
@@ -126,11 +145,13 @@ impl Connection {
         config
     }
 
-    /// For a member of the application's group.
-    pub(super) fn member(&self, group: &str, worker: usize) -> ClientConfig {
+    /// For a member of the application's group. Its client id ends in the worker's unique `name`.
+    pub(super) fn member(&self, group: &str, name: &str, worker: usize) -> ClientConfig {
         // Six seconds is the least that a broker allows by default.
         let mut config =
             self.client(&[("session.timeout.ms", "6000"), ("heartbeat.interval.ms", "500")]);
+        let prefix = self.property("client.id").map(|id| format!("{id}-")).unwrap_or_default();
+        config.set("client.id", prefix + name);
         if let Some(instance) = self.property("group.instance.id") {
             config.set("group.instance.id", format!("{instance}-{worker}"));
         }
@@ -157,9 +178,11 @@ impl Connection {
             ("queue.buffering.max.kbytes", "65536"),
             ("queue.buffering.max.messages", "500000"),
         ]);
-        if let Some(id) = transactional_id {
-            config.set("transactional.id", id);
-        }
+        match transactional_id {
+            Some(id) => config.set("transactional.id", id),
+            // A shuffle record that timed out must not be followed by the progress that covers it.
+            None => config.set("enable.gapless.guarantee", "true"),
+        };
         let asked = self.property("batch.size").and_then(|bytes| bytes.parse().ok());
         config
             .set("batch.size", batch_bytes.min(asked.unwrap_or(usize::MAX)).max(1).to_string())

@@ -8,7 +8,7 @@ use crate::runtime::LogError;
 pub enum Error {
     #[error("cannot reach Kafka at {servers}: {reason}")]
     Unreachable { servers: String, reason: String },
-    #[error("Kafka at {servers} refused the credentials: {reason}")]
+    #[error("cannot authenticate to Kafka at {servers}: {reason}")]
     Authentication { servers: String, reason: String },
     #[error("missing ACL: this client needs {operation} on {resource} `{name}`")]
     Denied { operation: &'static str, resource: &'static str, name: String },

@@ -10,7 +10,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::cluster::{Cluster, PATIENCE};
-use super::context::Context;
+use super::context::{self, Context};
 use super::error::{Error, code_of};
 use crate::event::Text;
 use crate::runtime::Seek;
@@ -29,7 +29,9 @@ impl<'a> GroupOffsets<'a> {
         let mut config = cluster.connection.lookup();
         config.set("group.id", group).set("enable.auto.commit", "false");
         let client = config.create_with_context(Context::new(&cluster.connection));
-        Ok(Self { cluster, group, client: client.map_err(Error::creating)? })
+        let client = client.map_err(Error::creating)?;
+        context::serve(&client);
+        Ok(Self { cluster, group, client })
     }
 
     /// The committed offset of each partition, with its metadata.

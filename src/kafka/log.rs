@@ -60,13 +60,15 @@ impl WorkerLog {
         let Config { application_id: group, instance, .. } = config;
         let fetcher = cluster.fetcher()?;
         let shuffle = InternalTopics::of(group).shuffle;
-        let member = Member::join(&cluster.connection, group, &shuffle, worker, fetcher.bell())?;
+        let name = format!("{group}-{instance}-{worker}");
+        let member =
+            Member::join(&cluster.connection, group, &shuffle, (&name, worker), fetcher.bell())?;
         let (transactions, inbox) = mpsc::channel();
         let (sender, mail) = mpsc::channel();
         let role = Working {
             cluster: cluster.clone(),
             member: Arc::new(member),
-            transactional_id: exactly_once.then(|| format!("{group}-{instance}-{worker}")),
+            transactional_id: exactly_once.then_some(name),
             transactions,
             committing: false,
             closing: Arc::default(),

@@ -30,7 +30,7 @@ pub struct Member {
 /// The group's generation and our name in it, which the broker checks when offsets are sent.
 pub struct Generation {
     pub metadata: *mut RDKafkaConsumerGroupMetadata,
-    pub member_id: String,
+    member_id: String,
 }
 
 impl Generation {
@@ -63,11 +63,11 @@ impl Member {
         connection: &Connection,
         group: &str,
         shuffle: &str,
-        worker: usize,
+        (name, worker): (&str, usize),
         bell: Arc<Bell>,
     ) -> Result<Self, Error> {
         let context = Rebalances { context: Context::new(connection), state: Mutex::default() };
-        let client = connection.member(group, worker).create_with_context(context);
+        let client = connection.member(group, name, worker).create_with_context(context);
         let mut client: BaseConsumer<_> = client.map_err(Error::creating)?;
         client.set_nonempty_callback(move || bell.ring());
         client.subscribe(&[shuffle]).map_err(Error::creating)?;
@@ -77,6 +77,7 @@ impl Member {
     /// Serves the group. Until it is called, no task of ours can go to another member, unless we
     /// are thrown out of the group.
     pub fn poll(&self) -> Vec<Notice> {
+        self.client.context().context.authorize(self.client.client());
         // SAFETY: the client is alive. For a consumer this is the length of its queue.
         let waiting = unsafe { raw::rd_kafka_outq_len(self.client.client().native_ptr()) };
         // `poll` gives None for an event that it has served, just as for an empty queue.

@@ -33,7 +33,9 @@ impl Producer {
         let deliveries =
             Deliveries { context: Context::new(&cluster.connection), failure: Mutex::new(None) };
         let config = cluster.connection.producer(transactional_id, batch_bytes);
-        let client = config.create_with_context(deliveries).map_err(Error::creating)?;
+        let client: BaseProducer<_> =
+            config.create_with_context(deliveries).map_err(Error::creating)?;
+        client.context().context.authorize(client.client());
         let (untried, proven) = Default::default();
         Ok(Self { cluster: cluster.clone(), client, batch_bytes, untried, proven })
     }
@@ -103,6 +105,7 @@ impl Producer {
 
     /// Takes logs and reports, and fails if a delivery has.
     pub fn serve(&self) -> Result<(), Error> {
+        self.client.context().context.authorize(self.client.client());
         // SAFETY: the client is alive, and the queue's handle is released at once.
         let waiting = unsafe {
             let queue = raw::rd_kafka_queue_get_main(self.client.client().native_ptr());

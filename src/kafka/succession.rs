@@ -15,15 +15,11 @@ use super::group_offsets::GroupOffsets;
 use super::member::Member;
 use super::producer::Producer;
 
-const VERSION: &str = "1";
+const VERSION: &str = "1 ";
 
 /// The metadata of a committed shuffle offset.
-pub fn signature(transactional_id: &str, member_id: &str) -> String {
-    format!("{VERSION} {transactional_id} {member_id}")
-}
-
-fn signer(signature: &str) -> Option<(&str, &str)> {
-    signature.strip_prefix(VERSION)?.strip_prefix(' ')?.split_once(' ')
+pub fn signature(transactional_id: &str) -> String {
+    format!("{VERSION}{transactional_id}")
 }
 
 pub fn fence_departed_owners(
@@ -35,17 +31,17 @@ pub fn fence_departed_owners(
     let shuffle = |task: &u32| (member.shuffle.as_str().into(), *task as i32);
     let partitions: Vec<_> = tasks.iter().map(shuffle).collect();
     let committed = GroupOffsets::new(cluster, &member.group)?.committed(&partitions)?;
-    let mut signers: BTreeSet<_> =
-        committed.iter().flatten().filter_map(|(_, signature)| signer(signature)).collect();
+    let signatures = committed.iter().flatten().map(|(_, signature)| signature);
+    let mut signers: BTreeSet<_> = signatures.filter_map(|it| it.strip_prefix(VERSION)).collect();
     let prefix = format!("{}-", member.group);
-    signers.retain(|(id, _)| *id != own_id && id.starts_with(&prefix));
+    signers.retain(|id| *id != own_id && id.starts_with(&prefix));
     if signers.is_empty() {
         return Ok(());
     }
     let members = cluster.members(&member.group)?;
     // We are a member ourselves, so an empty list is no answer.
-    for (id, member_id) in signers.into_iter().filter(|_| !members.is_empty()) {
-        if members.iter().all(|present| present != member_id) {
+    for id in signers.into_iter().filter(|_| !members.is_empty()) {
+        if !members.iter().any(|client_id| client_id.ends_with(id)) {
             Producer::new(cluster, Some(id))?.client.init_transactions(PATIENCE)?;
         }
     }
@@ -54,12 +50,8 @@ pub fn fence_departed_owners(
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
     #[test]
     fn the_signature_is_pinned() {
-        assert_eq!(signature("fraud-a-0", "my client-7"), "1 fraud-a-0 my client-7");
-        assert_eq!(signer("1 fraud-a-0 my client-7"), Some(("fraud-a-0", "my client-7")));
-        assert_eq!([signer(""), signer("12 a b"), signer("2 a b")], [None; 3]);
+        assert_eq!(super::signature("fraud-host-0"), "1 fraud-host-0");
     }
 }

@@ -107,8 +107,12 @@ fn a_broker_restart() {
     shop.feed_until_matching(events() / 3);
     shop.feed(events() / 3);
     at_a_random_moment();
-    broker.kill();
+    // Kafka 4.4.0 drops the markers of a transaction that ends while its partitions have no
+    // leader. So none may end just now, though some stay open.
+    instances.iter().for_each(|instance| instance.signal("STOP"));
+    broker.stop();
     for instance in &mut instances {
+        instance.signal("CONT");
         instance.wait_for_log(&format!("cannot reach Kafka at {}", broker.kafka.servers()));
         assert_eq!(instance.get("/healthz").0, 200);
     }

@@ -71,6 +71,7 @@ listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config={security}.scram.ScramLogi
 listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config={security}.scram.ScramLoginModule required;
 listener.name.sasl_ssl.oauthbearer.sasl.jaas.config={security}.oauthbearer.OAuthBearerLoginModule \
   required unsecuredLoginStringClaim_sub="broker";
+connections.max.reauth.ms=3600000
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:ANONYMOUS;User:admin;User:CN=admin
 "#
