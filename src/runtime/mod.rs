@@ -39,7 +39,7 @@ mod worker;
 pub use config::{Config, InternalTopics};
 pub use edition::{Cause, Stopped};
 pub use log::*;
-pub use records::{Header, Outgoing, Records};
+pub use records::{Outgoing, Records};
 pub use release::Release;
 pub use service::{Change, Refusal, Service};
 pub use status::*;

@@ -69,8 +69,11 @@ pub(super) struct Offer {
 pub(super) struct Request {
     pub change: Change,
     pub based_on: Option<u64>,
-    pub reply: mpsc::Sender<Result<u64, Refusal>>,
+    pub reply: Reply,
 }
+
+/// Takes the version at which a change counted.
+pub(super) type Reply = mpsc::Sender<Result<u64, Refusal>>;
 
 /// A worker found an event where its stream's declared key says that it can't be.
 pub(super) struct FalseKey {

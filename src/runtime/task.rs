@@ -19,7 +19,7 @@ use super::release::Release;
 use super::shuffle::{Inbox, Receiver};
 use super::starts::{Starts, Switch};
 use crate::engine::Engine;
-use crate::event::{Corrupt, Event, Micros, SECOND, StreamId};
+use crate::event::{Corrupt, Event, SECOND, StreamId};
 
 const SHUFFLE_RECORDS_A_STEP: usize = 8;
 /// How much the engine does before the worker looks at its commits and its group again.

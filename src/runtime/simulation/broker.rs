@@ -6,7 +6,8 @@ use std::rc::Rc;
 use super::group::Group;
 use crate::event::{Micros, SECOND, Text};
 use crate::runtime::claim::java_partition;
-use crate::runtime::{Fetched, Header, Outgoing, Seek};
+use crate::runtime::records::Header;
+use crate::runtime::{Fetched, Outgoing, Seek};
 
 /// Longer than the group's session, so that a former owner can still commit.
 const TRANSACTION_TIMEOUT: Micros = 3 * SECOND / 2;

@@ -67,9 +67,8 @@ pub struct Input {
 pub struct Workload {
     pub arrival: Arrival,
     pub partitions: [(&'static str, u32); 2],
-    pub yaml: String,
     /// The patterns are `p0`, `p1`..., and write `s0`, `s1`...
-    pub patterns: usize,
+    pub yaml: String,
     /// In the order of writing.
     pub inputs: Vec<Input>,
 }
@@ -97,7 +96,7 @@ impl Workload {
             let body = PATTERNS[random.usize(..PATTERNS.len())].replace("{x}", &input);
             writeln!(yaml, "  - PATTERN p{number} := {body} INTO s{number}").unwrap();
         }
-        let mut workload = Self { arrival, partitions, yaml, patterns, inputs: Vec::new() };
+        let mut workload = Self { arrival, partitions, yaml, inputs: Vec::new() };
         workload.add_events(keyed, random);
         workload
     }

@@ -15,6 +15,9 @@ pub const TICK: Micros = 50 * MILLISECOND;
 /// 2027-01-15T08:00:00Z
 pub const START: Micros = 1_800_000_000 * SECOND;
 
+/// Its rows, or why it can't be read.
+type TableFile = Result<Vec<(Value, Value)>, String>;
+
 pub struct World {
     broker: Rc<RefCell<Broker>>,
     pub now: Micros,
@@ -23,7 +26,7 @@ pub struct World {
     pub exactly_once: bool,
     pub schemas: Arc<dyn Schemas>,
     /// The rows of every table that is in a file.
-    pub table_file: Arc<Mutex<Result<Vec<(Value, Value)>, String>>>,
+    pub table_file: Arc<Mutex<TableFile>>,
     /// None for one that has ended.
     pub instances: Vec<Option<Instance>>,
     pub faults: Vec<Fault>,

@@ -74,7 +74,7 @@ impl Files {
     }
 
     /// The files to publish, if there are any now.
-    pub fn to_publish(
+    pub fn publishable(
         &mut self,
         current: &FileSet,
         roster: &Roster,
@@ -116,7 +116,7 @@ impl Files {
         self.started = true;
     }
 
-    /// The files given by [`Self::to_publish`] were refused.
+    /// The files given by [`Self::publishable`] were refused.
     pub fn set_aside(&mut self, refusal: &Refusal, current: &FileSet, version: u64, now: Micros) {
         let retry_at = (!matches!(refusal, Refusal::Invalid(_))).then_some(now + RETRY_INTERVAL);
         let against = (current.hash, version);

@@ -1,7 +1,7 @@
 //! Follows the catalog topic, builds its current edition, and proposes one change at a time.
 
 use std::ops::ControlFlow;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use super::amend::{self, Order};
 use super::files::Files;
@@ -17,7 +17,7 @@ use crate::runtime::edition::{Edition, FileSet, Ledger};
 use crate::runtime::log::{Admin, Fetched, LogError};
 use crate::runtime::records::Records;
 use crate::runtime::release::Release;
-use crate::runtime::service::{Refusal, Request, Shared};
+use crate::runtime::service::{Refusal, Reply, Request, Shared};
 
 /// How long the reply to a change that counted waits for its tables to load.
 const REPLY_PATIENCE: Micros = 3 * SECOND;
@@ -38,7 +38,7 @@ pub struct Keeper {
     proposal: Option<Proposal>,
     proposals: u64,
     /// Changes that counted: the version, when, and who waits to hear.
-    replies: Vec<(u64, Micros, mpsc::Sender<Result<u64, Refusal>>)>,
+    replies: Vec<(u64, Micros, Reply)>,
 }
 
 /// An edition that is written, or being written, and not yet read back.
@@ -139,7 +139,7 @@ impl Keeper {
         }
         let times = (self.shared.started_at, now);
         self.files.reconsider(&self.edition.files, self.version, now);
-        let (purpose, draft) = match self.files.to_publish(&self.edition.files, roster, times) {
+        let (purpose, draft) = match self.files.publishable(&self.edition.files, roster, times) {
             Some((files, set)) => {
                 let patterns = self.edition.sources.patterns.clone();
                 let sources = Arc::new(Sources { patterns, ..(*files).clone() });
