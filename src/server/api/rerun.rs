@@ -42,7 +42,7 @@ pub fn with_upstream(catalog: &Catalog, name: &str) -> Catalog {
 }
 
 /// The streams that the catalog's patterns read from topics, each with its topic.
-pub fn inputs(catalog: &Catalog) -> BTreeMap<&str, (&Arc<Stream>, &str)> {
+fn inputs(catalog: &Catalog) -> BTreeMap<&str, (&Arc<Stream>, &str)> {
     let variables = catalog.patterns.iter().flat_map(|each| &each.pattern.variables);
     let streams = variables.filter_map(|variable| catalog.streams.get(&variable.stream));
     let from_topics = streams.filter(|stream| !stream.fed_by_patterns);

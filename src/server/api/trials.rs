@@ -9,7 +9,7 @@ use serde_json::json;
 use super::error::{Code, Error, unavailable};
 use super::proposal::Proposal;
 use super::recent::{Excerpt, MOST_RECORDS};
-use super::rerun::{Input, inputs, lateness, run, topics, with_upstream};
+use super::rerun::{Input, lateness, run, topics, with_upstream};
 use super::{Answer, Api, Call, bounded, definition, ok, shown, timeline};
 use crate::catalog::Catalog;
 use crate::event::{MILLISECOND, Micros, SECOND};
@@ -131,9 +131,9 @@ pub fn why(api: &Api, call: &Call) -> Answer {
     };
     let mut why = Why::new(&catalog, question, api.backend.service.tables())
         .map_err(|error| Code::BadRequest.because(error))?;
-    for (name, (_, topic)) in inputs(&catalog) {
-        for record in excerpt.of_topic(topic) {
-            why.read(name, &record, &api.backend.schemas).map_err(unavailable)?;
+    for stream in why.inputs() {
+        for record in excerpt.of_topic(stream.topic.as_deref().unwrap_or_default()) {
+            why.read(&stream.name, &record, &api.backend.schemas).map_err(unavailable)?;
         }
     }
     let report = why.finish();
