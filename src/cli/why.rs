@@ -56,7 +56,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         [only] => only.pattern.name.to_string(),
         _ => wrong_usage("name the pattern to ask about with --pattern"),
     });
-    let question = Question { pattern, key, until, attempts: attempts.into(), start: None };
+    let question =
+        Question { pattern, key, until, attempts: attempts.into(), ..Question::default() };
     let mut why = Why::new(&catalog, question, tables::load(&catalog)?)?;
     let plan = why.plan().clone();
     let mut inputs = Input::parse_all(&words, &plan).unwrap_or_else(|cause| wrong_usage(&cause));

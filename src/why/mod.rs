@@ -42,11 +42,19 @@ pub struct Question {
     pub until: Option<Micros>,
     /// How many attempts to report.
     pub attempts: usize,
+    pub limits: Limits,
 }
 
 impl Default for Question {
     fn default() -> Self {
-        Self { pattern: String::new(), key: None, start: None, until: None, attempts: 5 }
+        Self {
+            pattern: String::new(),
+            key: None,
+            start: None,
+            until: None,
+            attempts: 5,
+            limits: Limits::default(),
+        }
     }
 }
 
@@ -81,7 +89,7 @@ impl Why {
         let mut catalog = with_what_feeds(catalog, &question.pattern)?;
         let survey = Survey::new(&mut catalog, &question)?;
         let plan = Arc::new(Plan::new(&catalog, Rules::default()));
-        let mut pipeline = Pipeline::new(plan.clone(), tables.clone(), Limits::default());
+        let mut pipeline = Pipeline::new(plan.clone(), tables.clone(), question.limits);
         question.until.into_iter().for_each(|until| pipeline.stop_at(until));
         question.start.into_iter().for_each(|start| pipeline.engine_mut().set_starts(&|_| start));
         let (decoders, newest) = Default::default();

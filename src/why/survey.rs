@@ -79,6 +79,9 @@ impl Survey {
             notes: Vec::new(),
             definition: definition.clone(),
         };
+        // Matches are only counted, so their records need not be built.
+        let counting = Probe::selecting(pattern.clone(), []);
+        catalog.patterns[number] = Arc::new(definition.with_pattern(counting));
         let mut taps: Vec<_> =
             (0..pattern.variables.len()).map(|id| survey.variable_tap(id)).collect();
         taps.extend(survey.taps.iter().map(|variables| survey.stream_tap(variables)));

@@ -195,6 +195,16 @@ fn a_deadline_not_reached() {
 }
 
 #[test]
+fn a_limit_reached() {
+    let limits = Limits { entries_per_key: 2, ..Limits::default() };
+    let question = Question { limits, ..Question::default() };
+    let report = ask(&pattern("A SEQ B", "WITHIN 1m"), "a 0; a 1; a 2; b 3", question);
+    let message = "`p` passed the limit entries_per_key for key null at 2025-01-15T10:00:02.000Z, \
+                   and forgot that key's events";
+    assert_finding(&report, Cause::LimitReached, message);
+}
+
+#[test]
 fn unlike_types() {
     let input = r#"a 0 "amount": "10.5", "id": "7", "zip": 10115; b 1 "id": 7"#;
     let as_text = r#"a: amount is the text "10.5"; declare `fields: {amount: float}`"#;
