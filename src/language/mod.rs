@@ -16,7 +16,7 @@ mod tests;
 mod tree;
 mod walk;
 
-pub use diagnostic::{Diagnostic, Parsed, Severity, nearest};
+pub use diagnostic::{Diagnostic, Parsed, nearest};
 pub use duration::parse_duration;
 pub use function::{Function, Type};
 pub use notation::{parse_network, parse_regex, parse_zone};
