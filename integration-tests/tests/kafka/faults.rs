@@ -187,12 +187,15 @@ fn at_least_once_loses_nothing_to_sigkill() {
     let expected: BTreeSet<String> = shop.replay(&[]).into_iter().collect();
     let mut readers = ["APP.alerts", "APP.unpaid"].map(|topic| shop.app.reader(topic));
     let mut found = BTreeSet::new();
-    wait_until("every match", || {
-        for reader in &mut readers {
-            found.extend(reader.poll().iter().map(Record::text));
-            reader.records.clear();
-        }
-        found.len() >= expected.len()
-    });
+    while found.len() < expected.len() {
+        let known = found.len();
+        wait_until("more matches", || {
+            for reader in &mut readers {
+                found.extend(reader.poll().iter().map(Record::text));
+                reader.records.clear();
+            }
+            found.len() > known
+        });
+    }
     assert!(found == expected, "unexpected: {:?}", found.difference(&expected).next());
 }

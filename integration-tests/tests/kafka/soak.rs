@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use integration_tests::Broker;
+use integration_tests::{Broker, wait_until};
 
 use crate::shop::Shop;
 use crate::{now_ms, size_from};
@@ -49,6 +49,8 @@ fn memory_stays_flat_and_internal_topics_bounded() {
         println!("{:>5} {entries:>6} {sizes:>7?}", (shop.time - started) / 1000);
         samples.push(sizes);
     }
+    // No event moves the clock past the wall clock, so the windows must really have passed.
+    wait_until("the last windows to pass", || now_ms() > shop.time + 5000);
     shop.close_and_compare(&mut [service]);
 
     // Steady growth would double the peak from the first half to the second.
