@@ -63,7 +63,7 @@ soak: release ## Run for twenty minutes, and check that memory and internal topi
 .PHONY: simulate
 simulate: ## Simulate the runtime under faults: make simulate [SEEDS=100000] [FIRST=0]
 	SEQUELA_SEEDS=$(or $(SEEDS),100000) SEQUELA_FIRST_SEED=$(or $(FIRST),0) \
-	  cargo test --locked --release --package sequela --lib every_seed_commits -- --nocapture
+	  cargo test --locked --release --lib every_seed_commits -- --nocapture
 
 .PHONY: fuzz
 fuzz: ## Fuzz one target of integration-tests/fuzz: make fuzz TARGET=parser SECONDS=600
