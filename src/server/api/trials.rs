@@ -127,6 +127,7 @@ pub fn why(api: &Api, call: &Call) -> Answer {
         key,
         start: input.unknown_until,
         until: input.newest.map(|_| input.until(&catalog, excerpt.read_at)),
+        limits: api.backend.service.config().limits,
         ..Question::default()
     };
     let mut why = Why::new(&catalog, question, api.backend.service.tables())
