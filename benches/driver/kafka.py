@@ -182,19 +182,20 @@ def throughput(bench: Bench) -> None:
 
 def latency(bench: Bench) -> None:
     columns = ["Top events/s", "Sent events/s", "Matches", "p50 ms", "p99 ms", "Most ms"]
-    heading("From a match's last event to its commit, at half the top rate", columns)
+    heading("From a match's last event to its commit", columns)
     with connected(bench) as session:
         top = session.time_sequela(session.backlog(bench.size(EVENTS))).rate
-        rate, source, output = round(top / 2), session.topic(), session.topic()
-        # Times are now the wall clock's, so the window shrinks to hold as many events as before.
-        changes = {
-            "{time: ts}": f"{{time: {{field: ts, unit: us}}, lateness: 0s, topic: {source}}}",
-            "9999ms": f"{9999 * 1_000_000 // rate} MICROSECONDS",
-            "matches": output,
-        }
-        with session.sequela(inputs.varied("seq3", bench.folder, changes), output):
-            events, seconds = inputs.events(bench.size(EVENTS)), max(bench.size(15), 3)
-            found = session.ask("latency", source, output, events, rate, seconds)
-    row(*(f"{it:,.0f}" for it in [top, *found.values()]))
-    bench.at_most("p99 latency in commit intervals", found["p99"] / COMMIT_INTERVAL_MS, 3)
+        # The sender and the broker share the cores, so a lower rate shows the delay without queues.
+        for share in [10, 2]:
+            rate, source, output = round(top / share), session.topic(), session.topic()
+            # Times are the wall clock's, so the window shrinks to hold as many events as before.
+            stream = f"{{time: {{field: ts, unit: us}}, lateness: 0s, topic: {source}}}"
+            window = f"{9999 * 1_000_000 // rate} MICROSECONDS"
+            changes = {"{time: ts}": stream, "9999ms": window, "matches": output}
+            with session.sequela(inputs.varied("seq3", bench.folder, changes), output):
+                events, seconds = inputs.events(bench.size(EVENTS)), max(bench.size(15), 3)
+                found = session.ask("latency", source, output, events, rate, seconds)
+            row(*(f"{it:,.0f}" for it in [top, *found.values()]))
+    in_intervals = found["p99"] / COMMIT_INTERVAL_MS
+    bench.at_most("p99 latency in commit intervals, at half the top rate", in_intervals, 3)
     bench.at_least("Share of the top rate that was sent meanwhile", found["rate"] / top, 0.49)
