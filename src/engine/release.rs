@@ -91,11 +91,19 @@ impl GroupState {
     fn store_tick(&mut self, group: &Group, time: Micros, work: &mut Work) {
         while let Some(mut waiting) = self.sequencer.pop_at(time) {
             self.prefetch_upcoming();
-            // Without transactions, an event may be delivered twice.
-            let again = self.tick.last().is_some_and(|last| last.row.order(&waiting.row).is_eq());
+            // Without transactions, an event may come twice, once cut down for older patterns.
+            while let Some(mut copy) = self.sequencer.pop_copy(&waiting.row) {
+                let known = |one: &Waiting| {
+                    one.row.event.values.iter().filter(|value| !value.is_null()).count()
+                };
+                if known(&copy) > known(&waiting) {
+                    std::mem::swap(&mut copy, &mut waiting);
+                }
+                copy.hits.iter().for_each(|(_, key)| self.keys.release(*key));
+            }
             let Waiting { row, hits } = &mut waiting;
             hits.retain(|(store, key)| {
-                let entered = !again && self.enter(group, *store, *key, row, work);
+                let entered = self.enter(group, *store, *key, row, work);
                 if !entered {
                     self.keys.release(*key);
                 }

@@ -46,6 +46,13 @@ impl Starts {
         *version = switch.version.max(*version);
     }
 
+    /// A task reported under `version`. True if that is older than one that it has told of: without
+    /// transactions, it can be restored to before its switch. The starts then wait for it again.
+    pub fn fell_back(&mut self, sender: u32, version: u64) -> bool {
+        let told = self.versions.get_mut(sender as usize).filter(|told| version < **told);
+        told.map(|told| *told = version).is_some()
+    }
+
     /// The version that every task has reached. The starts of later incarnations aren't known.
     pub fn settled(&self) -> u64 {
         self.versions.iter().copied().min().unwrap_or(0)

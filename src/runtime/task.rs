@@ -209,11 +209,12 @@ impl Task {
             self.receiving = true;
         }
         let batch = log.take(topic, partition, SHUFFLE_RECORDS_A_STEP)?;
-        let settled = self.starts.settled();
         let mut delivery = Delivery {
             engine: &mut self.matcher.engine,
             board: &mut self.board,
-            starts: (&mut self.starts, &mut self.starts_changed),
+            starts: &mut self.starts,
+            starts_changed: false,
+            version: 0,
             release,
         };
         for record in batch.records {
@@ -224,10 +225,12 @@ impl Task {
             if self.awaited_version > release.version {
                 break;
             }
+            delivery.version = self.awaited_version;
             self.inbox.read(offset, value, release, &mut delivery).map_err(damaged)?;
             self.matcher.admitted += value.len();
         }
         let (any, position) = (!batch.records.is_empty(), batch.position);
+        let starts_changed = delivery.starts_changed;
         if self.awaited_version > release.version {
             self.receiving = false;
             log.stop(topic, partition);
@@ -235,7 +238,8 @@ impl Task {
             self.inbox.position = self.inbox.position.max(position);
         }
         if any {
-            if self.starts.settled() != settled {
+            if starts_changed {
+                self.starts_changed = true;
                 self.set_starts(release);
             }
             self.board.conclude(release);
@@ -357,8 +361,10 @@ impl Task {
 struct Delivery<'a> {
     engine: &'a mut Engine,
     board: &'a mut Board,
-    /// With whether they changed.
-    starts: (&'a mut Starts, &'a mut bool),
+    starts: &'a mut Starts,
+    starts_changed: bool,
+    /// The catalog version of the record being read.
+    version: u64,
     release: &'a Release,
 }
 
@@ -368,12 +374,22 @@ impl Receiver for Delivery<'_> {
         self.engine.admit(event);
     }
 
-    fn switch(&mut self, sender: u32, switch: Switch) {
-        self.starts.0.told(sender, &switch, self.release);
-        *self.starts.1 = true;
+    fn switch(&mut self, sender: u32, mut switch: Switch) {
+        // Without transactions, a sender may have told of more than its restored state remembers.
+        let told =
+            self.board.reports.get(sender as usize).into_iter().flat_map(|last| &last.streams);
+        for report in told.filter(|report| report.partitions > 0 && report.watermark != NEVER) {
+            let greatest = report.activity.newest.max(report.watermark.saturating_sub(1));
+            switch
+                .greatest
+                .extend((greatest != BEGINNING).then(|| (report.stream.clone(), greatest)));
+        }
+        self.starts.told(sender, &switch, self.release);
+        self.starts_changed = true;
     }
 
     fn report(&mut self, sender: u32, report: Report) {
+        self.starts_changed |= self.starts.fell_back(sender, self.version);
         if let Some(last) = self.board.reports.get_mut(sender as usize) {
             *last = report;
         }

@@ -101,7 +101,11 @@ fn scaling_from_one_to_three_to_two() {
 
 #[test]
 fn a_broker_restart() {
-    let mut broker = Broker::start();
+    // The sweep for timed-out transactions must not run before the partitions have leaders again.
+    let mut broker = Broker::start_with(|folder, _| {
+        let sweep = "transaction.abort.timed.out.transaction.cleanup.interval.ms=30000";
+        std::fs::write(folder.join("extra.properties"), sweep).unwrap();
+    });
     let mut shop = Shop::open(&broker.kafka);
     let mut instances = three_instances(&mut shop);
     shop.feed_until_matching(events() / 3);

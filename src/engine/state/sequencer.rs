@@ -67,6 +67,13 @@ impl Sequencer {
         Some(waiting)
     }
 
+    /// The first event, if it is the one just taken over again.
+    #[inline]
+    pub fn pop_copy(&mut self, taken: &Row) -> Option<Waiting> {
+        self.upcoming(0).filter(|next| next.row.order(taken).is_eq())?;
+        self.pop_at(taken.time)
+    }
+
     /// An event that will be taken soon, unless other runs come between.
     #[inline]
     pub fn upcoming(&self, ahead: usize) -> Option<&Waiting> {

@@ -201,6 +201,14 @@ fn every_seed_commits_exactly_the_matches_of_one_engine() {
     assert!(count < 20 || matches as u64 > count, "the workloads hardly match");
 }
 
+/// At least once, a sender that crashes around an edit is restored to before what it has sent.
+#[test]
+fn a_sender_that_falls_back_causes_no_false_match() {
+    for seed in [19_351, 25_746, 61_504] {
+        Run::new(seed, Sabotage::None).play().unwrap();
+    }
+}
+
 fn is_caught(sabotage: Sabotage) -> bool {
     (0..2_000).any(|seed| Run::new(seed, sabotage).play().is_err())
 }
