@@ -115,6 +115,9 @@ impl Committer {
         // One failure causes others. That which needs a person is the cause.
         let errors = [sent, offered, flushed].into_iter().filter_map(Result::err);
         if let Some(error) = errors.min_by_key(Error::may_pass) {
+            if !error.may_pass() {
+                return Err(error.into());
+            }
             // A transaction that the broker refused purges its records, and says why only to the
             // next call.
             let refusal =
@@ -195,7 +198,8 @@ impl Committer {
         Err(match code {
             RDKafkaErrorCode::TopicAuthorizationFailed if reason.contains("commit offsets") => {
                 let mut topics: Vec<&str> = transaction.offsets.iter().map(|at| &*at.0).collect();
-                topics.sort_unstable();
+                // The broker doesn't say which. An input is the likelier, so those come first.
+                topics.sort_unstable_by_key(|topic| (*topic == self.member.shuffle, *topic));
                 topics.dedup();
                 Error::denied_topic("Read", &topics.join("`, `"))
             }
