@@ -36,7 +36,11 @@ impl Work<'_> {
         if unlike.count.get() > 0 {
             self.tallies.of(pattern, self.context.plan).counts.mismatches += unlike.count.take();
             let messages = unlike.messages.take().into_iter();
-            self.out.mismatches.extend(messages.map(|message| Mismatch { pattern, message }));
+            self.out.mismatches.extend(messages.map(|(place, message)| Mismatch {
+                pattern,
+                place,
+                message,
+            }));
         }
     }
 }
@@ -46,14 +50,15 @@ pub struct Unlike {
     count: Cell<u64>,
     /// The addresses of the expressions that were reported under this plan.
     reported: RefCell<AHashSet<usize>>,
-    messages: RefCell<Vec<String>>,
+    messages: RefCell<Vec<(usize, String)>>,
 }
 
 impl Context<'_> {
     #[cold]
     pub fn note_unlike(&self, expr: &Expr, left: &Value, right: &Value) {
         self.unlike.count.set(self.unlike.count.get() + 1);
-        if !self.unlike.reported.borrow_mut().insert(std::ptr::from_ref(expr).addr()) {
+        let place = std::ptr::from_ref(expr).addr();
+        if !self.unlike.reported.borrow_mut().insert(place) {
             return;
         }
         let describe = |value: &Value| {
@@ -69,12 +74,13 @@ impl Context<'_> {
             }
             _ => "",
         };
-        self.unlike.messages.borrow_mut().push(format!(
+        let message = format!(
             "`{}` met {} and {}, which gives null{remedy}",
             Printer::anonymous(&self.plan.streams).show(expr),
             describe(left),
             describe(right),
-        ));
+        );
+        self.unlike.messages.borrow_mut().push((place, message));
     }
 
     /// An event's key under a route: null when there is none to have, a list for several parts.

@@ -35,7 +35,7 @@ use memory::Spares;
 use state::GroupState;
 use tally::Tallies;
 
-pub use output::{Counts, KeyReset, Limits, Match, Output, Usage};
+pub use output::{Counts, KeyReset, Limits, Match, Output, Turn, Usage};
 pub use pipeline::Pipeline;
 pub use tables::Tables;
 

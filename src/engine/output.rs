@@ -22,6 +22,16 @@ pub struct Match {
     /// A hash of the pattern's name, the branch, the window and the source coordinates.
     pub id: u128,
     pub record: Value,
+    pub turn: Turn,
+}
+
+/// Orders a group's matches of one time, however its keys are shared among engines: by the events
+/// that end them, and then those that the clock ends, by their first events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Turn {
+    pub(super) by_clock: bool,
+    /// Its time, input, partition, offset and index.
+    pub(super) event: (Micros, u32, i32, i64, u32),
 }
 
 /// A key passed a limit, and the pattern has forgotten its events up to `time`.
@@ -37,6 +47,8 @@ pub struct KeyReset {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mismatch {
     pub pattern: PatternId,
+    /// Tells the expression from all others of the plan.
+    pub place: usize,
     pub message: String,
 }
 

@@ -91,16 +91,19 @@ impl Pipeline {
 
     /// The same in slices of about `budget` steps. True when there is no more to do.
     pub fn advance_by(&mut self, mut budget: u64) -> bool {
-        let mut done = true;
         for group in 0..self.engine.groups.len() {
             let inputs = self.engine.plan.groups[group].inputs.iter();
             let watermarks = inputs
                 .map(|&input| self.engine.produced_watermark(input, &|own| self.watermark(own)));
             let clock = watermarks.fold(self.until, Micros::min);
-            done &= self.engine.advance(group, clock, &mut budget, &mut self.output);
+            let done = self.engine.advance(group, clock, &mut budget, &mut self.output);
             self.route_derived();
+            // One group at a time, so that the order of matches doesn't depend on the budget.
+            if !done {
+                return false;
+            }
         }
-        done
+        true
     }
 
     /// Closes every stream, and releases all that is left.

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::event::{Column, Event, Micros, Origin, Text, Value, stable_hash};
 use crate::plan::{PatternId, Plan, Record};
 
-use super::output::{Match, Output};
+use super::output::{Match, Output, Turn};
 use super::search::{Bindings, Found, View};
 
 /// `rank` counts the key's matches that end together. `chain` is false for a late event's match.
@@ -42,7 +42,14 @@ pub fn emit(
         };
         out.derived.push(Event { time: found.time, stream, origin, values: values.collect() });
     }
-    out.matches.push(Match { pattern, key, time: found.time, id: id(view, found), record });
+    let (id, turn) = (id(view, found), turn(found));
+    out.matches.push(Match { pattern, key, time: found.time, id, record, turn });
+}
+
+fn turn(found: &Found) -> Turn {
+    let row = if found.ended_by_event { found.last } else { found.first };
+    let Origin { partition, offset, index, .. } = row.event.origin;
+    Turn { by_clock: !found.ended_by_event, event: (row.time, row.input, partition, offset, index) }
 }
 
 /// Null without `PARTITION BY`, the lone value, or an object of the parts.

@@ -1,6 +1,7 @@
 //! The whole set of patterns as one relational plan, with its chains and routing.
 
 mod assemble;
+mod common_keys;
 mod compile;
 mod evaluate;
 mod explain;
@@ -22,6 +23,7 @@ use ahash::AHashMap;
 use crate::catalog::Catalog;
 use crate::event::{Event, StreamId, Text};
 
+pub use common_keys::CommonKeys;
 pub use evaluate::Scope;
 pub use explain::{Explanation, Node, explain};
 pub use expr::{Aggregate, Expr, Place, Rolling};

@@ -126,6 +126,46 @@ fn threads_change_neither_matches_nor_messages() {
 }
 
 #[test]
+fn threads_that_share_the_keys_print_the_same_lines_in_the_same_order() {
+    let both = "FROM orders AS O, parcels AS P PARTITION BY id";
+    let more = format!(
+        "  - PATTERN pair := O AND P {both} WITHIN 2s INTO alerts
+  - PATTERN every := O+ FROM orders AS O PARTITION BY id WITHIN TUMBLING 5s SELECT id, COUNT(O) AS n INTO alerts
+  - PATTERN flood := P[3] FROM parcels AS P PARTITION BY id WHERE P.id < 4 WITHIN 3s
+    SUPPRESS FOR 1s SELECT id, P[2].ts AS ts INTO alerts
+  - PATTERN unlike := O[2] FROM orders AS O PARTITION BY id WHERE O.id > 'a' WITHIN 1s INTO alerts"
+    );
+    // Many keys share each time, and so each deadline.
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut stream = |count: i64| -> Vec<_> {
+        (0..count).map(|i| (i / 30 * 1000, random.i64(0..300))).collect()
+    };
+    let (orders, parcels) = (stream(12_000), stream(9_000));
+    let folder = shop(&[], &parcels);
+    folder.write("o", events(&orders).replace("\"id\":7}", "\"id\":null}"));
+    folder.write("p.yaml", format!("{PATTERNS}{more}"));
+    let on = |threads: &str| {
+        replay(
+            &folder,
+            &format!("p.yaml --input orders=o parcels=p --envelope --threads {threads}"),
+        )
+    };
+    let one = on("1");
+    let unshipped = orders.iter().filter(|(ordered, id)| {
+        *id != 7
+            && !parcels.iter().any(|(ts, of)| of == id && (0..=10_000).contains(&(ts - ordered)))
+    });
+    assert_eq!(one.stdout.matches("\"into\":\"PRINT\"").count(), unshipped.count());
+    for threads in ["2", "3", "9"] {
+        let many = on(threads);
+        assert!(many.stdout == one.stdout, "{threads} threads printed something else");
+        assert_eq!(many.stderr.matches("which gives null").count(), 1, "{}", many.stderr);
+        let counts = |ran: &Ran| ran.stderr.lines().skip(1).map(String::from).collect::<Vec<_>>();
+        assert_eq!(counts(&many), counts(&one));
+    }
+}
+
+#[test]
 fn a_pipe_gets_its_matches_at_once_and_may_be_closed() {
     let folder = shop(&[], &[]);
     let mut command = sequela();

@@ -43,6 +43,25 @@ impl Batch {
         Self { watermarks: closed.map(|id| (id, None)).collect(), ..Self::default() }
     }
 
+    /// Deals the events to `count` batches, which all get the watermarks.
+    pub fn split(self, count: usize, owner: impl Fn(&Event) -> usize) -> Vec<Self> {
+        let share = |_| Self {
+            events: Vec::with_capacity(self.events.len() * 5 / (4 * count)),
+            late: Vec::new(),
+            watermarks: self.watermarks.clone(),
+        };
+        let mut shares: Vec<_> = (0..count).map(share).collect();
+        let mut late = self.late.into_iter().peekable();
+        for (index, event) in self.events.into_iter().enumerate() {
+            let share = &mut shares[owner(&event)];
+            if late.next_if_eq(&index).is_some() {
+                share.late.push(share.events.len());
+            }
+            share.events.push(event);
+        }
+        shares
+    }
+
     /// The caller then advances the pipeline.
     pub fn give(self, pipeline: &mut Pipeline) {
         let mut late = self.late.into_iter().peekable();

@@ -2,11 +2,13 @@
 //! matches. It has no wall clock, so the same input always gives the same output.
 
 mod backtest;
+mod crew;
 mod inputs;
 mod merge;
 mod print;
 mod readers;
 mod report;
+mod shard;
 mod sort;
 
 use std::io;
@@ -18,24 +20,23 @@ use std::sync::Arc;
 
 use super::settings::Settings;
 use super::{Failure, files, tables};
-use crate::engine::{Limits, Pipeline};
+use crate::engine::{Limits, Tables};
 use crate::event::Micros;
 use crate::format::parse_time;
-use crate::plan::{Plan, Rules, explain};
+use crate::plan::{CommonKeys, Plan, Rules, explain};
 use backtest::Topics;
+use crew::Crew;
 pub use inputs::{Input, wrong_usage};
 pub use merge::Source;
 use merge::{Merge, Partitions};
-use print::Printer;
+use print::Lines;
 use readers::Readers;
 pub use report::Report;
+use shard::Setup;
 use sort::Sorted;
 
-/// One thread runs the patterns, and more than three others can't be kept busy reading for it.
+/// Where one thread must run the patterns, more than three others can't be kept busy reading for it.
 const DEFAULT_MOST_THREADS: usize = 4;
-
-/// The steps between two chances to print, which bounds the matches held in memory.
-const STEPS_A_SLICE: u64 = 50_000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -57,7 +58,7 @@ pub struct Arguments {
     /// Print each pattern's plan, with the rows that each operator gave, on standard error
     #[arg(long)]
     analyze: bool,
-    /// Threads that read files; the output is the same [default: the cores, up to 4]
+    /// Threads that read files and run the patterns; the output is the same [default: the cores, up to 4]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     threads: Option<u16>,
     /// Read the topics that these settings reach, joining no group and writing nothing. With PATH, try those patterns
@@ -72,25 +73,23 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
-    let (mut report, plan, mut pipeline, mut source) = match &arguments.config {
+    let (mut report, plan, crew, mut source) = match &arguments.config {
         Some(config) => from_topics(&arguments, &Settings::load(config)?)?,
         None => from_files(&arguments)?,
     };
-    let mut printer = Printer::new(&plan, arguments.envelope);
-    let outcome = play(&mut *source, &mut pipeline, &mut printer, &mut report);
     // Freeing the state, entry by entry, would only delay the exit.
-    let pipeline = std::mem::ManuallyDrop::new(pipeline);
-    match outcome {
+    let mut crew = std::mem::ManuallyDrop::new(crew);
+    match crew.play(&mut *source, &mut report) {
         // Whoever reads the output, such as `head`, has seen enough.
         Err(failure) if is_closed_pipe(&failure) => return Ok(ExitCode::SUCCESS),
         outcome => outcome?,
     }
     if arguments.analyze {
         for pattern in 0..plan.patterns.len() {
-            report.say(explain(&plan, pattern, Some(&pipeline.engine().observed(pattern))));
+            report.say(explain(&plan, pattern, Some(&crew.engine().observed(pattern))));
         }
     }
-    report.summarize(pipeline.engine());
+    report.summarize(|stream| crew.keyless(stream));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -103,10 +102,28 @@ pub fn open_files(
     report: &mut Report,
 ) -> Result<Box<dyn Source>, Failure> {
     let readers = Readers::open(plan, inputs, threads, report)?;
-    ordered(readers, plan, Micros::MIN..until.unwrap_or(Micros::MAX), sort, report)
+    (1..threads).try_for_each(|_| readers.jobs().spawn_helper())?;
+    ordered(readers, plan, up_to(until), sort, report)
 }
 
-type Replay = (Report, Arc<Plan>, Pipeline, Box<dyn Source>);
+fn up_to(until: Option<Micros>) -> Range<Micros> {
+    Micros::MIN..until.unwrap_or(Micros::MAX)
+}
+
+type Replay = (Report, Arc<Plan>, Crew, Box<dyn Source>);
+
+impl Arguments {
+    fn setup(
+        &self,
+        plan: &Arc<Plan>,
+        tables: Tables,
+        limits: Limits,
+        span: Range<Micros>,
+    ) -> Setup {
+        let (lines, keys) = (Lines::new(plan, self.envelope), CommonKeys::of(plan));
+        Setup { plan: plan.clone(), tables, limits, span, lines, keys }
+    }
+}
 
 fn from_files(arguments: &Arguments) -> Result<Replay, Failure> {
     let mut given = arguments.inputs.clone();
@@ -119,13 +136,15 @@ fn from_files(arguments: &Arguments) -> Result<Replay, Failure> {
     let mut report = Report::new(plan.clone());
     let tables = tables::load(&catalog)?;
     tables::unloaded(&catalog).for_each(|warning| report.warn(warning));
-    let mut pipeline = Pipeline::new(plan.clone(), tables, Limits::default());
-    arguments.until.into_iter().for_each(|until| pipeline.stop_at(until));
+    let setup = arguments.setup(&plan, tables, Limits::default(), up_to(arguments.until));
     let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let threads = arguments.threads.map_or(cores.min(DEFAULT_MOST_THREADS), usize::from);
-    let order = (arguments.until, arguments.sort);
-    let source = open_files(&plan, &inputs, order, threads, &mut report)?;
-    Ok((report, plan, pipeline, source))
+    let readers = Readers::open(&plan, &inputs, threads, &mut report)?;
+    // Each shard chooses its own join orders, and their counts don't add up.
+    let shards = if arguments.analyze { 1 } else { threads };
+    let crew = Crew::start(setup, &readers.jobs(), threads, shards)?;
+    let source = ordered(readers, &plan, up_to(arguments.until), arguments.sort, &mut report)?;
+    Ok((report, plan, crew, source))
 }
 
 fn from_topics(arguments: &Arguments, settings: &Settings) -> Result<Replay, Failure> {
@@ -142,11 +161,10 @@ fn from_topics(arguments: &Arguments, settings: &Settings) -> Result<Replay, Fai
     let span = from..to.min(super::instance::now());
     let tables = tables::load(&catalog)?;
     let topics = Topics::open(settings, &catalog, &plan, &tables, &span, &mut report)?;
-    let mut pipeline = Pipeline::new(plan.clone(), tables, settings.limits.of_engine());
-    pipeline.engine_mut().set_starts(&|_| from - 1);
-    pipeline.stop_at(span.end);
+    let crew =
+        Crew::alone(arguments.setup(&plan, tables, settings.limits.of_engine(), span.clone()));
     let source = ordered(topics, &plan, span, arguments.sort, &mut report)?;
-    Ok((report, plan, pipeline, source))
+    Ok((report, plan, crew, source))
 }
 
 fn ordered(
@@ -160,26 +178,6 @@ fn ordered(
         true => Box::new(Sorted::new(partitions, plan, &span, sort::RUN_BYTES, report)?),
         false => Box::new(Merge::new(partitions, plan, span)),
     })
-}
-
-fn play(
-    source: &mut dyn Source,
-    pipeline: &mut Pipeline,
-    printer: &mut Printer,
-    report: &mut Report,
-) -> Result<(), Failure> {
-    while let Some(batch) = source.next(report)? {
-        batch.give(pipeline);
-        loop {
-            let done = pipeline.advance_by(STEPS_A_SLICE);
-            report.take_warnings(&mut pipeline.output);
-            printer.print(&mut pipeline.output.matches, report)?;
-            if done {
-                break;
-            }
-        }
-    }
-    Ok(())
 }
 
 fn is_closed_pipe(failure: &Failure) -> bool {

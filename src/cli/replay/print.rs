@@ -12,11 +12,15 @@ use crate::plan::Plan;
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub struct Printer {
+    buffer: Vec<u8>,
+    is_terminal: bool,
+}
+
+/// How each pattern's matches are written.
+pub struct Lines {
     envelope: bool,
     /// By pattern.
     outlets: Vec<Outlet>,
-    buffer: Vec<u8>,
-    is_terminal: bool,
 }
 
 struct Outlet {
@@ -26,40 +30,47 @@ struct Outlet {
     is_kept: bool,
 }
 
-impl Printer {
+impl Lines {
     pub fn new(plan: &Plan, envelope: bool) -> Self {
         let outlets = plan.patterns.iter().map(|it| Outlet::new(&it.definition.pattern, plan));
-        let is_terminal = io::stdout().is_terminal();
-        Self { envelope, outlets: outlets.collect(), buffer: Vec::new(), is_terminal }
+        Self { envelope, outlets: outlets.collect() }
     }
 
-    /// Empties `matches`. Nothing stays buffered, so a reader of the pipe sees them at once.
-    pub fn print(&mut self, matches: &mut Vec<Match>, report: &mut Report) -> io::Result<()> {
-        for found in matches.drain(..) {
-            let (outlet, out) = (&self.outlets[found.pattern], &mut self.buffer);
-            report.matched += u64::from(!outlet.openings.is_empty());
-            if self.envelope {
-                for opening in &outlet.openings {
-                    out.extend_from_slice(opening);
-                    write_json(&found.key, out);
-                    out.extend_from_slice(b",\"time\":");
-                    write_json(&Value::Timestamp(found.time), out);
-                    out.extend_from_slice(b",\"value\":");
-                    write_json(&found.record, out);
-                    out.extend_from_slice(b"}\n");
-                }
-            } else if outlet.is_kept {
+    /// False if the match stays inside a flow.
+    pub fn write(&self, found: &Match, out: &mut Vec<u8>) -> bool {
+        let outlet = &self.outlets[found.pattern];
+        if self.envelope {
+            for opening in &outlet.openings {
+                out.extend_from_slice(opening);
+                write_json(&found.key, out);
+                out.extend_from_slice(b",\"time\":");
+                write_json(&Value::Timestamp(found.time), out);
+                out.extend_from_slice(b",\"value\":");
                 write_json(&found.record, out);
-                out.push(b'\n');
+                out.extend_from_slice(b"}\n");
             }
-            if out.len() >= BUFFER_BYTES {
-                self.flush(report)?;
-            }
+        } else if outlet.is_kept {
+            write_json(&found.record, out);
+            out.push(b'\n');
         }
-        if self.buffer.is_empty() { Ok(()) } else { self.flush(report) }
+        !outlet.openings.is_empty()
+    }
+}
+
+impl Printer {
+    pub fn new() -> Self {
+        Self { buffer: Vec::new(), is_terminal: io::stdout().is_terminal() }
     }
 
-    fn flush(&mut self, report: &Report) -> io::Result<()> {
+    pub fn print(&mut self, lines: &[u8], report: &Report) -> io::Result<()> {
+        self.buffer.extend_from_slice(lines);
+        if self.buffer.len() < BUFFER_BYTES { Ok(()) } else { self.flush(report) }
+    }
+
+    pub fn flush(&mut self, report: &Report) -> io::Result<()> {
+        if self.buffer.is_empty() {
+            return Ok(());
+        }
         let write = || io::stdout().lock().write_all(&self.buffer);
         let outcome = if self.is_terminal { report.above_the_bar(write) } else { write() };
         self.buffer.clear();

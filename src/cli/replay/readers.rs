@@ -2,12 +2,13 @@
 //!
 //! A job is one chunk: a thread borrows the file's reader, reads, hands the reader back, and
 //! decodes. Chunks are taken in the order that they were read, so threads don't change the output.
-//! The thread that runs the patterns does jobs too, whenever it would otherwise wait.
+//! The threads that run the patterns do jobs too, whenever they would otherwise wait.
 
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, Thread};
 
 use super::inputs::Input;
 use super::merge::Partitions;
@@ -28,11 +29,22 @@ pub struct Readers {
     last: (i64, Vec<u64>),
 }
 
+/// Lets any thread help.
+#[derive(Clone)]
+pub struct Jobs(Arc<Shared>);
+
+/// Its thread is unparked whenever there may be a job.
+pub struct Helper {
+    shared: Arc<Shared>,
+    hand: Hand,
+}
+
 struct Shared {
     plan: Arc<Plan>,
     files: Vec<Facts>,
     queues: Mutex<Vec<Queue>>,
-    changed: Condvar,
+    /// Those that wait for a change of the queues by parking.
+    threads: Mutex<Vec<Thread>>,
     most_ahead: usize,
 }
 
@@ -101,33 +113,74 @@ impl Readers {
             queues.push(Queue { reader: Some(reader), jobs: VecDeque::new(), taken: 0 });
         }
         let most_ahead = (CHUNKS_A_THREAD * threads / files.len().max(1)).max(2);
-        let (queues, changed) = (Mutex::new(queues), Condvar::new());
-        let shared = Arc::new(Shared { plan: plan.clone(), files, queues, changed, most_ahead });
-        for _ in 1..threads {
-            let shared = shared.clone();
-            // Never joined: one may be waiting on a pipe when the command is done.
-            std::thread::Builder::new().name("reader".into()).spawn(move || shared.help())?;
-        }
+        let (queues, threads) = (Mutex::new(queues), Mutex::new(vec![thread::current()]));
+        let shared = Arc::new(Shared { plan: plan.clone(), files, queues, threads, most_ahead });
         Ok(Self { hand: Hand::new(&shared), shared, last: (0, Vec::new()) })
+    }
+
+    pub fn jobs(&self) -> Jobs {
+        Jobs(self.shared.clone())
     }
 
     fn next_outcome(&mut self, file: usize) -> Outcome {
         let shared = &*self.shared;
-        let mut queues = shared.lock();
         loop {
+            let mut queues = shared.lock();
             let queue = &mut queues[file];
             if let Some(outcome) = queue.jobs.pop_front_if(|job| job.is_some()).flatten() {
                 queue.taken += 1;
-                shared.changed.notify_all();
+                shared.changed(queues);
                 return outcome;
             }
             let may_read_ahead =
                 !shared.files[file].may_block && queue.jobs.len() < shared.most_ahead;
-            queues = match queue.reader.is_some() && (queue.jobs.is_empty() || may_read_ahead) {
-                true => shared.work(queues, file, &mut self.hand),
-                false => shared.wait(queues),
-            };
+            if queue.reader.is_some() && (queue.jobs.is_empty() || may_read_ahead) {
+                shared.work(queues, file, &mut self.hand);
+            } else {
+                drop(queues);
+                thread::park();
+            }
         }
+    }
+}
+
+impl Jobs {
+    pub fn may_block(&self) -> bool {
+        self.0.files.iter().any(|file| file.may_block)
+    }
+
+    /// For the calling thread.
+    pub fn helper(&self) -> Helper {
+        self.0.threads.lock().unwrap_or_else(PoisonError::into_inner).push(thread::current());
+        Helper { shared: self.0.clone(), hand: Hand::new(&self.0) }
+    }
+
+    /// Never joined: it may be waiting on a pipe when the command is done.
+    pub fn spawn_helper(&self) -> io::Result<()> {
+        let jobs = self.clone();
+        let help = move || {
+            let mut helper = jobs.helper();
+            loop {
+                if !helper.help() {
+                    thread::park();
+                }
+            }
+        };
+        thread::Builder::new().name("reader".into()).spawn(help).map(drop)
+    }
+}
+
+impl Helper {
+    /// Does one job, if there is any.
+    pub fn help(&mut self) -> bool {
+        let shared = &*self.shared;
+        let queues = shared.lock();
+        let has_work =
+            |queue: &Queue| queue.reader.is_some() && queue.jobs.len() < shared.most_ahead;
+        let files = (0..queues.len()).filter(|file| has_work(&queues[*file]));
+        let Some(file) = files.min_by_key(|file| queues[*file].jobs.len()) else { return false };
+        shared.work(queues, file, &mut self.hand);
+        true
     }
 }
 
@@ -186,43 +239,30 @@ impl Shared {
         self.queues.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn wait<'a>(&self, queues: Queues<'a>) -> Queues<'a> {
-        self.changed.wait(queues).unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn help(&self) {
-        let mut hand = Hand::new(self);
-        let mut queues = self.lock();
-        loop {
-            let has_work =
-                |queue: &Queue| queue.reader.is_some() && queue.jobs.len() < self.most_ahead;
-            let files = (0..queues.len()).filter(|file| has_work(&queues[*file]));
-            queues = match files.min_by_key(|file| queues[*file].jobs.len()) {
-                Some(file) => self.work(queues, file, &mut hand),
-                None => self.wait(queues),
-            };
-        }
+    fn changed(&self, queues: Queues) {
+        drop(queues);
+        self.threads.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(Thread::unpark);
     }
 
     /// Does the file's next job, with the lock released.
-    fn work<'a>(&'a self, mut queues: Queues<'a>, file: usize, hand: &mut Hand) -> Queues<'a> {
+    fn work(&self, mut queues: Queues, file: usize, hand: &mut Hand) {
         let queue = &mut queues[file];
-        let Some(mut reader) = queue.reader.take() else { return queues };
+        let Some(mut reader) = queue.reader.take() else { return };
         let number = queue.taken + queue.jobs.len();
         queue.jobs.push_back(None);
         drop(queues);
         let outcome = reader.read(&mut hand.chunk).map(|more| {
             more.then(|| {
-                self.lock()[file].reader = Some(reader);
-                self.changed.notify_all();
+                let mut queues = self.lock();
+                queues[file].reader = Some(reader);
+                self.changed(queues);
                 hand.decode(&self.plan, &self.files[file], file)
             })
         });
         let mut queues = self.lock();
         let queue = &mut queues[file];
         queue.jobs[number - queue.taken] = Some(outcome);
-        self.changed.notify_all();
-        queues
+        self.changed(queues);
     }
 }
 

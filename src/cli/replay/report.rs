@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::engine::{Engine, Output};
+use crate::engine::Output;
 use crate::event::{Event, MILLISECOND, Micros, Rfc3339, Spelled, StreamId};
 use crate::plan::Plan;
 
@@ -22,6 +22,8 @@ pub struct Report {
     /// It draws only on a terminal.
     bar: ProgressBar,
     said: HashSet<String>,
+    /// The expressions whose unlike types were told of. Each thread finds them for itself.
+    mismatched: HashSet<usize>,
     read: u64,
     pub(super) matched: u64,
     late: u64,
@@ -41,6 +43,7 @@ impl Report {
             plan,
             bar: ProgressBar::new(0),
             said: HashSet::new(),
+            mismatched: HashSet::new(),
             read: 0,
             matched: 0,
             late: 0,
@@ -136,11 +139,10 @@ impl Report {
 
     pub fn take_warnings(&mut self, output: &mut Output) {
         for mismatch in output.mismatches.drain(..) {
-            self.warn(format!(
-                "pattern `{}`: {}",
-                self.pattern(mismatch.pattern),
-                mismatch.message
-            ));
+            if self.mismatched.insert(mismatch.place) {
+                let pattern = self.pattern(mismatch.pattern);
+                self.warn(format!("pattern `{pattern}`: {}", mismatch.message));
+            }
         }
         for reset in output.resets.drain(..) {
             self.resets += 1;
@@ -158,7 +160,8 @@ impl Report {
         &self.plan.patterns[index].definition.pattern.name
     }
 
-    pub fn summarize(&self, engine: &Engine) {
+    /// `keyless` takes the index of a stream.
+    pub fn summarize(&self, keyless: impl Fn(usize) -> u64) {
         self.bar.finish_and_clear();
         for (index, stream) in self.plan.streams.iter().enumerate() {
             let (id, name) = (StreamId(index as u32), &stream.definition.name);
@@ -170,7 +173,7 @@ impl Report {
                     Spelled(*most)
                 ));
             }
-            if let count @ 1.. = engine.keyless(id) {
+            if let count @ 1.. = keyless(index) {
                 let count = events(count);
                 self.say(format_args!(
                     "warning: stream `{name}`: {count} had no `PARTITION BY` key"
