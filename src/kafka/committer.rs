@@ -1,18 +1,18 @@
 //! Commits a worker's transactions, on a thread of its own so that the worker goes on meanwhile.
 
-use std::ffi::CStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::Producer as _;
-use rdkafka::{Offset, TopicPartitionList, bindings as raw};
+use rdkafka::{Offset, TopicPartitionList};
 
 use super::cluster::{Cluster, PATIENCE};
 use super::error::{Error, code_of};
 use super::member::{Generation, Member};
+use super::offer::offer;
 use super::producer::Producer;
 use super::succession::signature;
 use crate::runtime::{Notice, Outcome, Transaction};
@@ -22,6 +22,9 @@ const IDLE: Duration = Duration::from_millis(500);
 
 /// After a failure, so that one that recurs at once doesn't spin.
 const BACKOFF: Duration = Duration::from_millis(20);
+
+/// After this, a new producer is made, which looks for the cluster afresh.
+const LONGEST_COMMIT: Duration = Duration::from_secs(60);
 
 pub struct Committer {
     pub cluster: Arc<Cluster>,
@@ -108,7 +111,7 @@ impl Committer {
         // waits for this transaction to end.
         let offered = self.member.generation().and_then(|generation| {
             let offsets = self.offsets(transaction, &signature(id))?;
-            self.send_offsets(producer, &offsets, &generation, transaction)
+            self.send_offsets(producer, offsets, generation, transaction)
         });
         let flushed =
             if sent.is_ok() && offered.is_ok() { producer.flush() } else { producer.serve() };
@@ -124,12 +127,15 @@ impl Committer {
                 producer.client.begin_transaction().err().map(|e| self.explain(producer, e));
             return Err(refusal.filter(|refusal| !refusal.may_pass()).unwrap_or(error).into());
         }
+        let started = Instant::now();
         loop {
             match producer.client.commit_transaction(PATIENCE) {
                 Ok(()) => return Ok(()),
                 // Asking again costs less than the restore that an unknown result needs.
                 Err(KafkaError::Transaction(error))
-                    if error.is_retriable() && !self.closing.load(Ordering::Relaxed) =>
+                    if error.is_retriable()
+                        && started.elapsed() < LONGEST_COMMIT
+                        && !self.closing.load(Ordering::Relaxed) =>
                 {
                     producer.serve().map_err(Failure::Unknown)?;
                 }
@@ -172,28 +178,15 @@ impl Committer {
         }
     }
 
-    /// rdkafka's own call takes only metadata that can't be inspected.
     fn send_offsets(
         &self,
         producer: &Producer,
-        offsets: &TopicPartitionList,
-        generation: &Generation,
+        offsets: TopicPartitionList,
+        generation: Generation,
         transaction: &Transaction,
     ) -> Result<(), Error> {
-        let client = producer.client.client().native_ptr();
-        let wait = PATIENCE.as_millis() as i32;
-        // SAFETY: all three outlive the call. The error is ours to read and free.
-        let (code, reason) = unsafe {
-            let metadata = generation.metadata;
-            let error =
-                raw::rd_kafka_send_offsets_to_transaction(client, offsets.ptr(), metadata, wait);
-            if error.is_null() {
-                return Ok(());
-            }
-            let reason = CStr::from_ptr(raw::rd_kafka_error_string(error)).to_string_lossy();
-            let found = (raw::rd_kafka_error_code(error).into(), reason.into_owned());
-            raw::rd_kafka_error_destroy(error);
-            found
+        let Err((code, reason)) = offer(&producer.client, offsets, generation) else {
+            return Ok(());
         };
         Err(match code {
             RDKafkaErrorCode::TopicAuthorizationFailed if reason.contains("commit offsets") => {

@@ -177,6 +177,9 @@ impl Connection {
             ("compression.type", "lz4"),
             ("queue.buffering.max.kbytes", "65536"),
             ("queue.buffering.max.messages", "500000"),
+            // Bootstrapping again drops the handle of the group's coordinator, and the next commit
+            // hangs. A transactional producer that fails is made anew instead.
+            ("metadata.recovery.strategy", transactional_id.map_or("rebootstrap", |_| "none")),
         ]);
         match transactional_id {
             Some(id) => config.set("transactional.id", id),

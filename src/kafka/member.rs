@@ -33,6 +33,9 @@ pub struct Generation {
     member_id: String,
 }
 
+// SAFETY: the metadata is a copy that nothing else points to.
+unsafe impl Send for Generation {}
+
 impl Generation {
     /// None while we are outside the group. The broker takes a transaction's offsets *unchecked*
     /// from a member with no id and no generation, so those must never be sent.

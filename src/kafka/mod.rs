@@ -13,6 +13,7 @@ mod log;
 mod member;
 mod message;
 mod oauth;
+mod offer;
 mod producer;
 pub mod registry;
 mod succession;

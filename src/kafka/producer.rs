@@ -19,7 +19,7 @@ use crate::runtime::Records;
 
 pub struct Producer {
     cluster: Arc<Cluster>,
-    pub client: BaseProducer<Deliveries>,
+    pub client: Arc<BaseProducer<Deliveries>>,
     /// What the smallest topic accepted when this producer was made.
     batch_bytes: usize,
     /// Topics sent to since the last `acknowledged`, and those known to take our records.
@@ -37,7 +37,13 @@ impl Producer {
             config.create_with_context(deliveries).map_err(Error::creating)?;
         client.context().context.authorize(client.client());
         let (untried, proven) = Default::default();
-        Ok(Self { cluster: cluster.clone(), client, batch_bytes, untried, proven })
+        Ok(Self {
+            cluster: cluster.clone(),
+            client: Arc::new(client),
+            batch_bytes,
+            untried,
+            proven,
+        })
     }
 
     /// librdkafka never splits a batch that a topic refuses, so a topic with a smaller limit

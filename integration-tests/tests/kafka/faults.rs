@@ -101,12 +101,25 @@ fn scaling_from_one_to_three_to_two() {
 
 #[test]
 fn a_broker_restart() {
+    restart_the_broker(None);
+}
+
+/// With this setting, librdkafka's call that sends a transaction's offsets may never return.
+#[test]
+fn a_broker_restart_that_hangs_the_producers() {
+    restart_the_broker(Some(("kafka/properties/metadata.recovery.strategy", "rebootstrap")));
+}
+
+fn restart_the_broker(setting: Option<(&str, &str)>) {
     // The sweep for timed-out transactions must not run before the partitions have leaders again.
     let mut broker = Broker::start_with(|folder, _| {
         let sweep = "transaction.abort.timed.out.transaction.cleanup.interval.ms=30000";
         std::fs::write(folder.join("extra.properties"), sweep).unwrap();
     });
     let mut shop = Shop::open(&broker.kafka);
+    if let Some((name, value)) = setting {
+        shop.app.set(name, value);
+    }
     let mut instances = three_instances(&mut shop);
     shop.feed_until_matching(events() / 3);
     shop.feed(events() / 3);

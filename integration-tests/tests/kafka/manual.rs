@@ -24,7 +24,7 @@ fn getting_started_gives_the_alert_that_it_shows() {
         assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     });
-    assert_eq!(printed.collect::<Vec<_>>(), ["ok: 1 pattern in 1 file, 0 warnings\n", alert]);
+    assert_eq!(printed.collect::<Vec<_>>(), ["ok: 1 pattern in 1 file\n", alert]);
 
     let mut service = app.set("http/listen", "127.0.0.1:0").spawn();
     service.wait_for_log(&app.name("APP.logins"));
