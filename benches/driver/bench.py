@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .processes import Cost, Failure, measure, replay_command
+from .processes import Command, Cost, Failure, measure, replay_command
 
 
 @dataclass
@@ -29,10 +29,12 @@ class Bench:
         return max(round(full * self.scale), 1)
 
     def replay(self, patterns: Path, events: Path, count: int, threads: int = 1) -> Cost:
-        """The median of three whole runs of the process, with its output thrown away."""
-        command = replay_command(patterns, events, threads)
-        runs = [measure(command, count, self.log, limit=90) for _ in range(3)]
-        return sorted(runs, key=lambda cost: cost.seconds)[1]
+        return self.in_turns([replay_command(patterns, events, threads)], count)[0]
+
+    def in_turns(self, commands: Sequence[Command], count: int, rounds: int = 3) -> list[Cost]:
+        """Each command's median run. They take turns, since a shared machine's speed drifts."""
+        runs = [[measure(it, count, self.log, limit=90) for it in commands] for _ in range(rounds)]
+        return [median(costs) for costs in zip(*runs, strict=True)]
 
     def matched(self) -> int:
         """The matches of the last replay, from its summary."""
@@ -47,6 +49,10 @@ class Bench:
 
     def at_most(self, what: str, measured: float, goal: float) -> None:
         self.goals.append([what, f"{measured:.2f}", f"≤ {goal:.3g}", verdict(measured <= goal)])
+
+
+def median(costs: Sequence[Cost]) -> Cost:
+    return sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2]
 
 
 def verdict(is_met: bool) -> str:

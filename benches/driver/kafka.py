@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import inputs
-from .bench import COST_COLUMNS, Bench, cells, heading, row
+from .bench import COST_COLUMNS, Bench, cells, heading, median, row
 from .processes import (
     SEQUELA,
     Command,
@@ -170,7 +170,7 @@ def throughput(bench: Bench) -> None:
         ]:
             costs[who] = session.time_peer(who, backlog, *job)
             row(who, *cells(costs[who]))
-        ours = session.time_sequela(whole)
+        ours = median([session.time_sequela(whole) for _ in range(3)])
         row("sequela", *cells(ours))
     cep = costs.pop("FlinkCEP")
     best, leanest = max(it.rate for it in costs.values()), max(it.cpu_rate for it in costs.values())
@@ -184,16 +184,17 @@ def latency(bench: Bench) -> None:
     columns = ["Top events/s", "Sent events/s", "Matches", "p50 ms", "p99 ms", "Most ms"]
     heading("From a match's last event to its commit", columns)
     with connected(bench) as session:
-        top = session.time_sequela(session.backlog(bench.size(EVENTS))).rate
+        backlog = session.backlog(bench.size(EVENTS))
+        top = median([session.time_sequela(backlog) for _ in range(3)]).rate
         # The sender and the broker share the cores, so a lower rate shows the delay without queues.
-        for share in [10, 2]:
+        for share in [10, 4, 2]:
             rate, source, output = round(top / share), session.topic(), session.topic()
             # Times are the wall clock's, so the window shrinks to hold as many events as before.
             stream = f"{{time: {{field: ts, unit: us}}, lateness: 0s, topic: {source}}}"
             window = f"{9999 * 1_000_000 // rate} MICROSECONDS"
             changes = {"{time: ts}": stream, "9999ms": window, "matches": output}
             with session.sequela(inputs.varied("seq3", bench.folder, changes), output):
-                events, seconds = inputs.events(bench.size(EVENTS)), max(bench.size(15), 3)
+                events, seconds = inputs.events(bench.size(EVENTS)), max(bench.size(24), 3)
                 found = session.ask("latency", source, output, events, rate, seconds)
             row(*(f"{it:,.0f}" for it in [top, *found.values()]))
     in_intervals = found["p99"] / COMMIT_INTERVAL_MS

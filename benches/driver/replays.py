@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import inputs
 from .bench import COST_COLUMNS, Bench, cells, heading, row
-from .processes import Failure, replay_matches
+from .processes import Failure, replay_command, replay_matches
 
 MILLION = 1_000_000
 
@@ -59,7 +59,8 @@ def threads(bench: Bench) -> None:
     patterns, count = inputs.workload("seq3"), bench.size(4 * MILLION)
     sample = inputs.events(bench.size(MILLION))
     replay_matches(patterns, sample).must_equal(replay_matches(patterns, sample, 2), "two threads")
-    one, two = (bench.replay(patterns, inputs.events(count), count, n) for n in (1, 2))
+    commands = [replay_command(patterns, inputs.events(count), n) for n in (1, 2)]
+    one, two = bench.in_turns(commands, count, rounds=5)
     row("1", *cells(one))
     row("2", *cells(two))
     bench.at_least("Two threads over one", two.rate / one.rate, 1.6)
@@ -89,7 +90,8 @@ def avro(bench: Bench) -> None:
     patterns, count = inputs.workload("seq3"), bench.size(MILLION)
     text, binary = inputs.events(count), inputs.avro_events(count)
     replay_matches(patterns, text).must_equal(replay_matches(patterns, binary), "the Avro input")
-    on_text, on_binary = bench.replay(patterns, text, count), bench.replay(patterns, binary, count)
+    commands = [replay_command(patterns, events) for events in (text, binary)]
+    on_text, on_binary = bench.in_turns(commands, count, rounds=21)
     row("JSON", *cells(on_text))
     row("Avro", *cells(on_binary))
     bench.at_least("Avro over JSON", on_binary.rate / on_text.rate, 1)

@@ -3,11 +3,12 @@
 //! Events of one time are all stored before any is searched from, since a negated event blocks its
 //! simultaneous neighbours whichever is processed first.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
 use crate::event::{Micros, Value};
-use crate::plan::{Cause, Due, Group, Stage};
+use crate::plan::{Cause, Due, Group, Stage, Wake};
 
 use super::context::{Context, Work};
 use super::memory::{prefetch, prefetch_event};
@@ -18,6 +19,8 @@ use super::state::{Address, GroupState, KeyId, Mark, Waiting};
 
 /// Searches go by time, so expiry can wait for this many times to pass, and run in a tight loop.
 const EXPIRY_INTERVAL: u64 = 128;
+
+const WAKES_A_LINE: usize = 64 / size_of::<Wake>();
 
 impl GroupState {
     /// True if it reached `clock`, and false if the budget ran out first.
@@ -126,8 +129,13 @@ impl GroupState {
             let buffers = key_of(upcoming).into_iter().flat_map(|key| self.stores.of_key(key));
             buffers.for_each(|buffer| prefetch(&buffer.rows));
         }
-        if let Some(key) = self.sequencer.upcoming(3).and_then(key_of) {
-            self.stores.of_key(key).filter_map(|buffer| buffer.rows.back()).for_each(prefetch);
+        if let Some(upcoming) = self.sequencer.upcoming(3) {
+            let buffers = key_of(upcoming).into_iter().flat_map(|key| self.stores.of_key(key));
+            buffers.filter_map(|buffer| buffer.rows.back()).for_each(prefetch);
+            for &(store, _) in upcoming.hits.iter().take(2) {
+                let wakes = self.plan.stores[store as usize].wakes.iter();
+                wakes.step_by(WAKES_A_LINE).take(12).for_each(prefetch);
+            }
         }
     }
 
@@ -217,16 +225,16 @@ impl GroupState {
     #[inline]
     fn wake(&mut self, group: &Group, waiting: &Waiting, work: &mut Work) -> u64 {
         for &(store, key) in &waiting.hits {
-            let previous = || {
+            let previous = LazyCell::new(|| {
                 let mut rows =
                     self.stores.get(Address { store, key, index: key })?.rows.iter().rev();
                 rows.nth(1).map(|row| row.time).filter(|time| *time < waiting.row.time)
-            };
+            });
             for wake in &group.stores[store as usize].wakes {
                 let open = |guard: u32| {
                     self.stores.is_occupied(guard)
                         && !(wake.fenced
-                            && previous().is_some_and(|time| self.stores.newest(guard) < time))
+                            && previous.is_some_and(|time| self.stores.newest(guard) < time))
                 };
                 if wake.guard.is_none_or(open) {
                     self.wakes.push(((wake.member, key), wake.cause));

@@ -11,7 +11,7 @@ use super::schemas::{NoRegistry, Schemas};
 use super::shape::{Shape, value_at};
 use super::time::TimeReader;
 use crate::catalog::{Format, Stream, TimeFormat, TimeSource};
-use crate::event::{Column, Event, Micros, Origin, Projection, StreamId, Text, Value};
+use crate::event::{Column, Event, Micros, Origin, Projection, StreamId, Text, Value, Values};
 
 pub struct Decoder {
     stream: Stream,
@@ -210,7 +210,7 @@ impl Decoder {
             time,
             stream: self.id,
             origin: Origin { index, ..Origin::at(record.partition, record.offset) },
-            values: columns.iter_mut().map(std::mem::take).collect(),
+            values: take_all(columns),
         })
     }
 
@@ -240,6 +240,17 @@ impl Decoder {
         }
         self.times.read(value).map_err(|cause| time_fault(&self.stream, value, &cause))
     }
+}
+
+/// A few values are moved in one piece, which is much quicker than collecting them.
+#[inline(always)]
+fn take_all(slots: &mut [Value]) -> Values {
+    let inline = std::array::from_fn(|at| slots.get_mut(at).map_or(Value::Null, std::mem::take));
+    let mut values = Values::from_buf_and_len(inline, slots.len().min(Values::new().inline_size()));
+    if let Some(rest @ [_, ..]) = slots.get_mut(values.len()..) {
+        values.extend(rest.iter_mut().map(std::mem::take));
+    }
+    values
 }
 
 /// The items of a list, or else the value alone.

@@ -44,6 +44,13 @@ impl Expr {
     /// Whether a part of a condition holds: it is true, or absent.
     #[inline]
     pub fn holds<S: Scope>(&self, scope: &S) -> bool {
+        // The commonest filter, such as `type = 'login'`, is decided without a call.
+        if let Self::Compare(Comparison::Equal, sides) = self
+            && let [Self::Field(_), Self::Constant(wanted @ Value::Str(_))] = &**sides
+            && let Some(found @ Value::Str(_)) = sides[0].stored(scope)
+        {
+            return found == wanted;
+        }
         matches!(self.truth(scope), Ok(Some(true)) | Err(Absent))
     }
 

@@ -49,6 +49,18 @@ struct Interval {
     /// The greatest `high` under this one.
     reach: f32,
     filter: u32,
+    /// Whether the bucket's equalities and these bounds are all that the filter asks.
+    exact: bool,
+}
+
+impl Interval {
+    /// A number that rounds to a bound may lie on either side of it.
+    #[inline]
+    fn offer(&self, number: f32, candidate: &mut impl FnMut(u32, bool)) {
+        if (self.low <= number) & (number <= self.high) {
+            candidate(self.filter, self.exact && self.low < number && number < self.high);
+        }
+    }
 }
 
 impl FilterIndex {
@@ -138,7 +150,10 @@ impl Bucket {
             // Rounding keeps order, so a value within the bounds stays within them.
             (low, high) = (low.max(from as f32), high.min(to as f32));
         }
-        let interval = Interval { low, high, reach: high, filter };
+        let exact = conditions.iter().all(|condition| {
+            equality(condition).is_some() || bounds(condition).is_some_and(|range| range.0 == slot)
+        });
+        let interval = Interval { low, high, reach: high, filter, exact };
         match self.ranged.iter_mut().find(|(known, _)| *known == slot) {
             Some((_, intervals)) => intervals.push(interval),
             None => self.ranged.push((slot, vec![interval])),
@@ -190,20 +205,14 @@ fn measure_reach(intervals: &mut [Interval]) -> f32 {
 }
 
 fn stab(intervals: &[Interval], number: f32, candidate: &mut impl FnMut(u32, bool)) {
-    let holds = |interval: &Interval| (interval.low <= number) & (number <= interval.high);
     if intervals.len() <= 64 {
-        return intervals
-            .iter()
-            .filter(|one| holds(one))
-            .for_each(|one| candidate(one.filter, false));
+        return intervals.iter().for_each(|one| one.offer(number, candidate));
     }
     let middle = intervals.len() / 2;
     let root = &intervals[middle];
     if root.reach >= number {
         stab(&intervals[..middle], number, candidate);
-        if holds(root) {
-            candidate(root.filter, false);
-        }
+        root.offer(number, candidate);
         if root.low <= number {
             stab(&intervals[middle + 1..], number, candidate);
         }

@@ -27,7 +27,7 @@ pub use common_keys::CommonKeys;
 pub use evaluate::Scope;
 pub use explain::{Explanation, Node, explain};
 pub use expr::{Aggregate, Expr, Place, Rolling};
-pub use group::{Cause, Due, Group, Member, Stage};
+pub use group::{Cause, Due, Group, Member, Stage, Wake};
 pub use observed::{BranchCounts, Observed};
 pub use pattern::{Branch, Condition, Ending, KeyPart, Limit, PatternPlan, Record, Variable};
 pub use print::Printer;

@@ -3,6 +3,7 @@
 
 mod changes;
 mod costs;
+mod filters;
 mod limits;
 mod stored;
 

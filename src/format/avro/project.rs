@@ -76,7 +76,7 @@ fn run(
     for step in steps {
         match step {
             Step::Skip(of) => reader.skip::<true>(*of, depth)?,
-            Step::Slot(of, slot) => slots[*slot] = reader.value(*of, depth)?,
+            Step::Slot(of, slot) => reader.value_into(*of, depth, &mut slots[*slot])?,
             Step::Fill(of, shape) => shape.fill(reader.value(*of, depth)?, slots),
             Step::Fields(steps) => run(steps, reader, depth + 1, slots)?,
             Step::Choose(branches) => {

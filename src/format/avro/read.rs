@@ -26,26 +26,28 @@ impl Types {
     #[inline]
     pub fn length(&self, bytes: &[u8]) -> Result<usize, DecodeError> {
         let mut rest = bytes;
-        let mut pass = |of: Type| match of {
-            // The usual fields are passed with no reader, which keeps `rest` in registers.
-            Type::Int | Type::Long | Type::Timestamp(_) => binary::varint(&mut rest).map(drop),
-            Type::Double => binary::take(&mut rest, 8).map(drop),
-            Type::String => {
-                let length = usize::try_from(binary::unzigzag(binary::varint(&mut rest)?));
-                binary::take(&mut rest, length.map_err(|_| Fault::Length)?).map(drop)
-            }
-            _ => {
-                let mut reader = Reader { rest, ..Reader::new(self, bytes) };
-                reader.skip::<false>(of, 0).map(|()| rest = reader.rest)
-            }
-        };
         let passed = match self.root {
             Type::Record(index) => {
-                self.records[index as usize].iter().try_for_each(|it| pass(it.of))
+                let mut fields = self.records[index as usize].iter();
+                fields.try_for_each(|field| self.pass(field.of, bytes, &mut rest))
             }
-            other => pass(other),
+            other => Reader::pass(self, other, bytes, rest).map(|after| rest = after),
         };
         passed.map(|()| bytes.len() - rest.len()).map_err(|fault| fault.explain("Avro"))
+    }
+
+    /// The usual fields are passed with no reader, which keeps `rest` in registers.
+    #[inline(always)]
+    fn pass<'a>(&'a self, of: Type, whole: &'a [u8], rest: &mut &'a [u8]) -> Result<(), Fault> {
+        match of {
+            Type::Int | Type::Long | Type::Timestamp(_) => binary::varint(rest).map(drop),
+            Type::Double => binary::take(rest, 8).map(drop),
+            Type::String => {
+                let length = usize::try_from(binary::unzigzag(binary::varint(rest)?));
+                binary::take(rest, length.map_err(|_| Fault::Length)?).map(drop)
+            }
+            _ => Reader::pass(self, of, whole, rest).map(|after| *rest = after),
+        }
     }
 }
 
@@ -53,6 +55,18 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn new(types: &'a Types, bytes: &'a [u8]) -> Self {
         Self { types, rest: bytes, allowance: 65_536 + 4 * bytes.len() }
+    }
+
+    /// What is left of `rest` after one value.
+    #[inline(never)]
+    fn pass(
+        types: &'a Types,
+        of: Type,
+        whole: &'a [u8],
+        rest: &'a [u8],
+    ) -> Result<&'a [u8], Fault> {
+        let mut reader = Self { rest, ..Self::new(types, whole) };
+        reader.skip::<false>(of, 0).map(|()| reader.rest)
     }
 
     #[inline]
@@ -91,6 +105,18 @@ impl<'a> Reader<'a> {
             [byte @ (0 | 1)] => Ok(byte == 1),
             _ => Err(Fault::Choice),
         }
+    }
+
+    /// [`Self::value`], without moving the commonest values through a result.
+    #[inline(always)]
+    pub fn value_into(&mut self, of: Type, depth: usize, slot: &mut Value) -> Result<(), Fault> {
+        match of {
+            Type::Long => *slot = Value::Int(self.long()?),
+            Type::Int => *slot = Value::Int(self.int()?),
+            Type::String => *slot = Value::Str(binary::text(self.bytes(None)?)?),
+            _ => *slot = self.value(of, depth)?,
+        }
+        Ok(())
     }
 
     /// Reads a value that is inside `depth` others.

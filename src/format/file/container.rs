@@ -73,7 +73,7 @@ impl Container {
     fn take_records(&mut self, chunk: &mut Chunk) -> io::Result<()> {
         let (rest, start) = (&self.block[self.at..], chunk.bytes.len());
         let (mut taken, mut outcome) = (0, Ok(()));
-        while self.left > 0 && taken < CHUNK_BYTES / 2 {
+        while self.left > 0 && has_room(chunk.records.len(), start + taken) {
             self.count += 1;
             let length = match self.types.length(&rest[taken..]) {
                 Ok(length) => length,
@@ -95,7 +95,7 @@ impl Container {
 impl Split for Container {
     fn fill(&mut self, chunk: &mut Chunk) -> io::Result<bool> {
         chunk.bytes.clear();
-        while chunk.bytes.len() < CHUNK_BYTES / 2 {
+        while has_room(chunk.records.len(), chunk.bytes.len()) {
             if self.left == 0 {
                 if self.at < self.block.len() {
                     return Err(damaged("a block holds more than its records"));
@@ -110,6 +110,11 @@ impl Split for Container {
         }
         Ok(true)
     }
+}
+
+/// Avro is dense, so bytes alone would let a chunk's events outgrow the cache.
+fn has_room(records: usize, bytes: usize) -> bool {
+    records < 512 && bytes < CHUNK_BYTES
 }
 
 fn damaged(cause: impl std::fmt::Display) -> io::Error {
