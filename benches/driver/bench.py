@@ -33,12 +33,13 @@ class Bench:
 
     def in_turns(self, commands: Sequence[Command], count: int, rounds: int = 3) -> list[Cost]:
         """Each command's median run. They take turns, since a shared machine's speed drifts."""
-        runs = [[measure(it, count, self.log, limit=90) for it in commands] for _ in range(rounds)]
+        turns = [(it, self.folder / f"turn-{turn}") for turn, it in enumerate(commands)]
+        runs = [[measure(it, count, log, limit=90) for it, log in turns] for _ in range(rounds)]
         return [median(costs) for costs in zip(*runs, strict=True)]
 
-    def matched(self) -> int:
-        """The matches of the last replay, from its summary."""
-        summary = self.log.read_text()
+    def matched(self, turn: int = 0) -> int:
+        """The matches of one of the last replays that took turns, from its summary."""
+        summary = (self.folder / f"turn-{turn}").read_text()
         found = re.search(r"matched (\d[\d,]*)", summary)
         if not found:
             raise Failure(f"the summary gives no count of matches: {summary}")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import inputs
 from .bench import COST_COLUMNS, Bench, cells, heading, row
-from .processes import Failure, replay_command, replay_matches
+from .processes import Command, Failure, replay_command, replay_matches
 
 MILLION = 1_000_000
 
@@ -114,15 +114,19 @@ ONE_KEY = {
 def one_key(bench: Bench) -> None:
     heading("One key that holds many events", ["Pattern", "Held", *COST_COLUMNS, "Matches"])
     count = bench.size(MILLION)
-    events, file = inputs.events(count, keys=1), bench.folder / "one-key.yaml"
+    events, sizes = inputs.events(count, keys=1), [bench.size(2000), bench.size(200_000)]
+
+    def command(text: str, held: int) -> Command:
+        pattern = f"PATTERN p := {text} INTO matches".replace("HELD", str(held))
+        file = bench.folder / f"one-key-{held}.yaml"
+        file.write_text(f"streams:\n  events: {{time: ts}}\npatterns:\n  - {pattern}\n")
+        return replay_command(file, events)
+
     for name, text in ONE_KEY.items():
-        costs = []
-        for held in [bench.size(2000), bench.size(200_000)]:
-            pattern = f"PATTERN p := {text} INTO matches".replace("HELD", str(held))
-            file.write_text(f"streams:\n  events: {{time: ts}}\npatterns:\n  - {pattern}\n")
-            costs.append(bench.replay(file, events, count))
-            if bench.matched() == 0:
+        costs = bench.in_turns([command(text, held) for held in sizes], count, rounds=9)
+        for turn, (held, cost) in enumerate(zip(sizes, costs, strict=True)):
+            if bench.matched(turn) == 0:
                 raise Failure(f"{name} found no match")
-            row(f"`{name}`", f"{held:,}", *cells(costs[-1]), f"{bench.matched():,}")
+            row(f"`{name}`", f"{held:,}", *cells(cost), f"{bench.matched(turn):,}")
         what = f"Cost per event of `{name}`, a hundred times the events held"
         bench.at_most(what, costs[1].cpu / costs[0].cpu, 1.5)
