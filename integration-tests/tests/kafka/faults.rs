@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::shop::{PATTERNS, Shop, events};
 
-const TASKS: f64 = 4.0;
+pub const TASKS: f64 = 4.0;
 
 fn three_instances(shop: &mut Shop) -> Vec<Service> {
     shop.app.set("kafka/properties/session.timeout.ms", "3000");

@@ -5,11 +5,21 @@ use std::time::Duration;
 
 use integration_tests::{Broker, wait_until};
 
+use crate::faults::TASKS;
 use crate::shop::Shop;
 use crate::{now_ms, size_from};
 
 const SAMPLES: usize = 40;
 const COLUMNS: [&str; 4] = ["memory", "shuffle", "changelog", "status"];
+
+/// The service's own settings, except that tombstones and transaction markers stay for a minute.
+/// With its two hours, the changelog would level off only long after this run.
+const CHANGELOG: [(&str, &str); 4] = [
+    ("cleanup.policy", "compact"),
+    ("segment.ms", "180000"),
+    ("min.compaction.lag.ms", "60000"),
+    ("delete.retention.ms", "60000"),
+];
 
 /// What the partitions of a topic take on the broker's disk.
 fn stored_bytes(data: &Path, topic: &str) -> u64 {
@@ -30,6 +40,7 @@ fn memory_stays_flat_and_internal_topics_bounded() {
         std::fs::write(folder.join("extra.properties"), sweep).unwrap();
     });
     let mut shop = Shop::open(&broker.kafka);
+    shop.app.kafka.create_topic_with(&shop.app.name("APP-changelog"), TASKS as i32, &CHANGELOG);
     let mut service = shop.app.start();
     let (started, data) = (now_ms(), broker.folder().join("data"));
     shop.time = started;
@@ -53,9 +64,10 @@ fn memory_stays_flat_and_internal_topics_bounded() {
     wait_until("the last windows to pass", || now_ms() > shop.time + 5000);
     shop.close_and_compare(&mut [service]);
 
-    // Steady growth would double the peak from the first half to the second.
+    // Steady growth would double the peak from the first half to the second. Most of the
+    // changelog's peak is its open segment, so a leak shows less there.
     let (first, second) = samples.split_at(SAMPLES / 2);
-    for (column, (name, allowed)) in COLUMNS.iter().zip([1.15, 1.5, 1.5, 1.5]).enumerate() {
+    for (column, (name, allowed)) in COLUMNS.iter().zip([1.15, 1.5, 1.25, 1.5]).enumerate() {
         let [early, late] =
             [first, second].map(|half| half.iter().map(|it| it[column]).max().unwrap());
         println!("{name}: at most {early} KiB in the first half, {late} KiB in the second");
