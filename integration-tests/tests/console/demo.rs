@@ -32,6 +32,8 @@ impl Demo {
         wait_until("the demo's patterns to run", || {
             api.call("GET", "/patterns/storm").1["status"] == "running"
         });
+        // Patterns run once the catalog is read, which can be before the tasks are restored.
+        wait_until("the demo to be ready", || Api::answer(api.request("GET", "/readyz")).0 == 200);
         Self { process, api, kafka, _folder: folder }
     }
 
