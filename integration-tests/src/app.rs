@@ -11,6 +11,9 @@ use tempfile::TempDir;
 
 use crate::{Kafka, Process, Reader, Record, sequela, wait_until};
 
+/// How many tasks an `App` has, and so how many partitions its shuffle and changelog have.
+pub const TASKS: i32 = 4;
+
 /// In all text that an `App` is given, `APP` stands for its id, which is unique. So a pattern that
 /// ends with `INTO APP.alerts` writes a topic that no other test uses.
 pub struct App {
@@ -34,7 +37,7 @@ impl App {
         app.write("patterns/main.yaml", patterns);
         let settings = format!(
             "application_id: APP\nkafka: {{bootstrap_servers: '{}'}}\npatterns: patterns\n\
-             tasks: 4\nthreads: 1\nhttp: {{listen: '127.0.0.1:0'}}\n",
+             tasks: {TASKS}\nthreads: 1\nhttp: {{listen: '127.0.0.1:0'}}\n",
             kafka.servers()
         );
         app.write("sequela.yaml", &settings);

@@ -3,13 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use integration_tests::{Broker, Record, Service, shared_kafka, wait_until};
+use integration_tests::{Broker, Record, Service, TASKS, shared_kafka, wait_until};
 use rdkafka::producer::Producer;
 use serde_json::json;
 
 use crate::shop::{PATTERNS, Shop, events};
-
-pub const TASKS: f64 = 4.0;
 
 fn three_instances(shop: &mut Shop) -> Vec<Service> {
     shop.app.set("kafka/properties/session.timeout.ms", "3000");
@@ -23,7 +21,7 @@ fn await_shared_tasks(instances: &mut [Service]) {
     wait_until("each instance to run some tasks", || {
         let counts = instances.iter_mut().map(|it| it.metric("sequela_tasks ").unwrap_or(0.0));
         let counts: Vec<f64> = counts.collect();
-        counts.iter().all(|count| *count > 0.0) && counts.iter().sum::<f64>() == TASKS
+        counts.iter().all(|count| *count > 0.0) && counts.iter().sum::<f64>() == f64::from(TASKS)
     });
     instances.iter_mut().for_each(Service::wait_until_ready);
 }
@@ -146,7 +144,7 @@ fn a_restore_from_a_compacted_changelog() {
         ("segment.ms", "100"),
         ("min.cleanable.dirty.ratio", "0.01"),
     ];
-    shop.app.kafka.create_topic_with(&shop.app.name("APP-changelog"), TASKS as i32, &eager);
+    shop.app.kafka.create_topic_with(&shop.app.name("APP-changelog"), TASKS, &eager);
     let mut as_written = shop.app.reader("APP-changelog");
     let mut instances = three_instances(&mut shop);
     for _ in 0..10 {

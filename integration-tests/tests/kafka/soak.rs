@@ -3,9 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use integration_tests::{Broker, wait_until};
+use integration_tests::{Broker, TASKS, wait_until};
 
-use crate::faults::TASKS;
 use crate::shop::Shop;
 use crate::{now_ms, size_from};
 
@@ -40,7 +39,7 @@ fn memory_stays_flat_and_internal_topics_bounded() {
         std::fs::write(folder.join("extra.properties"), sweep).unwrap();
     });
     let mut shop = Shop::open(&broker.kafka);
-    shop.app.kafka.create_topic_with(&shop.app.name("APP-changelog"), TASKS as i32, &CHANGELOG);
+    shop.app.kafka.create_topic_with(&shop.app.name("APP-changelog"), TASKS, &CHANGELOG);
     let mut service = shop.app.start();
     let (started, data) = (now_ms(), broker.folder().join("data"));
     shop.time = started;
