@@ -9,24 +9,24 @@ mod cli;
 mod engine;
 mod event;
 mod format;
-#[cfg(any(test, fuzzing))]
-pub mod fuzzing;
 #[cfg(feature = "service")]
 mod kafka;
 mod language;
 mod library;
 mod plan;
-#[cfg(test)]
-mod reference;
 mod runtime;
 #[cfg(feature = "service")]
 mod secret;
 #[cfg(feature = "service")]
 mod server;
+#[cfg(any(test, fuzzing))]
+mod testing;
 #[cfg(feature = "service")]
 mod why;
 
 pub use library::{Arrival, Error, ErrorKind, Match, Matcher, Patterns};
+#[cfg(any(test, fuzzing))]
+pub use testing::fuzzing;
 
 /// The entry point of the binary. Not part of the library's API.
 #[cfg(feature = "service")]

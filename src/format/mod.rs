@@ -3,23 +3,21 @@
 //! A [`Decoder`] turns the columns in use into a tree of paths once. Each format walks a record
 //! along that tree, builds the values that the tree names, and only checks the rest.
 
-#[cfg(any(test, fuzzing))]
-pub mod agreement;
-mod avro;
-mod binary;
+pub mod avro;
+pub mod binary;
 mod coerce;
 mod decoder;
 mod encoder;
 mod error;
 #[cfg(any(feature = "service", test, fuzzing))]
 mod file;
-mod json;
+pub mod json;
 mod outline;
 mod payload;
-mod protobuf;
+pub mod protobuf;
 mod record;
 mod schemas;
-mod shape;
+pub mod shape;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -11,10 +11,10 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use super::cluster::{Cluster, PATIENCE};
 use super::error::{Error, code_of};
+use super::fencing::signature;
 use super::member::{Generation, Member};
-use super::offer::offer;
 use super::producer::Producer;
-use super::succession::signature;
+use super::send_offsets::offer;
 use crate::runtime::{Notice, Outcome, Transaction};
 
 /// How often an idle producer's logs are served, or a missing one is made again.

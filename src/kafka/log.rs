@@ -10,10 +10,10 @@ use super::client::Client;
 use super::cluster::Cluster;
 use super::committer::Committer;
 use super::error::Error;
+use super::fencing::fence_departed_owners;
 use super::fetcher::Bell;
 use super::group_offsets::GroupOffsets;
 use super::member::Member;
-use super::succession::fence_departed_owners;
 use crate::runtime::{
     Config, InternalTopics, Log, LogError, Notice, Outcome, Question, Seek, Transaction,
 };

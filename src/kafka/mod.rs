@@ -7,16 +7,16 @@ mod committer;
 mod connection;
 mod context;
 mod error;
+mod fencing;
 mod fetcher;
 mod group_offsets;
 mod log;
 mod member;
 mod message;
 mod oauth;
-mod offer;
 mod producer;
 pub mod registry;
-mod succession;
+mod send_offsets;
 mod topic_limits;
 mod topic_rules;
 

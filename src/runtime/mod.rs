@@ -4,58 +4,28 @@
 //! by calls of `step`, with the time passed in. Nothing here owns a thread, a clock or a socket, so
 //! the simulation runs the very code that runs on Kafka.
 
-mod checkpoint;
-mod claim;
-mod commit;
 mod config;
-mod context;
-mod dead_letter;
-mod edition;
-mod ends;
-mod figures;
-#[cfg(test)]
-mod golden;
-mod input;
-mod inputs;
+mod control;
 mod log;
-mod matcher;
-mod outputs;
+mod metrics;
 mod pace;
-mod progress;
-mod records;
-mod release;
-mod restore;
+pub mod records;
 mod service;
-mod shuffle;
-#[cfg(test)]
-mod simulation;
-mod starts;
-mod status;
-mod steward;
-mod task;
-mod track;
+pub mod shuffle;
+pub mod source;
+mod step;
+pub mod task;
+pub mod time;
+pub mod versions;
 mod worker;
 
 pub use config::{Config, InternalTopics};
-pub use edition::{Cause, Stopped};
+pub use control::{ReadTable, Steward};
 pub use log::*;
+pub use metrics::status::*;
 pub use records::{Outgoing, Records};
-pub use release::Release;
 pub use service::{Change, Refusal, Service};
-pub use status::*;
-pub use steward::{ReadTable, Steward};
+pub use step::{Fault, Next};
+pub use versions::catalog_record::{Cause, Stopped};
+pub use versions::deployment::Release;
 pub use worker::Worker;
-
-/// Why the service must stop, in words for the operator.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Fault(pub String);
-
-/// What the caller of `step` does next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Next {
-    /// Step again. The step has already waited, if there was nothing to do.
-    Step,
-    /// The service was stopped and all is committed: close the log.
-    Done,
-}

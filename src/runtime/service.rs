@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::config::{Config, InternalTopics};
 use super::log::TopicInfo;
-use super::release::Release;
-use super::status::Status;
+use super::metrics::status::Status;
+use super::versions::deployment::Release;
 use crate::catalog::{Problems, Sources};
 use crate::engine::Tables;
 use crate::event::{MINUTE, Micros, Text};
@@ -18,9 +18,9 @@ const LONGEST_STEP: Micros = 2 * MINUTE;
 
 /// One instance of the service. Clones are handles to the same instance.
 #[derive(Clone)]
-pub struct Service(pub(super) Arc<Shared>);
+pub struct Service(pub Arc<Shared>);
 
-pub(super) struct Shared {
+pub struct Shared {
     pub config: Config,
     pub topics: InternalTopics,
     pub schemas: Arc<dyn Schemas>,
@@ -32,7 +32,7 @@ pub(super) struct Shared {
 /// Where the steward, the workers and the handles leave things for each other. It is locked a few
 /// times a step, and never for long.
 #[derive(Default)]
-pub(super) struct Desk {
+pub struct Desk {
     pub stopping: bool,
     pub release: Option<Arc<Release>>,
     /// The inputs that exist, and the outputs.
@@ -50,7 +50,7 @@ pub(super) struct Desk {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct WorkerSlot {
+pub struct WorkerSlot {
     /// None until it first steps: workers start only once the broker has been reached.
     pub stepped_at: Option<Micros>,
     pub ready: bool,
@@ -61,22 +61,22 @@ pub(super) struct WorkerSlot {
     pub pattern_figures: Arc<Status>,
 }
 
-pub(super) struct Offer {
+pub struct Offer {
     pub files: Result<Sources, String>,
     pub modified: Micros,
 }
 
-pub(super) struct Request {
+pub struct Request {
     pub change: Change,
     pub based_on: Option<u64>,
     pub reply: Reply,
 }
 
 /// Takes the version at which a change counted.
-pub(super) type Reply = mpsc::Sender<Result<u64, Refusal>>;
+pub type Reply = mpsc::Sender<Result<u64, Refusal>>;
 
 /// A worker found an event where its stream's declared key says that it can't be.
-pub(super) struct FalseKey {
+pub struct FalseKey {
     pub version: u64,
     pub stream: Text,
     pub evidence: String,
@@ -213,7 +213,7 @@ impl Service {
         })
     }
 
-    pub(super) fn request(
+    pub fn request(
         &self,
         change: Change,
         based_on: Option<u64>,

@@ -10,7 +10,7 @@ use prost_reflect::prost::Message;
 use prost_reflect::{DynamicMessage, Kind, MessageDescriptor, Value as Proto};
 
 use super::*;
-use crate::format::agreement::{self, avro_library, protobuf_library};
+use crate::testing::agreement::{self, avro_library, protobuf_library};
 
 fn cases() -> impl Iterator<Item = Rng> {
     let count = std::env::var("SEQUELA_FORMAT_CASES").map_or(1_000, |text| text.parse().unwrap());

@@ -153,7 +153,9 @@ fn written(catalog: &Catalog, record: &Value) -> Result<Value, DecodeError> {
     Encoder::new(&catalog.streams["out"], catalog, registry.clone()).encode(record, &mut bytes)?;
     assert_eq!(bytes[..5], framed(1, b""));
     let schema = registry.latest("out-value")?.unwrap();
-    Ok(agreement::avro_library::Both::new(&schema.text).compare(&bytes[5..]).unwrap())
+    Ok(crate::testing::agreement::avro_library::Both::new(&schema.text)
+        .compare(&bytes[5..])
+        .unwrap())
 }
 
 #[test]

@@ -1,0 +1,322 @@
+//! Follows the catalog topic, builds its current edition, and proposes one change at a time.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::amend::{self, Order};
+use super::files::Files;
+use super::follower::Follower;
+use super::peers::Roster;
+use super::request::draft_request;
+use super::tables::TableLoader;
+use super::topics::{self, Topics};
+use crate::catalog::{Catalog, Problems, Sources};
+use crate::event::{Micros, SECOND};
+use crate::plan::Plan;
+use crate::runtime::log::{Admin, Fetched, LogError};
+use crate::runtime::records::Records;
+use crate::runtime::service::{Refusal, Reply, Request, Shared};
+use crate::runtime::versions::catalog_record::{Edition, FileSet, Ledger};
+use crate::runtime::versions::deployment::Release;
+
+/// How long the reply to a change that counted waits for its tables to load.
+const REPLY_PATIENCE: Micros = 3 * SECOND;
+
+pub struct Keeper {
+    shared: Arc<Shared>,
+    pub files: Files,
+    follower: Follower,
+    ledger: Ledger,
+    /// The version of `edition`, which catches up with the ledger's before anything is decided.
+    version: u64,
+    edition: Edition,
+    /// The last version built. Later ones are planned from it.
+    built: Option<Arc<Release>>,
+    request: Option<Request>,
+    /// The steward's own order, and the version that it was meant for.
+    order: Option<(Order, u64)>,
+    proposal: Option<Proposal>,
+    proposals: u64,
+    /// Changes that counted: the version, when, and who waits to hear.
+    replies: Vec<(u64, Micros, Reply)>,
+}
+
+/// An edition that is written, or being written, and not yet read back.
+struct Proposal {
+    id: u64,
+    /// None once they are acknowledged.
+    records: Option<Records>,
+    release: Release,
+    edition: Edition,
+    purpose: Purpose,
+}
+
+#[derive(Clone, Copy)]
+enum Purpose {
+    Files,
+    Request,
+    Order,
+}
+
+enum Failure {
+    Refused(Refusal),
+    Log(LogError),
+}
+
+impl From<LogError> for Failure {
+    fn from(error: LogError) -> Self {
+        match error {
+            LogError::Stop(why) => Self::Refused(Refusal::Conflict(why)),
+            passing => Self::Log(passing),
+        }
+    }
+}
+
+impl Keeper {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            follower: Follower::new(&shared.topics.catalog, 0, None),
+            shared,
+            files: Files::default(),
+            ledger: Ledger::default(),
+            version: 0,
+            edition: Edition::default(),
+            built: None,
+            request: None,
+            order: None,
+            proposal: None,
+            proposals: 0,
+            replies: Vec::new(),
+        }
+    }
+
+    /// The newest version built. None until the instance's own files have been dealt with, so that
+    /// a restart with new files never runs the old ones for a moment.
+    pub fn newest(&self) -> Option<&Arc<Release>> {
+        self.built.as_ref().filter(|_| self.files.started)
+    }
+
+    /// Whether `version` is current, and no change of this instance's is under way.
+    pub fn is_free_at(&self, version: u64) -> bool {
+        self.ledger.version == version && self.proposal.is_none() && self.order.is_none()
+    }
+
+    pub fn order(&mut self, order: Order, version: u64) {
+        self.order = Some((order, version));
+    }
+
+    /// Tells those who wait that their changes counted.
+    pub fn reply(&mut self, running: u64, now: Micros) {
+        self.replies.retain(|(version, since, reply)| {
+            let due = *version <= running || now - since > REPLY_PATIENCE;
+            if due {
+                reply.send(Ok(*version)).ok();
+            }
+            !due
+        });
+    }
+
+    pub fn step(
+        &mut self,
+        admin: &mut impl Admin,
+        (topics, tables, roster): (&mut Topics, &mut TableLoader, &Roster),
+        now: Micros,
+    ) -> Result<bool, LogError> {
+        self.collect();
+        let busy = self.follow(admin, now)?;
+        if let Some(proposal) = &mut self.proposal {
+            // Writing it twice is harmless, so a write with an unknown result is just repeated.
+            proposal.records.as_ref().map_or(Ok(()), |records| admin.append(records))?;
+            proposal.records = None;
+            return Ok(busy);
+        }
+        if !self.follower.has_caught_up() {
+            return Ok(busy);
+        }
+        if self.version < self.ledger.version {
+            self.edition = self.ledger.edition().map_err(|error| self.damaged(error))?;
+            self.version = self.ledger.version;
+        }
+        let times = (self.shared.started_at, now);
+        self.files.reconsider(&self.edition.files, self.version, now);
+        let (purpose, draft) = match self.files.publishable(&self.edition.files, roster, times) {
+            Some((files, set)) => {
+                let patterns = self.edition.sources.patterns.clone();
+                let sources = Arc::new(Sources { patterns, ..(*files).clone() });
+                (Purpose::Files, Ok((sources, set, Order::Regroup)))
+            }
+            None if !self.files.started => return Ok(busy),
+            None => {
+                self.build()?;
+                match self.next_draft() {
+                    Some(draft) => draft,
+                    None => return Ok(busy),
+                }
+            }
+        };
+        let proposed = draft.map_err(Failure::Refused);
+        match proposed.and_then(|draft| self.propose(purpose, draft, admin, (topics, tables))) {
+            Ok(()) => {}
+            Err(Failure::Log(error)) => return Err(error),
+            Err(Failure::Refused(refusal)) => self.refuse(purpose, refusal, now),
+        }
+        Ok(true)
+    }
+
+    /// Takes what was left on the desk.
+    fn collect(&mut self) {
+        let mut desk = self.shared.desk();
+        let offer = desk.offer.take();
+        let request = if self.request.is_none() { desk.requests.pop_front() } else { None };
+        drop(desk);
+        if offer.is_some() || request.is_some() {
+            // It is judged against all that was written before it was made.
+            self.follower.forget_end();
+        }
+        self.request = self.request.take().or(request);
+        if let Some(offer) = offer {
+            self.files.offer(offer);
+        }
+    }
+
+    fn damaged(&self, error: impl std::fmt::Display) -> LogError {
+        LogError::Stop(format!("{}: {error}", self.shared.topics.catalog))
+    }
+
+    fn follow(&mut self, admin: &mut impl Admin, now: Micros) -> Result<bool, LogError> {
+        let (mut counted, topic) = (false, &self.shared.topics.catalog);
+        let read = self.follower.step(admin, |record| {
+            match self.ledger.apply(record.value().unwrap_or_default()) {
+                Ok(id) => counted |= id.is_some() && id == self.proposal.as_ref().map(|own| own.id),
+                Err(error) => {
+                    return ControlFlow::Break(LogError::Stop(format!("{topic}: {error}")));
+                }
+            }
+            ControlFlow::Continue(())
+        });
+        // If another counted first, what this one was for is still waiting, and is tried anew.
+        let decided = self.proposal.take_if(|own| own.release.version <= self.ledger.version);
+        if let Some(Proposal { release, edition, purpose, .. }) = decided.filter(|_| counted) {
+            self.succeed(purpose, release.version, &edition.files, now);
+            (self.version, self.edition, self.built) =
+                (release.version, edition, Some(release.into()));
+        }
+        read
+    }
+
+    fn succeed(&mut self, purpose: Purpose, version: u64, files: &FileSet, now: Micros) {
+        match purpose {
+            Purpose::Files => self.files.settle(files.hash),
+            Purpose::Request => {
+                self.replies.extend(self.request.take().map(|it| (version, now, it.reply)))
+            }
+            Purpose::Order => self.order = None,
+        }
+    }
+
+    fn refuse(&mut self, purpose: Purpose, refusal: Refusal, now: Micros) {
+        match purpose {
+            Purpose::Files => {
+                self.files.set_aside(&refusal, &self.edition.files, self.version, now)
+            }
+            Purpose::Request => drop(self.request.take().map(|it| it.reply.send(Err(refusal)))),
+            Purpose::Order => {
+                tracing::error!("cannot change the catalog: {refusal}");
+                self.order = None;
+            }
+        }
+    }
+
+    /// The current sources, with this instance's paths if it has the same files.
+    fn sources(&self) -> Arc<Sources> {
+        let current = &self.edition.sources;
+        let paths =
+            |sources: &Sources| sources.files.iter().map(|it| it.name.clone()).collect::<Vec<_>>();
+        match self.files.own_copy(&self.edition.files) {
+            Some(own) if paths(own) != paths(current) => {
+                Arc::new(Sources { patterns: current.patterns.clone(), ..own.clone() })
+            }
+            _ => current.clone(),
+        }
+    }
+
+    fn catalog_of(&self, sources: &Arc<Sources>) -> Result<Arc<Catalog>, Problems> {
+        match &self.built {
+            Some(built) if built.sources == *sources => Ok(built.catalog.clone()),
+            Some(built) => built.catalog.rebuild(sources).into_result().map(Arc::new),
+            None => Catalog::build(sources).into_result().map(Arc::new),
+        }
+    }
+
+    fn last_plan(&self) -> Arc<Plan> {
+        self.built.as_ref().map(|built| built.plan.clone()).unwrap_or_default()
+    }
+
+    fn build(&mut self) -> Result<(), LogError> {
+        let version = self.version;
+        if version == 0 {
+            let why = self.files.error.as_deref().unwrap_or_default();
+            return Err(LogError::Stop(format!("there are no patterns to run: {why}")));
+        }
+        if self.built.as_ref().is_none_or(|built| built.version < version) {
+            self.edition.sources = self.sources();
+            let catalog = self.catalog_of(&self.edition.sources).map_err(|problems| {
+                self.damaged(format!(
+                    "this release of sequela can't run version {version}:\n{problems}"
+                ))
+            })?;
+            let plan = amend::plan(&self.last_plan(), &catalog, &self.edition.patterns);
+            self.built = Some(Release::new(version, &self.edition, catalog, plan).into());
+        }
+        Ok(())
+    }
+
+    fn next_draft(&mut self) -> Option<(Purpose, Result<Draft, Refusal>)> {
+        self.order.take_if(|(_, version)| *version != self.version);
+        let files = self.edition.files.clone();
+        if let Some((order, _)) = &self.order {
+            return Some((
+                Purpose::Order,
+                Ok((self.edition.sources.clone(), files, order.clone())),
+            ));
+        }
+        let draft = draft_request(self.request.as_ref()?, &self.edition, self.version);
+        Some((Purpose::Request, draft.map(|(sources, order)| (sources, files, order))))
+    }
+
+    fn propose(
+        &mut self,
+        purpose: Purpose,
+        (sources, files, order): Draft,
+        admin: &mut impl Admin,
+        (topics, tables): (&mut Topics, &mut TableLoader),
+    ) -> Result<(), Failure> {
+        let version = self.version + 1;
+        let catalog =
+            self.catalog_of(&sources).map_err(|it| Failure::Refused(Refusal::Invalid(it)))?;
+        let keyed = catalog.streams.values().filter(|it| it.key.is_some() && !it.fed_by_patterns);
+        let found = topics::describe(admin, keyed.filter_map(|it| it.topic.clone()).collect())?;
+        let partitions = |topic: &str| Some(found.get(topic)?.as_ref()?.partitions);
+        let old = (&self.edition.patterns, &*self.last_plan());
+        let (patterns, plan) = amend::amend(old, (version, &catalog), &order, &partitions);
+        let edition = Edition { sources, files, patterns };
+        if edition == self.edition {
+            self.succeed(purpose, self.version, &edition.files, 0);
+            return Ok(());
+        }
+        tables.check(&catalog).map_err(LogError::Stop)?;
+        let release = Release::new(version, &edition, catalog, plan);
+        topics.admit(admin, &release)?;
+
+        self.proposals += 1;
+        let unique = (&self.shared.config.instance, self.shared.started_at, self.proposals);
+        let id = ahash::RandomState::with_seeds(1, 2, 3, 4).hash_one(unique);
+        let records = edition.encode(&self.shared.topics.catalog, id, self.version);
+        let records = Some(records.map_err(|error| LogError::Stop(error.to_string()))?);
+        self.proposal = Some(Proposal { id, records, release, edition, purpose });
+        Ok(())
+    }
+}
+
+/// The sources of an edition to be, the files among them, and what else is to change.
+type Draft = (Arc<Sources>, FileSet, Order);

@@ -1,0 +1,244 @@
+//! The steward: all that an instance does once, and not for each task.
+//!
+//! It follows and writes the catalog topic, loads tables, watches topics and memory, purges the
+//! shuffle and keeps the status topic. It may wait for the broker, so it has a thread to itself.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::amend::Order;
+use super::catalog_sync::Keeper;
+use super::peers::Roster;
+use super::tables::ReadTable;
+use super::tables::TableLoader;
+use super::topics::Topics;
+use crate::event::{MILLISECOND, Micros, SECOND};
+use crate::runtime::log::{Admin, LogError};
+use crate::runtime::pace::{Pace, Throttle};
+use crate::runtime::service::{FalseKey, Service, Shared};
+use crate::runtime::step::{Fault, Next};
+use crate::runtime::versions::catalog_record::{Cause, Stopped};
+use crate::runtime::versions::deployment::Release;
+
+const PURGE_INTERVAL: Micros = 10 * SECOND;
+
+pub struct Steward<A> {
+    service: Service,
+    admin: A,
+    keeper: Keeper,
+    topics: Topics,
+    tables: TableLoader,
+    roster: Roster,
+    /// The version whose topics and tables were last prepared.
+    prepared: u64,
+    /// Each duty rests for a while after it fails.
+    failed: [Pace; DUTIES],
+    memory_checked: Pace,
+    purged: Pace,
+    purged_to: BTreeMap<u32, i64>,
+    throttle: Throttle,
+}
+
+const DUTIES: usize = 5;
+
+/// Returns whether there was anything to do.
+type Duty<A> = fn(&mut Steward<A>, Micros) -> Result<bool, LogError>;
+
+impl<A: Admin> Steward<A> {
+    /// Creates or checks the internal topics and the dead-letter topic.
+    pub fn new(service: Service, mut admin: A, read_table: ReadTable) -> Result<Self, LogError> {
+        let shared = &service.0;
+        Ok(Self {
+            topics: Topics::new(&mut admin, shared)?,
+            keeper: Keeper::new(shared.clone()),
+            tables: TableLoader::new(shared.clone(), read_table),
+            roster: Roster::new(shared),
+            service,
+            admin,
+            prepared: 0,
+            failed: Default::default(),
+            memory_checked: Pace::default(),
+            purged: Pace::default(),
+            purged_to: BTreeMap::new(),
+            throttle: Throttle::default(),
+        })
+    }
+
+    pub fn step(&mut self, now: Micros) -> Result<Next, Fault> {
+        let desk = self.shared().desk();
+        let (stopping, done) = (desk.stopping, desk.workers.iter().all(|worker| worker.done));
+        drop(desk);
+        if stopping {
+            if done {
+                self.roster.leave(&mut self.admin, &self.service.0, now);
+                return Ok(Next::Done);
+            }
+            self.admin.wait(10 * MILLISECOND);
+            return Ok(Next::Step);
+        }
+        let duties: [Duty<A>; DUTIES] =
+            [Self::keep_roster, Self::keep_catalog, Self::release, Self::watch, Self::purge];
+        let mut busy = false;
+        for (index, duty) in duties.into_iter().enumerate() {
+            if !self.failed[index].has_passed(SECOND, now) {
+                continue;
+            }
+            match duty(self, now) {
+                Ok(worked) => busy |= worked,
+                Err(LogError::Retry(why) | LogError::OutOfRange(why)) => {
+                    self.failed[index].mark(now);
+                    self.throttle.warn("trying again", "", now, &why);
+                }
+                Err(LogError::Stop(why)) => return Err(Fault(why)),
+            }
+        }
+        let mut desk = self.service.0.desk();
+        desk.instance.files = self.keeper.files.hash();
+        desk.instance.reload_error = self.keeper.files.error.clone().or(self.tables.error());
+        desk.instance.missing_topics = self.topics.missing();
+        drop(desk);
+        if !busy {
+            self.admin.wait(50 * MILLISECOND);
+        }
+        Ok(Next::Step)
+    }
+
+    fn shared(&self) -> &Shared {
+        &self.service.0
+    }
+
+    fn keep_roster(&mut self, now: Micros) -> Result<bool, LogError> {
+        self.roster.step(&mut self.admin, &self.service, now)
+    }
+
+    fn keep_catalog(&mut self, now: Micros) -> Result<bool, LogError> {
+        let Self { keeper, admin, topics, tables, roster, .. } = self;
+        keeper.step(admin, (topics, tables, roster), now)
+    }
+
+    /// Hands the newest version to the workers, once its topics exist and its tables are loaded.
+    fn release(&mut self, now: Micros) -> Result<bool, LogError> {
+        let running = self.service.release();
+        let newest = self.keeper.newest().cloned();
+        if let Some(release) = newest.as_ref().filter(|newest| newest.version > self.prepared) {
+            self.topics.prepare(&mut self.admin, release, now)?;
+            self.tables.want(&release.catalog, now);
+            self.prepared = release.version;
+        }
+        let busy = self.tables.step(&mut self.admin, &self.topics, now)?;
+        if let Some(error) = self.tables.error().filter(|_| running.is_none()) {
+            return Err(LogError::Stop(error));
+        }
+        let running = running.map_or(0, |release| release.version);
+        if let Some(release) =
+            newest.filter(|new| new.version > running && self.tables.are_loaded())
+        {
+            let (version, patterns) = (release.version, release.plan.patterns.len());
+            tracing::info!(version, patterns, "running the catalog");
+            self.announce_stops(&release);
+            let mut desk = self.shared().desk();
+            (desk.release, desk.known_topics) = (Some(release), self.topics.known());
+        }
+        self.keeper.reply(self.service.release().map_or(0, |release| release.version), now);
+        Ok(busy)
+    }
+
+    fn announce_stops(&self, new: &Release) {
+        let old = self.service.release();
+        for (pattern, stopped) in &new.stopped {
+            let (pattern, reason) = (pattern.as_str(), &stopped.reason);
+            match stopped.cause {
+                _ if old.as_ref().is_some_and(|old| old.stopped.get(pattern) == Some(stopped)) => {}
+                Cause::Request => tracing::info!(pattern, "stopped: {reason}"),
+                Cause::Upstream => tracing::warn!(pattern, "stopped: {reason}"),
+                Cause::Memory | Cause::FalseKey => tracing::error!(pattern, "stopped: {reason}"),
+            }
+        }
+    }
+
+    /// Watches the topics, the declared keys and the memory budget.
+    fn watch(&mut self, now: Micros) -> Result<bool, LogError> {
+        let false_key = self.shared().desk().false_key.take();
+        if self.topics.refresh(&mut self.admin, false_key.is_some(), now)? {
+            self.shared().desk().known_topics = self.topics.known();
+        }
+        let Some(release) = self.service.release() else { return Ok(false) };
+        if !self.keeper.is_free_at(release.version) {
+            return Ok(false);
+        }
+        let order = if self.topics.have_outgrown(&release) {
+            Some(Order::Regroup)
+        } else if let Some(false_key) = false_key.filter(|it| it.version == release.version) {
+            stop_for_false_key(&false_key, &release)
+        } else if self.memory_checked.is_due(SECOND / 4, now) {
+            self.stop_for_memory(&release)
+        } else {
+            None
+        };
+        Ok(order.map(|order| self.keeper.order(order, release.version)).is_some())
+    }
+
+    fn stop_for_memory(&self, release: &Release) -> Option<Order> {
+        let budget = self.shared().config.memory;
+        let workers = self.shared().desk().workers.clone();
+        let tasks = workers.iter().flat_map(|worker| &worker.figures.tasks);
+        // Figures from before the last change would blame a second pattern for the first.
+        let current = tasks.filter(|task| task.catalog_version == release.version);
+        let bytes: u64 = current.map(|task| task.bytes).sum();
+        if bytes <= budget {
+            return None;
+        }
+        let status = self.service.status();
+        let running =
+            status.patterns.iter().filter(|(name, _)| release.plan.pattern_id(name).is_some());
+        let (name, largest) = running.max_by_key(|(_, pattern)| pattern.bytes)?;
+        let reason = format!(
+            "state took {bytes} bytes on instance {}, past `limits.memory` ({budget} bytes), and this \
+             pattern held the most of it ({} bytes). Edit it, or raise the limit and start it again",
+            status.instance, largest.bytes
+        );
+        let stopped = Stopped { cause: Cause::Memory, reason };
+        (largest.bytes > 0).then(|| Order::Stop(vec![name.clone()], stopped))
+    }
+
+    fn purge(&mut self, now: Micros) -> Result<bool, LogError> {
+        if !self.purged.is_due(PURGE_INTERVAL, now) {
+            return Ok(false);
+        }
+        let shared: Arc<Shared> = self.service.0.clone();
+        let mut committed = std::mem::take(&mut shared.desk().purgeable);
+        committed.retain(|task, offset| self.purged_to.get(task).unwrap_or(&0) < offset);
+        let below: Vec<_> =
+            committed.iter().map(|(task, offset)| (*task as i32, *offset)).collect();
+        if below.is_empty() {
+            return Ok(false);
+        }
+        match self.admin.purge(&shared.topics.shuffle, &below) {
+            Ok(()) => self.purged_to.extend(committed),
+            // Matching is unharmed, so even a missing ACL only warns.
+            Err(why) => {
+                let why = format!("{why}; {} grows until it can be", shared.topics.shuffle);
+                self.throttle.warn("cannot purge", "", now, &why);
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn stop_for_false_key(found: &FalseKey, release: &Release) -> Option<Order> {
+    let plan = &release.plan;
+    let stream = plan.stream_id(&found.stream)?;
+    let groups = (0..plan.groups.len()).filter(|id| {
+        release.wiring.groups[*id].in_place && plan.groups[*id].inputs.contains(&stream)
+    });
+    let members = groups.flat_map(|group| plan.members(group));
+    let names = members.map(|id| plan.patterns[*id].definition.pattern.name.clone()).collect();
+    let reason = format!(
+        "stream `{}` declares `key: {}`, but its topic is not partitioned by that field: {}. Remove \
+         `key` from the stream, and its events are shuffled instead",
+        found.stream,
+        release.stream(stream).key.as_ref()?.join("."),
+        found.evidence
+    );
+    Some(Order::Stop(names, Stopped { cause: Cause::FalseKey, reason }))
+}

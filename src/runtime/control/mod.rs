@@ -1,0 +1,14 @@
+//! The control plane: what an instance does once, and not for each task.
+
+mod amend;
+mod catalog_sync;
+mod controller;
+mod files;
+mod follower;
+mod peers;
+mod request;
+mod tables;
+mod topics;
+
+pub use controller::Steward;
+pub use tables::ReadTable;

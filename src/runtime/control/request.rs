@@ -1,0 +1,53 @@
+//! What a change through the API means for the current edition.
+
+use std::sync::Arc;
+
+use super::amend::Order;
+use crate::catalog::{Source, Sources};
+use crate::runtime::service::{Change, Refusal, Request};
+use crate::runtime::versions::catalog_record::{Cause, Edition, Stopped};
+
+pub fn draft_request(
+    request: &Request,
+    edition: &Edition,
+    version: u64,
+) -> Result<(Arc<Sources>, Order), Refusal> {
+    if let Some(based_on) = request.based_on.filter(|based_on| *based_on != version) {
+        let why =
+            format!("the change is based on version {based_on}, and the catalog is at {version}");
+        return Err(Refusal::Conflict(why));
+    }
+    let (Change::Put { name, .. }
+    | Change::Delete(name)
+    | Change::Stop(name)
+    | Change::Start(name)) = &request.change;
+    let known = edition.patterns.contains_key(name.as_str());
+    let place = edition.sources.patterns.iter().position(|source| source.name == *name);
+    let mut sources = edition.sources.clone();
+    let order = match (&request.change, place) {
+        (Change::Put { .. } | Change::Delete(_), None) if known => {
+            let why = format!("pattern `{name}` belongs to the pattern files: change it there");
+            return Err(Refusal::Conflict(why));
+        }
+        (Change::Put { text, .. }, _) => {
+            let (patterns, new) =
+                (&mut Arc::make_mut(&mut sources).patterns, Source::new(name, &**text));
+            match place {
+                Some(place) => patterns[place] = new,
+                None => patterns.push(new),
+            }
+            Order::Regroup
+        }
+        (Change::Delete(_), Some(place)) => {
+            Arc::make_mut(&mut sources).patterns.remove(place);
+            Order::Regroup
+        }
+        (Change::Stop(_), _) if known => {
+            let reason = "it was stopped through the API".into();
+            Order::Stop(vec![name.into()], Stopped { cause: Cause::Request, reason })
+        }
+        (Change::Start(_), _) if known => Order::Start(name.into()),
+        _ => return Err(Refusal::Unknown(name.clone())),
+    };
+    Ok((sources, order))
+}

@@ -1,0 +1,162 @@
+//! Makes the topics that an application writes, and watches those that it reads.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::catalog::TableSource;
+use crate::event::{Micros, SECOND, Text};
+use crate::runtime::log::{Admin, LogError, Purpose, TopicInfo};
+use crate::runtime::pace::Pace;
+use crate::runtime::service::Shared;
+use crate::runtime::versions::deployment::Release;
+
+/// Events in a new partition may be late by as much as it takes to find it.
+const REFRESH_INTERVAL: Micros = SECOND;
+const REMINDER_INTERVAL: Micros = 60 * SECOND;
+
+pub struct Topics {
+    internal: [Text; 4],
+    outputs: BTreeMap<Text, TopicInfo>,
+    /// Those of streams and of tables. None for one that is missing.
+    inputs: BTreeMap<Text, Option<TopicInfo>>,
+    refreshed: Pace,
+    reminded: Pace,
+}
+
+impl Topics {
+    pub fn new(admin: &mut impl Admin, shared: &Shared) -> Result<Self, LogError> {
+        let (tasks, dead_letters) = (shared.config.tasks, &shared.config.dead_letter_topic);
+        let internal = shared.topics.with_purposes(tasks);
+        for (topic, purpose) in internal {
+            let found = admin.ensure(topic, purpose)?.partitions;
+            let why = match purpose {
+                Purpose::Shuffle { .. } | Purpose::Changelog { .. } if found != tasks => format!(
+                    "`tasks` is {tasks}, but {topic} has {found} partitions. `tasks` is fixed when \
+                     the application is created: set it to {found}, or run `sequela reset`"
+                ),
+                Purpose::Catalog | Purpose::Status if found != 1 => {
+                    format!("{topic} has {found} partitions, and must have one")
+                }
+                _ => continue,
+            };
+            return Err(LogError::Stop(why));
+        }
+        let internal = internal.map(|(topic, _)| topic.clone());
+        let (outputs, inputs, refreshed, reminded) = Default::default();
+        let mut topics = Self { internal, outputs, inputs, refreshed, reminded };
+        topics.make_output(admin, dead_letters)?;
+        Ok(topics)
+    }
+
+    fn refuse_internal(&self, topic: &Text) -> Result<(), LogError> {
+        match self.internal.contains(topic) {
+            true => Err(LogError::Stop(format!("{topic} is one of the application's own topics"))),
+            false => Ok(()),
+        }
+    }
+
+    fn make_output(&mut self, admin: &mut impl Admin, topic: &Text) -> Result<(), LogError> {
+        self.refuse_internal(topic)?;
+        if !self.outputs.contains_key(topic) {
+            self.outputs.insert(topic.clone(), admin.ensure(topic, Purpose::Output)?);
+        }
+        Ok(())
+    }
+
+    /// Makes the release's output topics. [`LogError::Stop`] if it can't run.
+    pub fn admit(&mut self, admin: &mut impl Admin, release: &Release) -> Result<(), LogError> {
+        inputs_of(release).try_for_each(|topic| self.refuse_internal(topic))?;
+        release.output_topics().try_for_each(|topic| self.make_output(admin, topic))
+    }
+
+    /// Also finds its inputs, and watches them from now on.
+    pub fn prepare(
+        &mut self,
+        admin: &mut impl Admin,
+        release: &Release,
+        now: Micros,
+    ) -> Result<(), LogError> {
+        self.admit(admin, release)?;
+        self.inputs = describe(admin, inputs_of(release).cloned().collect())?;
+        self.reminded = Pace::default();
+        self.remind(now);
+        Ok(())
+    }
+
+    /// Returns whether anything changed.
+    pub fn refresh(
+        &mut self,
+        admin: &mut impl Admin,
+        at_once: bool,
+        now: Micros,
+    ) -> Result<bool, LogError> {
+        if self.inputs.is_empty() || !(self.refreshed.is_due(REFRESH_INTERVAL, now) || at_once) {
+            return Ok(false);
+        }
+        let found = describe(admin, self.inputs.keys().cloned().collect())?;
+        for ((topic, new), old) in found.iter().zip(self.inputs.values()) {
+            match new {
+                Some(TopicInfo { partitions, .. }) if new != old => {
+                    tracing::info!(topic = topic.as_str(), partitions, "found an input topic");
+                }
+                None if new != old => self.reminded = Pace::default(),
+                _ => {}
+            }
+        }
+        let changed = std::mem::replace(&mut self.inputs, found) != self.inputs;
+        self.remind(now);
+        Ok(changed)
+    }
+
+    fn remind(&mut self, now: Micros) {
+        let missing = self.missing();
+        if !missing.is_empty() && self.reminded.is_due(REMINDER_INTERVAL, now) {
+            tracing::warn!("waiting for input topics that don't exist: {}", missing.join(", "));
+        }
+    }
+
+    pub fn missing(&self) -> Vec<Text> {
+        self.inputs
+            .iter()
+            .filter(|(_, info)| info.is_none())
+            .map(|(topic, _)| topic.clone())
+            .collect()
+    }
+
+    pub fn partitions(&self, topic: &str) -> Option<u32> {
+        Some(self.inputs.get(topic)?.as_ref()?.partitions)
+    }
+
+    pub fn known(&self) -> Arc<BTreeMap<Text, TopicInfo>> {
+        let inputs = self.inputs.iter().filter_map(|(topic, info)| Some((topic.clone(), (*info)?)));
+        let mut known = self.outputs.clone();
+        for (topic, info) in inputs {
+            known.entry(topic).or_insert(info).partitions = info.partitions;
+        }
+        Arc::new(known)
+    }
+
+    /// Whether a topic that is matched in place has gained partitions, which moves its keys.
+    pub fn have_outgrown(&self, release: &Release) -> bool {
+        release.wiring.topics.iter().any(|(topic, streams)| {
+            let mut claims = streams.iter().filter_map(|id| release.wiring.claims[id.index()]);
+            claims.any(|claim| self.partitions(topic) > Some(claim.partitions))
+        })
+    }
+}
+
+fn inputs_of(release: &Release) -> impl Iterator<Item = &Text> {
+    let tables = release.catalog.tables.values().filter_map(|table| match &table.source {
+        TableSource::Topic(topic, _) => Some(topic),
+        _ => None,
+    });
+    release.wiring.topics.keys().chain(tables)
+}
+
+pub fn describe(
+    admin: &mut impl Admin,
+    topics: Vec<Text>,
+) -> Result<BTreeMap<Text, Option<TopicInfo>>, LogError> {
+    let found = if topics.is_empty() { Vec::new() } else { admin.describe(&topics)? };
+    Ok(topics.into_iter().zip(found).collect())
+}

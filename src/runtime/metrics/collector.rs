@@ -1,0 +1,276 @@
+//! Counts what a worker does, and gathers it into a [`Status`].
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use super::status::{
+    CommitStatus, PartitionStatus, PatternStatus, Restoring, Status, StreamStatus, TaskStatus,
+    least, seconds,
+};
+use crate::event::{MILLISECOND, Micros, SECOND, Text};
+use crate::runtime::pace::Pace;
+use crate::runtime::task::Task;
+use crate::runtime::time::progress::{BEGINNING, NEVER};
+use crate::runtime::versions::deployment::Release;
+use crate::runtime::worker::context::Context;
+
+const INTERVAL: Micros = 250 * MILLISECOND;
+/// Patterns are gathered less often when there are many: this much longer for each, in each task.
+const INTERVAL_A_PATTERN: Micros = 20;
+const MOST_OBSERVED: usize = 500;
+
+/// A worker's counters. Those that its engines keep are added when it is gathered.
+#[derive(Default)]
+pub struct Tally {
+    /// By stream, since they were last moved to `streams`.
+    pub read: Vec<Read>,
+    pub commits: CommitStatus,
+    names: Vec<Text>,
+    streams: BTreeMap<Text, StreamStatus>,
+    patterns: BTreeMap<Text, PatternStatus>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Read {
+    pub events: u64,
+    pub bytes: u64,
+    pub late: u64,
+    pub tombstones: u64,
+}
+
+impl Tally {
+    pub fn pattern(&mut self, name: &Text) -> &mut PatternStatus {
+        self.patterns.entry(name.clone()).or_default()
+    }
+
+    pub fn dead_letter(&mut self, stream: &str, reason: &'static str) {
+        let stream = self.streams.entry(stream.into()).or_default();
+        *stream.dead_letters.entry(Text::const_new(reason)).or_default() += 1;
+    }
+
+    pub fn switch(&mut self, release: &Release) {
+        self.name_streams();
+        let streams = release.plan.streams.iter();
+        self.names = streams.map(|stream| stream.definition.name.clone()).collect();
+        self.read = vec![Read::default(); self.names.len()];
+        self.patterns.retain(|name, _| {
+            release.plan.pattern_id(name).is_some() || release.stopped.contains_key(name)
+        });
+    }
+
+    fn name_streams(&mut self) {
+        for (name, read) in self.names.iter().zip(&mut self.read) {
+            if *read != Read::default() {
+                let Read { events, bytes, late, tombstones } = std::mem::take(read);
+                let more = StreamStatus { events, bytes, late, tombstones, ..Default::default() };
+                self.streams.entry(name.clone()).or_default().merge(&more);
+            }
+        }
+    }
+
+    /// Keeps the counts of an engine that is about to be dropped or replanned.
+    pub fn bank(&mut self, task: &Task, release: &Release) {
+        self.transfer(task, release, u64::wrapping_add);
+    }
+
+    /// Takes back the counts that an engine kept through a replan.
+    pub fn unbank(&mut self, task: &Task, release: &Release) {
+        self.transfer(task, release, u64::saturating_sub);
+    }
+
+    fn transfer(&mut self, task: &Task, release: &Release, apply: fn(u64, u64) -> u64) {
+        let engine = &task.matcher.engine;
+        for id in &release.wiring.read {
+            let stream = self.streams.entry(release.stream(*id).name.clone()).or_default();
+            stream.keyless = apply(stream.keyless, engine.keyless(*id));
+        }
+        for (id, pattern) in release.plan.patterns.iter().enumerate() {
+            let counts = engine.counts(id);
+            if counts.suppressed > 0 || counts.mismatches > 0 {
+                let pattern = self.pattern(&pattern.definition.pattern.name);
+                pattern.suppressed = apply(pattern.suppressed, counts.suppressed);
+                pattern.mismatches = apply(pattern.mismatches, counts.mismatches);
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Gatherer {
+    tasks: Series,
+    patterns: Series,
+}
+
+/// Figures of one kind, with those of the last second or two to take rates against.
+#[derive(Default)]
+struct Series {
+    pace: Pace,
+    recent: VecDeque<Arc<Status>>,
+}
+
+impl Series {
+    /// The figures to compare with, and their age in seconds.
+    fn earlier(&mut self, now: Micros) -> Option<(&Status, f64)> {
+        while self.recent.get(1).is_some_and(|next| now - next.at >= 2 * SECOND) {
+            self.recent.pop_front();
+        }
+        let earlier = self.recent.front().filter(|earlier| earlier.at < now)?;
+        Some((earlier, seconds(now - earlier.at)))
+    }
+
+    fn keep(&mut self, status: Status) -> Arc<Status> {
+        let status = Arc::new(status);
+        if self.recent.back().is_none_or(|last| last.at.abs_diff(status.at) >= SECOND as u64) {
+            self.recent.retain(|earlier| earlier.at < status.at);
+            self.recent.push_back(status.clone());
+        }
+        status
+    }
+}
+
+impl Gatherer {
+    /// Makes the next call gather everything.
+    pub fn hurry(&mut self) {
+        (self.tasks.pace, self.patterns.pace) = Default::default();
+    }
+
+    /// The figures of tasks, streams and commits, and those of patterns, each if they are due.
+    pub fn gather(
+        &mut self,
+        worker: usize,
+        restoring: impl Iterator<Item = (u32, Restoring)>,
+        running: &BTreeMap<u32, Task>,
+        context: &mut Context,
+    ) -> (Option<Arc<Status>>, Option<Arc<Status>>) {
+        let now = context.now;
+        let tasks = self.tasks.pace.is_due(INTERVAL, now).then(|| {
+            let mut status = of_streams(running, context);
+            let restoring = restoring.map(|(task, progress)| TaskStatus {
+                task,
+                restoring: Some(progress),
+                ..TaskStatus::default()
+            });
+            let tasks = running.values().map(|task| of_task(task, context)).chain(restoring);
+            status.tasks = tasks.map(|task| TaskStatus { worker, ..task }).collect();
+            if let Some((earlier, age)) = self.tasks.earlier(now) {
+                for (name, stream) in &mut status.streams {
+                    let before = earlier.streams.get(name).map_or(0, |stream| stream.events);
+                    stream.events_per_second = stream.events.saturating_sub(before) as f64 / age;
+                }
+            }
+            self.tasks.keep(status)
+        });
+        let work = (context.release.plan.patterns.len() * running.len()) as Micros;
+        let patterns = self.patterns.pace.is_due(INTERVAL.max(work * INTERVAL_A_PATTERN), now);
+        let patterns = patterns.then(|| {
+            let mut status = of_patterns(running, context);
+            if let Some((earlier, age)) = self.patterns.earlier(now) {
+                for (name, pattern) in &mut status.patterns {
+                    let before = earlier.patterns.get(name).map_or(0, |pattern| pattern.matches);
+                    pattern.matches_per_second =
+                        pattern.matches.saturating_sub(before) as f64 / age;
+                }
+            }
+            self.patterns.keep(status)
+        });
+        (tasks, patterns)
+    }
+}
+
+fn known(time: Micros) -> Option<Micros> {
+    (time != BEGINNING && time != NEVER).then_some(time)
+}
+
+fn lag(position: Option<i64>, end: Option<i64>) -> u64 {
+    position.zip(end).map_or(0, |(position, end)| (end - position).max(0) as u64)
+}
+
+fn of_task(task: &Task, context: &Context) -> TaskStatus {
+    let wiring = &context.release.wiring;
+    let mut clocks = vec![NEVER; wiring.components];
+    for id in wiring.topics.values().flatten() {
+        let clock = &mut clocks[wiring.component[id.index()]];
+        *clock = task.board.watermark(*id).min(*clock);
+    }
+    let mut partitions = Vec::new();
+    for input in task.inputs.active() {
+        partitions.extend(input.tracks.iter().map(|track| {
+            // Its own last report is what the clocks have seen, however far it has read since.
+            let told = task.board.told(task.id, &track.stream.name);
+            let mut siblings = task.inputs.tracks().filter(|other| other.id == track.id);
+            PartitionStatus {
+                stream: track.stream.name.clone(),
+                topic: input.topic.clone(),
+                partition: input.partition,
+                position: input.position,
+                end: input.end,
+                lag: lag(input.position, input.end),
+                watermark: known(track.times.watermark),
+                idle: track.idle,
+                paused: input.paused,
+                holds_clock: told.is_none_or(|told| told <= clocks[track.component])
+                    && siblings.all(|other| other.times.watermark >= track.times.watermark),
+            }
+        }));
+    }
+    let usage = task.matcher.engine.usage();
+    TaskStatus {
+        task: task.id,
+        catalog_version: context.release.version,
+        entries: usage.entries,
+        bytes: usage.bytes,
+        waiting: usage.waiting,
+        shuffle_lag: lag(Some(task.inbox.position), task.shuffle_end),
+        partitions,
+        ..TaskStatus::default()
+    }
+}
+
+fn of_streams(running: &BTreeMap<u32, Task>, context: &mut Context) -> Status {
+    let Context { tally, release, now, .. } = context;
+    tally.name_streams();
+    let mut streams = tally.streams.clone();
+    for id in &release.wiring.read {
+        let stream = streams.entry(release.stream(*id).name.clone()).or_default();
+        for task in running.values() {
+            stream.keyless += task.matcher.engine.keyless(*id);
+            stream.watermark = least(stream.watermark, known(task.board.watermark(*id)));
+        }
+    }
+    Status { at: *now, streams, commits: tally.commits.clone(), ..Status::default() }
+}
+
+fn of_patterns(running: &BTreeMap<u32, Task>, context: &Context) -> Status {
+    let plan = &context.release.plan;
+    let mut patterns = context.tally.patterns.clone();
+    let engines = || running.values().map(|task| &task.matcher.engine);
+    let few = plan.patterns.len() <= MOST_OBSERVED;
+    for (id, pattern) in plan.patterns.iter().enumerate() {
+        let mut live = PatternStatus::default();
+        for engine in engines() {
+            let (counts, usage) = (engine.counts(id), engine.pattern_usage(id));
+            live.suppressed += counts.suppressed;
+            live.mismatches += counts.mismatches;
+            live.entries += usage.entries;
+            live.bytes += usage.bytes;
+            live.waiting += usage.waiting;
+            live.clock =
+                least(live.clock, plan.group_of(id).and_then(|it| known(engine.clock(it))));
+        }
+        let name = &pattern.definition.pattern.name;
+        if few
+            || live.suppressed + live.mismatches + live.entries > 0
+            || patterns.contains_key(name)
+        {
+            patterns.entry(name.clone()).or_default().merge(&live);
+        }
+    }
+    let mut ranked: Vec<_> = patterns.iter_mut().collect();
+    ranked.sort_by_key(|(_, pattern)| std::cmp::Reverse(pattern.matches + pattern.entries));
+    for (name, pattern) in ranked.into_iter().take(MOST_OBSERVED) {
+        let Some(id) = plan.pattern_id(name) else { continue };
+        let observed = pattern.observed.get_or_insert_default();
+        engines().for_each(|engine| observed.merge(&engine.observed(id)));
+    }
+    Status { at: context.now, patterns, ..Status::default() }
+}

@@ -1,0 +1,4 @@
+//! What an instance counts, and the status that it makes of that.
+
+pub mod collector;
+pub mod status;

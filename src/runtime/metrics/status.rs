@@ -1,0 +1,246 @@
+//! An instance's figures, for its own metrics and for every instance's console.
+//!
+//! Counters run from the start of the process. Times are microseconds since the epoch.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::{MILLISECOND, Micros, Text};
+use crate::plan::Observed;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub instance: Text,
+    /// The release of sequela that it runs.
+    pub build: Text,
+    pub started_at: Micros,
+    /// When the figures were gathered.
+    pub at: Micros,
+    pub ready: bool,
+    pub workers: usize,
+    pub catalog_version: u64,
+    /// A hash of the pattern files that it last read.
+    pub files: u64,
+    /// Why the last reload of its pattern files or tables failed. None if it succeeded.
+    pub reload_error: Option<String>,
+    /// Input and table topics that it waits for.
+    pub missing_topics: Vec<Text>,
+    pub memory_budget: u64,
+    /// The tasks that it owns, in order.
+    pub tasks: Vec<TaskStatus>,
+    pub streams: BTreeMap<Text, StreamStatus>,
+    /// Patterns with nothing to report are left out. In the status topic only the busiest are
+    /// named, and the rest are summed in `other_patterns`.
+    pub patterns: BTreeMap<Text, PatternStatus>,
+    pub other_patterns: PatternStatus,
+    pub commits: CommitStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TaskStatus {
+    pub task: u32,
+    pub worker: usize,
+    /// None once it runs.
+    pub restoring: Option<Restoring>,
+    pub catalog_version: u64,
+    pub entries: u64,
+    pub bytes: u64,
+    /// Events that wait for the clock.
+    pub waiting: u64,
+    /// Offsets of its shuffle partition that it has yet to read.
+    pub shuffle_lag: u64,
+    pub partitions: Vec<PartitionStatus>,
+}
+
+/// Offsets of the changelog. `total` is 0 until the end is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Restoring {
+    pub done: u64,
+    pub total: u64,
+}
+
+/// One partition of one input stream.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PartitionStatus {
+    pub stream: Text,
+    pub topic: Text,
+    pub partition: i32,
+    pub position: Option<i64>,
+    pub end: Option<i64>,
+    pub lag: u64,
+    pub watermark: Option<Micros>,
+    pub idle: bool,
+    /// Too far ahead of the others, or waiting for the schema registry.
+    pub paused: bool,
+    /// Whether its watermark is the least of all that patterns connect it to.
+    pub holds_clock: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StreamStatus {
+    /// Events read from its topic, or taken from the patterns that feed it.
+    pub events: u64,
+    /// Of the records read.
+    pub bytes: u64,
+    pub events_per_second: f64,
+    pub late: u64,
+    pub keyless: u64,
+    pub tombstones: u64,
+    /// By reason.
+    pub dead_letters: BTreeMap<Text, u64>,
+    /// The least over all partitions, those of other instances too.
+    pub watermark: Option<Micros>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PatternStatus {
+    pub matches: u64,
+    pub matches_per_second: f64,
+    pub suppressed: u64,
+    /// Keys reset for passing a limit.
+    pub resets: u64,
+    /// Comparisons of unlike types.
+    pub mismatches: u64,
+    /// The sum and the count of its committed matches' detection latencies.
+    pub latency_seconds: f64,
+    pub latency_count: u64,
+    pub entries: u64,
+    pub bytes: u64,
+    pub waiting: u64,
+    /// The least over the tasks. None if it needs no order, or its clock hasn't started.
+    pub clock: Option<Micros>,
+    /// Kept for the busiest patterns only, once there are thousands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed: Option<Observed>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CommitStatus {
+    /// From handing a transaction over until it is known to be committed.
+    pub time: Histogram,
+    pub aborts: u64,
+    /// From a match's time until it is committed.
+    pub detection_latency: Histogram,
+    /// Matches that were waiting for a deadline when their pattern was changed or removed.
+    pub dropped_matches: u64,
+}
+
+/// Counts of durations. Each bucket counts those above the bound before it, up to its own. The
+/// last counts the rest.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Histogram {
+    pub buckets: [u64; Histogram::BOUNDS_MS.len() + 1],
+    pub sum_seconds: f64,
+}
+
+impl Histogram {
+    pub const BOUNDS_MS: [i64; 16] = [
+        5, 10, 25, 50, 100, 200, 300, 500, 1_000, 2_500, 5_000, 10_000, 30_000, 60_000, 300_000,
+        3_600_000,
+    ];
+
+    pub fn observe(&mut self, length: Micros) {
+        self.buckets[Self::BOUNDS_MS.partition_point(|bound| bound * MILLISECOND < length)] += 1;
+        self.sum_seconds += seconds(length);
+    }
+
+    pub fn count(&self) -> u64 {
+        self.buckets.iter().sum()
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.buckets.iter_mut().zip(other.buckets).for_each(|(own, other)| *own += other);
+        self.sum_seconds += other.sum_seconds;
+    }
+}
+
+pub fn seconds(length: Micros) -> f64 {
+    length.max(0) as f64 / 1e6
+}
+
+pub fn least(a: Option<Micros>, b: Option<Micros>) -> Option<Micros> {
+    a.into_iter().chain(b).min()
+}
+
+impl Status {
+    /// Adds the tasks, streams, patterns and commits of another worker or instance.
+    pub fn merge(&mut self, other: &Self) {
+        self.tasks.extend(other.tasks.iter().cloned());
+        self.tasks.sort_by_key(|task| task.task);
+        for (name, stream) in &other.streams {
+            self.streams.entry(name.clone()).or_default().merge(stream);
+        }
+        for (name, pattern) in &other.patterns {
+            self.patterns.entry(name.clone()).or_default().merge(pattern);
+        }
+        self.other_patterns.merge(&other.other_patterns);
+        self.commits.time.merge(&other.commits.time);
+        self.commits.aborts += other.commits.aborts;
+        self.commits.detection_latency.merge(&other.commits.detection_latency);
+        self.commits.dropped_matches += other.commits.dropped_matches;
+    }
+
+    /// A copy that names at most `most` patterns: those with the most matches and state.
+    pub fn bounded(&self, most: usize) -> Self {
+        let mut ranked: Vec<_> = self.patterns.iter().collect();
+        ranked.sort_by_key(|(_, pattern)| std::cmp::Reverse(pattern.matches + pattern.entries));
+        let mut other_patterns = self.other_patterns.clone();
+        ranked.iter().skip(most).for_each(|(_, pattern)| other_patterns.merge(pattern));
+        other_patterns.observed = None;
+        let named = ranked.into_iter().take(most);
+        Self {
+            instance: self.instance.clone(),
+            build: self.build.clone(),
+            reload_error: self.reload_error.clone(),
+            missing_topics: self.missing_topics.clone(),
+            tasks: self.tasks.clone(),
+            streams: self.streams.clone(),
+            patterns: named.map(|(name, pattern)| (name.clone(), pattern.clone())).collect(),
+            other_patterns,
+            commits: self.commits.clone(),
+            ..*self
+        }
+    }
+}
+
+impl StreamStatus {
+    pub fn merge(&mut self, other: &Self) {
+        self.events += other.events;
+        self.bytes += other.bytes;
+        self.events_per_second += other.events_per_second;
+        self.late += other.late;
+        self.keyless += other.keyless;
+        self.tombstones += other.tombstones;
+        for (reason, count) in &other.dead_letters {
+            *self.dead_letters.entry(reason.clone()).or_default() += count;
+        }
+        self.watermark = least(self.watermark, other.watermark);
+    }
+}
+
+impl PatternStatus {
+    pub fn merge(&mut self, other: &Self) {
+        self.matches += other.matches;
+        self.matches_per_second += other.matches_per_second;
+        self.suppressed += other.suppressed;
+        self.resets += other.resets;
+        self.mismatches += other.mismatches;
+        self.latency_seconds += other.latency_seconds;
+        self.latency_count += other.latency_count;
+        self.entries += other.entries;
+        self.bytes += other.bytes;
+        self.waiting += other.waiting;
+        self.clock = least(self.clock, other.clock);
+        if let Some(observed) = &other.observed {
+            self.observed.get_or_insert_default().merge(observed);
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Which partitions a task reads: partition *p* of each input topic belongs to task *p* mod `tasks`.
+//!
+//! Task 0 alone decides when a topic's new partitions exist, and tells the others with its
+//! watermark of that moment. Every clock waits from then on until their owners have opened them.
+
+use std::collections::BTreeMap;
+
+use super::partition::Input;
+use crate::event::{Micros, SECOND, StreamId, Text};
+use crate::runtime::log::{Fetch, LogError, Question, Seek};
+use crate::runtime::pace::Pace;
+use crate::runtime::task::checkpoint::StoredInput;
+use crate::runtime::time::progress::{BEGINNING, Board, Growth, NEVER};
+use crate::runtime::time::watermark::Track;
+use crate::runtime::worker::context::Context;
+
+pub struct Inputs {
+    task: u32,
+    pub all: Vec<Input>,
+    /// By topic, as far as this task has opened it.
+    pub growth: BTreeMap<Text, Vec<Growth>>,
+    /// By index of `all`: the questions of where to begin that are out.
+    asking: BTreeMap<usize, Option<u64>>,
+    asked: Pace,
+    /// By index of `all`: inputs whose position retention has passed, with nothing lost.
+    overtaken: Vec<usize>,
+}
+
+impl Inputs {
+    pub fn new(task: u32, stored: Vec<StoredInput>, growth: BTreeMap<Text, Vec<Growth>>) -> Self {
+        let all = stored.into_iter().map(Input::new).collect();
+        let (asking, asked, overtaken) = Default::default();
+        Self { task, all, growth, asking, asked, overtaken }
+    }
+
+    pub fn active(&self) -> impl Iterator<Item = &Input> {
+        self.all.iter().filter(|input| !input.tracks.is_empty())
+    }
+
+    pub fn tracks(&self) -> impl Iterator<Item = &Track> {
+        self.all.iter().flat_map(|input| &input.tracks)
+    }
+
+    pub fn tracks_mut(&mut self) -> impl Iterator<Item = &mut Track> {
+        self.all.iter_mut().flat_map(|input| &mut input.tracks)
+    }
+
+    /// The partition count of which it has opened its share.
+    pub fn opened(&self, topic: &str) -> u32 {
+        self.growth.get(topic).and_then(|growth| growth.last()).map_or(0, |last| last.partitions)
+    }
+
+    /// By stream, the least watermark of its partitions here: [`NEVER`] if none is this task's.
+    pub fn watermarks(&self, context: &Context) -> Vec<Micros> {
+        let mut watermarks = vec![NEVER; context.release.plan.streams.len()];
+        for (topic, streams) in &context.release.wiring.topics {
+            if self.opened(topic) == 0 {
+                streams.iter().for_each(|id| watermarks[id.index()] = BEGINNING);
+            }
+        }
+        for track in self.tracks() {
+            let watermark = &mut watermarks[track.id.index()];
+            *watermark = track.times.watermark.min(*watermark);
+        }
+        watermarks
+    }
+
+    /// The greatest time read of each stream. What was read of its topic under another name counts.
+    pub fn greatest(&self, context: &Context) -> Vec<(Text, Micros)> {
+        let (release, wiring) = (&context.release, &context.release.wiring);
+        let mut greatest = vec![BEGINNING; release.plan.streams.len()];
+        for input in &self.all {
+            for (name, times) in input.all_times() {
+                let siblings = wiring.topics.get(&input.topic).into_iter().flatten().copied();
+                for id in siblings.chain(release.plan.stream_id(name)) {
+                    greatest[id.index()] = times.greatest().max(greatest[id.index()]);
+                }
+            }
+        }
+        for (input, derived) in &wiring.feeds {
+            greatest[derived.index()] = greatest[derived.index()].max(greatest[input.index()]);
+        }
+        let named = |id: &StreamId| (release.stream(*id).name.clone(), greatest[id.index()]);
+        wiring.read.iter().map(named).filter(|(_, time)| *time != BEGINNING).collect()
+    }
+
+    /// Opens the partitions that are new. Returns whether anything changed.
+    pub fn grow(&mut self, board: &Board, log: &mut impl Fetch, context: &Context) -> bool {
+        let mut grown = false;
+        for (topic, streams) in &context.release.wiring.topics {
+            let known = context.known_topics.get(topic).map_or(0, |topic| topic.partitions);
+            let noted = self.growth.get(topic).map_or(0, Vec::len);
+            let news = if noted > 0 && known <= self.opened(topic) {
+                continue;
+            } else if self.task == 0 {
+                let watermarks = self.watermarks(context);
+                let floor = streams.iter().map(|id| watermarks[id.index()]).max();
+                vec![Growth { partitions: known, floor: floor.unwrap_or(BEGINNING) }]
+            } else {
+                let told = board.growth(topic).iter().skip(noted);
+                told.take_while(|growth| growth.partitions <= known).copied().collect()
+            };
+            for growth in news {
+                let own = |partition: &u32| partition % context.shared.config.tasks == self.task;
+                for partition in (self.opened(topic)..growth.partitions).filter(own) {
+                    let mut input = Input::new(StoredInput {
+                        topic: topic.clone(),
+                        partition: partition as i32,
+                        position: None,
+                        lenient: true,
+                        times: BTreeMap::new(),
+                    });
+                    input.bind(growth.floor, log, context);
+                    self.all.push(input);
+                }
+                self.growth.entry(topic.clone()).or_default().push(growth);
+                grown = true;
+            }
+        }
+        grown
+    }
+
+    /// Whether every partition that should be read here has its first position.
+    pub fn are_open(&self, context: &Context) -> bool {
+        let known = |topic| context.known_topics.get(topic).map_or(0, |topic| topic.partitions);
+        let mut topics = context.release.wiring.topics.keys();
+        topics.all(|topic| self.growth.contains_key(topic) && self.opened(topic) >= known(topic))
+            && self.active().all(|input| input.anchored)
+    }
+
+    /// Asks where to begin, for each input that has no position.
+    pub fn ask_positions(&mut self, ask: &mut impl FnMut(Question) -> u64, context: &Context) {
+        for (index, input) in self.all.iter().enumerate() {
+            let waiting = match self.asking.get(&index) {
+                Some(Some(_)) => true,
+                Some(None) => !self.asked.has_passed(SECOND, context.now),
+                None => false,
+            };
+            if waiting || input.position.is_some() || input.tracks.is_empty() {
+                continue;
+            }
+            let place = vec![(input.topic.clone(), input.partition)];
+            let first = self.growth.get(&input.topic).and_then(|growth| growth.first());
+            let original = first.is_some_and(|first| (input.partition as u32) < first.partitions);
+            let question = match context.shared.config.start_from {
+                _ if self.overtaken.contains(&index) => Question::Offsets(place, Seek::Earliest),
+                // All that is in a partition which appeared later is newer than `latest`.
+                Seek::End if !original => Question::Start(place, Seek::Earliest),
+                seek => Question::Start(place, seek),
+            };
+            self.asking.insert(index, Some(ask(question)));
+        }
+    }
+
+    /// Returns whether the answer was for this task. None is a failed question.
+    pub fn answer(&mut self, ticket: u64, offset: Option<i64>, now: Micros) -> bool {
+        let mut asking = self.asking.iter_mut();
+        let Some((index, asked)) = asking.find(|(_, asked)| **asked == Some(ticket)) else {
+            return false;
+        };
+        *asked = None;
+        self.all[*index].position = offset;
+        self.asked.mark(now);
+        true
+    }
+
+    /// Decides what follows from an input's position being out of range.
+    pub fn lost(
+        &mut self,
+        index: usize,
+        why: String,
+        log: &mut impl Fetch,
+    ) -> Result<(), LogError> {
+        let input = &mut self.all[index];
+        if !input.lenient {
+            return Err(LogError::Stop(format!(
+                "{why}. Records that were never read may be lost, so matching can't go on as if \
+                 they weren't. Run `sequela reset` to start afresh, and keep the topic's \
+                 retention longer than any outage"
+            )));
+        }
+        tracing::warn!("{why}; no pattern was reading there, so it starts at the earliest offset");
+        input.close(log);
+        (input.position, input.anchored) = (None, false);
+        self.overtaken.push(index);
+        Ok(())
+    }
+}

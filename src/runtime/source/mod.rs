@@ -1,0 +1,5 @@
+//! The input partitions that a task reads.
+
+pub mod assignment;
+pub mod key_check;
+pub mod partition;

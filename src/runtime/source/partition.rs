@@ -1,0 +1,331 @@
+//! Reads one input partition, for each stream of its topic.
+
+use std::collections::BTreeMap;
+
+use crate::event::{Event, Micros, Rfc3339, SECOND, Spelled, Text};
+use crate::format::{self, DecodeError};
+use crate::runtime::log::{Fetch, Fetched, LogError};
+use crate::runtime::pace::Pace;
+use crate::runtime::service::FalseKey;
+use crate::runtime::task::checkpoint::StoredInput;
+use crate::runtime::task::dead_letter::DeadLetter;
+use crate::runtime::task::matcher::Matcher;
+use crate::runtime::time::progress::Board;
+use crate::runtime::time::watermark::{Times, Track};
+use crate::runtime::worker::context::Context;
+
+const RECORDS_A_STEP: usize = 1_024;
+
+pub struct Input {
+    pub topic: Text,
+    pub partition: i32,
+    /// The next offset to read. None until it is known where to begin.
+    pub position: Option<i64>,
+    /// Whether retention passing the position loses nothing: no record was read yet, or none since
+    /// the last pattern that read the topic went away.
+    pub lenient: bool,
+    /// Reading waits until a checkpoint holds the first position, so that a restart can't choose
+    /// another.
+    pub anchored: bool,
+    /// One for each stream that patterns read. Without any the input is dormant.
+    pub tracks: Vec<Track>,
+    /// The times of streams that were read once.
+    pub dormant: BTreeMap<Text, Times>,
+    pub end: Option<i64>,
+    /// When the end was first found where it is now, and when last.
+    end_seen: (Micros, Micros),
+    pub paused: bool,
+    fetching: bool,
+    /// When it last met something that it must wait out.
+    setback: Pace,
+}
+
+/// What is reused from record to record.
+#[derive(Default)]
+pub struct Scratch {
+    events: Vec<Event>,
+    key: Vec<u8>,
+    /// By track: where its events end, or why it has none.
+    decoded: Vec<Result<usize, (&'static str, String)>>,
+    /// By track: what [`Matcher::route`] returned.
+    handed_on: Vec<u64>,
+}
+
+/// The record can't be taken now, and is read again later.
+struct Blocked;
+
+impl Input {
+    pub fn new(stored: StoredInput) -> Self {
+        let StoredInput { topic, partition, position, lenient, times } = stored;
+        Self {
+            topic,
+            partition,
+            position,
+            lenient,
+            anchored: position.is_some(),
+            tracks: Vec::new(),
+            dormant: times,
+            end: None,
+            end_seen: (0, 0),
+            paused: false,
+            fetching: false,
+            setback: Pace::default(),
+        }
+    }
+
+    pub fn stored(&self) -> StoredInput {
+        let Self { partition, position, lenient, .. } = *self;
+        let times = self.all_times().map(|(stream, times)| (stream.clone(), *times)).collect();
+        StoredInput { topic: self.topic.clone(), partition, position, lenient, times }
+    }
+
+    pub fn all_times(&self) -> impl Iterator<Item = (&Text, &Times)> {
+        self.tracks.iter().map(|track| (&track.stream.name, &track.times)).chain(&self.dormant)
+    }
+
+    /// Gives it a track for each stream that the release reads from its topic. A stream that it
+    /// never had starts at `floor`.
+    pub fn bind(&mut self, floor: Micros, log: &mut impl Fetch, context: &Context) {
+        let release = &context.release;
+        let mut old = std::mem::take(&mut self.tracks);
+        for id in release.wiring.topics.get(&self.topic).into_iter().flatten() {
+            let (stream, component) = (release.stream(*id), release.wiring.component[id.index()]);
+            let mut track = match old.iter().position(|track| track.stream.name == stream.name) {
+                Some(index) => old.swap_remove(index),
+                None => {
+                    let times =
+                        self.dormant.remove(&stream.name).unwrap_or(Times::starting_at(floor));
+                    Track::new(*id, stream.clone(), component, times, context.now)
+                }
+            };
+            (track.id, track.stream, track.component) = (*id, stream.clone(), component);
+            self.tracks.push(track);
+        }
+        self.dormant.extend(old.into_iter().map(|track| (track.stream.name.clone(), track.times)));
+        self.setback = Pace::default();
+        if self.tracks.is_empty() {
+            self.lenient = true;
+            self.close(log);
+        }
+    }
+
+    pub fn close(&mut self, log: &mut impl Fetch) {
+        if std::mem::take(&mut self.fetching) {
+            log.stop(&self.topic, self.partition);
+        }
+    }
+
+    /// Takes a fresh end offset.
+    pub fn note_end(&mut self, end: Option<i64>, now: Micros) {
+        let (first, last) = &mut self.end_seen;
+        if std::mem::replace(&mut self.end, end) != end {
+            // What was read since the last look may be of a transaction that has only just ended.
+            let read_since = self.tracks.iter_mut().filter(|track| track.times.last_read >= *last);
+            read_since.filter(|_| *last > 0).for_each(|track| track.break_silence(now));
+            *first = now;
+        }
+        *last = now;
+    }
+
+    /// Whether it has read all that it knows of.
+    pub fn is_at_end(&self) -> bool {
+        self.position.zip(self.end).is_some_and(|(position, end)| position >= end)
+    }
+
+    /// Whether more than `allowance` bytes of its events wait for other partitions.
+    fn is_too_far_ahead(&mut self, board: &Board, allowance: u64) -> bool {
+        let ahead = |track: &mut Track| track.bytes_ahead(board.component(track.component));
+        self.tracks.iter_mut().map(ahead).sum::<Option<u64>>().is_some_and(|sum| sum > allowance)
+    }
+
+    /// Reads what has arrived, unless it is paused. Returns whether its position moved.
+    pub fn read(
+        &mut self,
+        log: &mut impl Fetch,
+        (board, allowance): (&Board, u64),
+        matcher: &mut Matcher,
+        scratch: &mut Scratch,
+        context: &mut Context,
+    ) -> Result<bool, LogError> {
+        let Some(start) = self.position.filter(|_| self.anchored && !self.tracks.is_empty()) else {
+            return Ok(false);
+        };
+        self.paused = !self.setback.has_passed(SECOND, context.now)
+            || self.is_too_far_ahead(board, allowance);
+        if self.paused {
+            return Ok(false);
+        }
+        if !self.fetching {
+            log.start(&self.topic, self.partition, Some(start))?;
+            self.fetching = true;
+        }
+        let batch = log.take(&self.topic, self.partition, RECORDS_A_STEP)?;
+        scratch.handed_on.clear();
+        scratch.handed_on.resize(self.tracks.len(), 0);
+        let blocked = batch
+            .records
+            .iter()
+            .find(|record| self.take(*record, matcher, scratch, context).is_err());
+        let blocked = blocked.map(Fetched::offset);
+        self.lenient &= batch.records.is_empty();
+        let position = blocked.unwrap_or(batch.position).max(start);
+        if !batch.records.is_empty() {
+            scratch.handed_on[0] += matcher.drain(context);
+            for (track, bytes) in self.tracks.iter_mut().zip(&scratch.handed_on) {
+                track.handed_on(*bytes);
+            }
+        }
+        if blocked.is_some() {
+            self.setback.mark(context.now);
+            self.close(log);
+        }
+        self.position = Some(position);
+        Ok(position != start)
+    }
+
+    /// Takes a record for every stream or for none.
+    #[inline]
+    fn take(
+        &mut self,
+        record: &impl Fetched,
+        matcher: &mut Matcher,
+        scratch: &mut Scratch,
+        context: &mut Context,
+    ) -> Result<(), Blocked> {
+        let Some(value) = record.value() else {
+            for track in &self.tracks {
+                context.tally.read[track.id.index()].tombstones += 1;
+            }
+            return Ok(());
+        };
+        self.decode(record, value, scratch, context)?;
+        // Silence runs from the last write, so a backlog that ended long ago is idle once it is read.
+        let known = self.end.is_some_and(|end| record.offset() < end);
+        let written_by = if known { self.end_seen.0 } else { context.now };
+        let (mut events, mut taken) = (scratch.events.drain(..), 0);
+        for (index, decoded) in scratch.decoded.drain(..).enumerate() {
+            let track = &mut self.tracks[index];
+            let tally = &mut context.tally.read[track.id.index()];
+            tally.bytes += value.len() as u64;
+            let mut trouble = None;
+            match decoded {
+                Err(unreadable) => trouble = Some(unreadable),
+                Ok(end) => {
+                    for event in events.by_ref().take(end - std::mem::replace(&mut taken, end)) {
+                        tally.events += 1;
+                        if track.is_too_early(event.time, context.now) {
+                            trouble = Some(too_early(&event, track));
+                            continue;
+                        }
+                        let needed = track.observe(event.time, written_by, context.now);
+                        if let Some(needed) = needed {
+                            tally.late += 1;
+                            trouble = Some(too_late(&event, track, needed));
+                        }
+                        scratch.handed_on[index] +=
+                            match context.release.wiring.claims[track.id.index()] {
+                                // What runs in place waits in this task.
+                                Some(_) => {
+                                    let bytes = event.bytes();
+                                    matcher.admitted += bytes / 4;
+                                    bytes as u64
+                                }
+                                None => 0,
+                            } + matcher.route(event, needed.is_some(), &context.release);
+                    }
+                }
+            }
+            if let Some((reason, message)) = trouble {
+                let letter = DeadLetter {
+                    stream: &track.stream.name,
+                    reason,
+                    message: &message,
+                    topic: Some(&self.topic),
+                    place: Some((self.partition, record.offset())),
+                    key: record.key(),
+                    value,
+                    headers: record.headers().collect(),
+                };
+                letter.post(context, &mut matcher.outputs.records);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn decode(
+        &self,
+        record: &impl Fetched,
+        value: &[u8],
+        scratch: &mut Scratch,
+        context: &mut Context,
+    ) -> Result<(), Blocked> {
+        let (key, timestamp, offset) = (record.key(), record.timestamp(), record.offset());
+        let headers = &LentHeaders(record);
+        let record =
+            format::Record { key, value, headers, timestamp, partition: self.partition, offset };
+        scratch.events.clear();
+        scratch.decoded.clear();
+        for track in &self.tracks {
+            let Some(decoder) = &mut context.decoders[track.id.index()] else {
+                return Err(Blocked);
+            };
+            let (plan, first) = (&context.release.plan, scratch.events.len());
+            let decoded =
+                decoder.decode(&record, &|event| plan.may_use(event), &mut scratch.events);
+            if let Some(warning) = decoder.take_warning() {
+                tracing::warn!(stream = track.stream.name.as_str(), "{warning}");
+            }
+            scratch.decoded.push(match decoded {
+                Ok(()) => Ok(scratch.events.len()),
+                Err(DecodeError::Bad { reason, message }) => Err((reason.as_str(), message)),
+                Err(DecodeError::Unavailable(why)) => {
+                    context.warn("waiting for the schema registry", "", &why);
+                    return Err(Blocked);
+                }
+            });
+            let Some(claim) = context.release.wiring.claims[track.id.index()] else { continue };
+            for event in &scratch.events[first..] {
+                if let Some(due) = claim.broken_by(event, &mut scratch.key) {
+                    let evidence = format!(
+                        "the record at offset {offset} of {}[{}] has a key that Kafka's Java client \
+                         would put in partition {due}",
+                        self.topic, self.partition
+                    );
+                    let (version, stream) = (context.release.version, track.stream.name.clone());
+                    context.shared.desk().false_key = Some(FalseKey { version, stream, evidence });
+                    return Err(Blocked);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn too_late(event: &Event, track: &Track, needed: Micros) -> (&'static str, String) {
+    let unit = if needed < SECOND { crate::event::MILLISECOND } else { SECOND };
+    let needed = Spelled(needed.saturating_add(unit - 1) / unit * unit);
+    let (time, watermark) = (Rfc3339(event.time), Rfc3339(track.times.watermark));
+    let message = format!(
+        "the event's time {time} is below its partition's watermark {watermark}; `lateness: \
+         {needed}` on stream `{}` would have saved it",
+        track.stream.name
+    );
+    ("late", message)
+}
+
+#[cold]
+fn too_early(event: &Event, track: &Track) -> (&'static str, String) {
+    let (time, most) = (Rfc3339(event.time), Spelled(track.stream.max_future));
+    ("future", format!("the event's time {time} is more than `max_future` ({most}) ahead of now"))
+}
+
+/// Lets a decoder look at a record's headers.
+pub struct LentHeaders<'a, R>(pub &'a R);
+
+impl<R: Fetched> format::Headers for LentHeaders<'_, R> {
+    fn last(&self, name: &str) -> Option<&[u8]> {
+        self.0.headers().filter(|(known, _)| *known == name.as_bytes()).last()?.1
+    }
+}

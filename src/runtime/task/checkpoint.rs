@@ -1,0 +1,129 @@
+//! A task's own records in the changelog, beside the engine's.
+//!
+//! Each is the format, the number of its pieces, and postcard. The first piece has a one-byte key.
+//! The others, which only a large set needs, have that byte and their index.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::event::{Corrupt, Micros, Reader, Text, Writer};
+use crate::runtime::records::PIECE_BYTES;
+use crate::runtime::time::progress::{Growth, Report};
+use crate::runtime::time::watermark::Times;
+use crate::runtime::versions::starts::Starts;
+
+const FORMAT: u8 = 1;
+
+/// The key of the [`Head`], which is the last record of every checkpoint.
+pub const HEAD: u8 = b't';
+/// The key of the task's `Starts`.
+const STARTS: u8 = b's';
+
+/// A key, and its value or a tombstone.
+pub type Change = (Vec<u8>, Option<Vec<u8>>);
+/// The live records of a changelog partition.
+pub type Live = BTreeMap<Vec<u8>, Vec<u8>>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Head {
+    pub catalog_version: u64,
+    pub shuffle_position: i64,
+    /// By topic, as far as the task has opened it.
+    pub growth: BTreeMap<Text, Vec<Growth>>,
+    pub inputs: Vec<StoredInput>,
+    /// By task.
+    pub reports: Vec<Report>,
+    /// By the id of each group. The engine keeps a clock only while the group has state.
+    pub clocks: BTreeMap<u64, Micros>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredInput {
+    pub topic: Text,
+    pub partition: i32,
+    pub position: Option<i64>,
+    /// Whether nothing is lost if retention has passed the position.
+    pub lenient: bool,
+    /// By stream.
+    pub times: BTreeMap<Text, Times>,
+}
+
+/// A changelog partition, read and taken apart.
+pub struct Stored {
+    pub head: Head,
+    pub starts: Option<Starts>,
+    pub slots: (Slot, Slot),
+    pub engine: Live,
+    pub repairs: Vec<Change>,
+}
+
+impl Stored {
+    pub fn new((mut live, repairs): (Live, Vec<Change>)) -> Result<Self, Corrupt> {
+        let (head_slot, head) = Slot::load::<Head>(HEAD, &mut live)?;
+        let (starts_slot, starts) = Slot::load(STARTS, &mut live)?;
+        let (head, slots) = (head.unwrap_or_default(), (head_slot, starts_slot));
+        Ok(Self { head, starts, slots, engine: live, repairs })
+    }
+}
+
+/// One of the task's own records, however many pieces it takes.
+pub struct Slot {
+    key: u8,
+    pieces: u64,
+}
+
+impl Slot {
+    /// Takes its pieces out of `live`.
+    pub fn load<T: DeserializeOwned>(
+        key: u8,
+        live: &mut Live,
+    ) -> Result<(Self, Option<T>), Corrupt> {
+        let mut slot = Self { key, pieces: 0 };
+        let Some(first) = live.remove(&slot.key_of(0)) else { return Ok((slot, None)) };
+        let mut reader = Reader(&first);
+        if reader.byte()? != FORMAT {
+            return Err(Corrupt("a task's record has an unknown format"));
+        }
+        slot.pieces = reader.unsigned()?;
+        let mut bytes = reader.0.to_vec();
+        for index in 1..slot.pieces {
+            let piece = live.remove(&slot.key_of(index));
+            bytes.extend(piece.ok_or(Corrupt("a piece of a task's record is missing"))?);
+        }
+        Ok((slot, Some(parse(&bytes)?)))
+    }
+
+    pub fn store(&mut self, value: &impl Serialize, changes: &mut Vec<Change>) {
+        let bytes = append(Vec::new(), value);
+        let pieces = bytes.len().div_ceil(PIECE_BYTES) as u64;
+        changes.extend((pieces..self.pieces).map(|index| (self.key_of(index), None)));
+        self.pieces = pieces;
+        for (index, piece) in bytes.chunks(PIECE_BYTES).enumerate().rev() {
+            let mut value = Vec::with_capacity(piece.len() + 4);
+            if index == 0 {
+                value.push(FORMAT);
+                Writer(&mut value).unsigned(pieces);
+            }
+            value.extend_from_slice(piece);
+            changes.push((self.key_of(index as u64), Some(value)));
+        }
+    }
+
+    fn key_of(&self, index: u64) -> Vec<u8> {
+        let mut key = vec![self.key];
+        if index > 0 {
+            Writer(&mut key).unsigned(index);
+        }
+        key
+    }
+}
+
+pub fn append(bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(value, bytes).expect("plain data always serialises into a vector")
+}
+
+pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Corrupt> {
+    postcard::from_bytes(bytes).map_err(|_| Corrupt("a task's record can't be read"))
+}

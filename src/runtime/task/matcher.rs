@@ -1,0 +1,103 @@
+//! A task's engine, with the places where its results gather until the next commit.
+
+use std::collections::BTreeMap;
+
+use super::outputs::Outputs;
+use crate::engine::{Engine, Output};
+use crate::event::{Event, Micros};
+use crate::runtime::shuffle::Outbox;
+use crate::runtime::versions::deployment::Release;
+use crate::runtime::worker::context::Context;
+
+/// Roughly what an event takes in memory beyond its bytes in a shuffle record.
+const EVENT_OVERHEAD: u64 = 128;
+
+pub struct Matcher {
+    pub engine: Engine,
+    pub output: Output,
+    pub outbox: Outbox,
+    pub outputs: Outputs,
+    /// The bytes of events admitted since the last commit, which its checkpoint may have to hold.
+    pub admitted: usize,
+}
+
+impl Matcher {
+    pub fn new(engine: Engine, task: u32, tasks: u32) -> Self {
+        let (output, outputs) = Default::default();
+        Self { engine, output, outbox: Outbox::new(task, tasks), outputs, admitted: 0 }
+    }
+
+    /// Returns an estimate of the memory that the event will take in other tasks.
+    #[inline]
+    pub fn route(&mut self, event: Event, late: bool, release: &Release) -> u64 {
+        let (outbox, mut copies) = (&mut self.outbox, 0);
+        let before = outbox.bytes();
+        self.engine.route(event, late, &mut self.output, &mut |task, event| {
+            outbox.event(task, event, &release.plan);
+            copies += 1;
+        });
+        (outbox.bytes() - before) as u64 + copies * EVENT_OVERHEAD
+    }
+
+    /// Routes the matches that other patterns read, and writes the outputs. Returns what
+    /// [`Self::route`] does.
+    pub fn drain(&mut self, context: &mut Context) -> u64 {
+        let mut bytes = 0;
+        while !self.output.derived.is_empty() {
+            for event in std::mem::take(&mut self.output.derived) {
+                context.tally.read[event.stream.index()].events += 1;
+                bytes += self.route(event, false, &context.release);
+            }
+        }
+        self.outputs.write(&mut self.output, context);
+        bytes
+    }
+
+    /// Whether matches wait for the schema registry. No checkpoint may be taken until they are out.
+    pub fn is_stalled(&self) -> bool {
+        !self.output.matches.is_empty()
+    }
+
+    /// The size of what has gathered.
+    pub fn bytes(&self) -> usize {
+        self.outbox.bytes()
+            + self.outputs.records.bytes()
+            + self.outputs.printed.len()
+            + self.admitted
+    }
+
+    /// By the id of each group.
+    pub fn clocks(&self, release: &Release) -> BTreeMap<u64, Micros> {
+        let groups = release.plan.groups.iter().enumerate();
+        groups.map(|(index, group)| (group.id, self.engine.clock(index))).collect()
+    }
+
+    /// Puts the clocks of a restored engine back where [`Self::clocks`] found them.
+    pub fn resume_clocks(&mut self, clocks: &BTreeMap<u64, Micros>, context: &mut Context) {
+        let mut budget = u64::MAX;
+        for (index, group) in context.release.plan.groups.iter().enumerate() {
+            if let Some(clock) = clocks.get(&group.id) {
+                self.engine.advance(index, *clock, &mut budget, &mut self.output);
+            }
+        }
+        self.drain(context);
+    }
+
+    pub fn place_groups(&mut self, release: &Release) {
+        for (id, group) in release.wiring.groups.iter().enumerate() {
+            self.engine.set_in_place(id, group.in_place);
+        }
+    }
+
+    /// Returns the number of waiting matches that were dropped.
+    pub fn replan(&mut self, old: &Release, new: &Release) -> u64 {
+        let stalled = self.output.matches.len();
+        self.output.matches.retain_mut(|found| {
+            let name = &old.plan.patterns[found.pattern].definition.pattern.name;
+            new.plan.pattern_id(name).map(|id| found.pattern = id).is_some()
+        });
+        let dropped = self.engine.replan(new.plan.clone());
+        self.place_groups(new);
+        dropped + (stalled - self.output.matches.len()) as u64
+    }
+}

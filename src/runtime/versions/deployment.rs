@@ -1,0 +1,193 @@
+//! One version of the catalog, built and planned once for all the tasks of an instance.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ahash::{AHashMap, AHashSet};
+
+use super::catalog_record::{Edition, Stopped};
+use crate::catalog::{Catalog, Sources, Stream};
+use crate::event::{Column, StreamId, Text};
+use crate::language::Sink;
+use crate::plan::Plan;
+use crate::runtime::source::key_check::Claim;
+
+pub struct Release {
+    pub version: u64,
+    pub sources: Arc<Sources>,
+    /// Holds the stopped patterns too.
+    pub catalog: Arc<Catalog>,
+    /// Leaves the stopped patterns out.
+    pub plan: Arc<Plan>,
+    pub stopped: BTreeMap<Text, Stopped>,
+    pub wiring: Wiring,
+}
+
+/// What tasks need to know of a plan, resolved once.
+#[derive(Default)]
+pub struct Wiring {
+    /// The streams that patterns read.
+    pub read: Vec<StreamId>,
+    /// Those of them that come from topics, by topic.
+    pub topics: BTreeMap<Text, Vec<StreamId>>,
+    /// By stream, the *component* that it is in: streams whose clocks wait for one another.
+    pub component: Vec<usize>,
+    pub components: usize,
+    /// From each stream to those that patterns derive from it, upstream first.
+    pub feeds: Vec<(StreamId, StreamId)>,
+    /// By stream, where a group runs in place on it.
+    pub claims: Vec<Option<Claim>>,
+    pub groups: Vec<GroupWiring>,
+    /// The incarnations of the running patterns, distinct and in order.
+    pub incarnations: Vec<u64>,
+    /// The streams that are written to topics.
+    pub outlets: Vec<Arc<Stream>>,
+    /// By pattern.
+    pub sinks: Vec<Sinks>,
+}
+
+pub struct GroupWiring {
+    pub in_place: bool,
+    pub newest_incarnation: u64,
+}
+
+#[derive(Default)]
+pub struct Sinks {
+    /// Indexes of [`Wiring::outlets`].
+    pub outlets: Vec<usize>,
+    pub print: bool,
+}
+
+impl Release {
+    pub fn new(version: u64, edition: &Edition, catalog: Arc<Catalog>, plan: Plan) -> Self {
+        let stopped = edition.patterns.iter();
+        let stopped =
+            stopped.filter_map(|(name, entry)| Some((name.clone(), entry.stopped.clone()?)));
+        let mut wiring = Wiring::default();
+        wiring.wire_inputs(&catalog, &plan);
+        wiring.wire_groups(edition, &plan);
+        wiring.wire_sinks(&catalog, &plan);
+        let sources = edition.sources.clone();
+        Self { version, sources, catalog, plan: plan.into(), stopped: stopped.collect(), wiring }
+    }
+
+    pub fn stream(&self, id: StreamId) -> &Arc<Stream> {
+        &self.plan.streams[id.index()].definition
+    }
+
+    pub fn output_topics(&self) -> impl Iterator<Item = &Text> {
+        self.wiring.outlets.iter().filter_map(|outlet| outlet.topic.as_ref())
+    }
+}
+
+impl Wiring {
+    fn wire_inputs(&mut self, catalog: &Catalog, plan: &Plan) {
+        let mut sets = DisjointSets((0..plan.streams.len()).collect());
+        for (index, stream) in plan.streams.iter().enumerate().filter(|(_, stream)| stream.read) {
+            let (id, stream) = (StreamId(index as u32), &stream.definition);
+            self.read.push(id);
+            if let Some(topic) = stream.topic.as_ref().filter(|_| !stream.fed_by_patterns) {
+                // Streams of one topic pause together.
+                let siblings = self.topics.entry(topic.clone()).or_default();
+                siblings.push(id);
+                sets.join(siblings[0], id);
+            }
+        }
+        for group in &plan.groups {
+            group.inputs.windows(2).for_each(|pair| sets.join(pair[0], pair[1]));
+        }
+        let mut known = AHashSet::new();
+        for definition in &catalog.patterns {
+            let Some(pattern) = plan.pattern_id(&definition.pattern.name) else { continue };
+            for (sink, _) in &definition.pattern.sinks {
+                let Sink::Stream(name) = sink else { continue };
+                let read = |id: &StreamId| plan.streams[id.index()].read;
+                let Some(derived) = plan.stream_id(name).filter(read) else { continue };
+                for input in &plan.patterns[pattern].inputs {
+                    if known.insert((*input, derived)) {
+                        self.feeds.push((*input, derived));
+                        sets.join(*input, derived);
+                    }
+                }
+            }
+        }
+        let mut numbers = AHashMap::new();
+        for index in 0..plan.streams.len() {
+            // Unread streams share the first number, and nothing looks it up.
+            let next = numbers.len();
+            let read = plan.streams[index].read;
+            self.component.push(match read {
+                true => *numbers.entry(sets.root(index)).or_insert(next),
+                false => 0,
+            });
+        }
+        self.components = numbers.len();
+    }
+
+    fn wire_groups(&mut self, edition: &Edition, plan: &Plan) {
+        self.claims = vec![None; plan.streams.len()];
+        for (id, group) in plan.groups.iter().enumerate() {
+            let members = plan.members(id).iter().map(|member| &plan.patterns[*member]);
+            let partitions = members
+                .clone()
+                .next()
+                .and_then(|first| edition.patterns.get(&first.definition.pattern.name)?.in_place);
+            let newest_incarnation = members.map(|member| member.incarnation).max().unwrap_or(0);
+            self.groups.push(GroupWiring { in_place: partitions.is_some(), newest_incarnation });
+            let Some(partitions) = partitions else { continue };
+            for input in &group.inputs {
+                let stream = &plan.streams[input.index()];
+                let key = stream.definition.key.clone().map(Column::Field);
+                let slot = key.and_then(|key| stream.projection.slot(&key));
+                self.claims[input.index()] = slot.map(|slot| Claim { slot, partitions });
+            }
+        }
+        self.incarnations = plan.patterns.iter().map(|pattern| pattern.incarnation).collect();
+        self.incarnations.sort_unstable();
+        self.incarnations.dedup();
+    }
+
+    fn wire_sinks(&mut self, catalog: &Catalog, plan: &Plan) {
+        let mut known = AHashMap::new();
+        for pattern in &plan.patterns {
+            let mut sinks = Sinks::default();
+            for (sink, _) in &pattern.definition.pattern.sinks {
+                let (name, declared) = match sink {
+                    Sink::Stream(name) => (name, catalog.streams.get(name)),
+                    Sink::Topic(name) => (name, None),
+                    Sink::Print | Sink::Null => {
+                        sinks.print |= matches!(sink, Sink::Print);
+                        continue;
+                    }
+                };
+                if declared.is_some_and(|stream| stream.topic.is_none()) {
+                    continue;
+                }
+                sinks.outlets.push(*known.entry((name, declared.is_some())).or_insert_with(|| {
+                    let plain = || Arc::new(Stream::undeclared(name));
+                    self.outlets.push(declared.cloned().unwrap_or_else(plain));
+                    self.outlets.len() - 1
+                }));
+            }
+            self.sinks.push(sinks);
+        }
+    }
+}
+
+/// Each element's parent. A root is its own.
+struct DisjointSets(Vec<usize>);
+
+impl DisjointSets {
+    fn root(&mut self, mut element: usize) -> usize {
+        while self.0[element] != element {
+            self.0[element] = self.0[self.0[element]];
+            element = self.0[element];
+        }
+        element
+    }
+
+    fn join(&mut self, a: StreamId, b: StreamId) {
+        let (a, b) = (self.root(a.index()), self.root(b.index()));
+        self.0[b] = a;
+    }
+}

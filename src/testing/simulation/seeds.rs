@@ -1,0 +1,224 @@
+//! A seed picks a workload and its faults. Whatever it picks, the committed output must be what one
+//! engine gives.
+//!
+//! `SEQUELA_SEEDS` is how many seeds to run, and `SEQUELA_FIRST_SEED` where to begin.
+
+use fastrand::Rng;
+
+use super::broker::Sabotage;
+use super::client::CHANGELOG;
+use super::group::SESSION;
+use super::workload::{Arrival, SPAN, Workload, guest};
+use super::world::{START, TICK, World};
+use crate::event::{MILLISECOND, Micros, SECOND};
+use crate::runtime::task::checkpoint::HEAD;
+use crate::runtime::{Change, Outgoing};
+
+const STORM: Micros = SPAN + 300 * MILLISECOND;
+/// With no commit for this long and every match out, nothing more is coming.
+const QUIET: Micros = 400 * MILLISECOND;
+const PATIENCE: Micros = 30 * SECOND;
+
+struct Run {
+    random: Rng,
+    world: World,
+    workload: Workload,
+    edits: bool,
+    written: usize,
+}
+
+impl Run {
+    fn new(seed: u64, sabotage: Sabotage) -> Self {
+        let (mut random, mut world) = (Rng::with_seed(seed), World::new(!seed));
+        let workload = Workload::new(&mut random);
+        world.config.tasks = random.u32(1..=4);
+        world.config.workers = random.usize(1..=2);
+        world.exactly_once = sabotage != Sabotage::None || random.u8(..8) > 0;
+        world.broker().sabotage = sabotage;
+        workload.partitions.iter().for_each(|(topic, count)| world.broker().create(topic, *count));
+        Self { edits: random.u8(..3) == 0, random, world, workload, written: 0 }
+    }
+
+    fn write_due_inputs(&mut self) {
+        let all = self.workload.arrival == Arrival::Backfill;
+        for input in self.workload.inputs[self.written..]
+            .iter()
+            .take_while(|it| all || it.written_at <= self.world.now)
+        {
+            let broker = &mut *self.world.broker();
+            let (partition, value) = (Some(input.partition), Some(input.value.as_bytes()));
+            let record = Outgoing { topic: input.topic, partition, value, ..Outgoing::default() };
+            if self.random.u8(..8) == 0 {
+                let aborted = broker.begin();
+                broker.append(record, [], Some(aborted));
+                broker.end(aborted, false);
+            }
+            broker.append(record, [], None);
+            self.written += 1;
+        }
+    }
+
+    fn start_instance(&mut self) {
+        self.world.start_with(&self.workload.yaml, START);
+    }
+
+    fn alive(&self) -> Vec<usize> {
+        (0..self.world.instances.len()).filter(|it| self.world.instances[*it].is_some()).collect()
+    }
+
+    fn cause_trouble(&mut self) {
+        let alive = self.alive();
+        let Some(victim) = self.random.choice(&alive).copied() else {
+            return self.start_instance();
+        };
+        let (random, world) = (&mut self.random, &mut self.world);
+        match random.u8(..48) {
+            0 => world.kill(victim),
+            1 => world.service(victim).stop(),
+            2 | 3 if alive.len() < 3 => self.start_instance(),
+            // Without transactions nothing fences a frozen process that is already writing.
+            4 | 5 if world.exactly_once => {
+                world.freeze(victim, random.i64(TICK..3 * SESSION), random.i64(0..SESSION));
+            }
+            6 => {
+                let broker = &mut *world.broker();
+                broker.group.reshuffle(&mut broker.random);
+            }
+            7..=9 => {
+                let broker = &mut *world.broker();
+                let partitions: Vec<_> = broker.topics.values_mut().flatten().collect();
+                random.choice(partitions).unwrap().slow_until = world.now + random.i64(0..SECOND);
+            }
+            10..=13 => {
+                world.broker().compact(CHANGELOG, random.u32(..world.config.tasks) as i32, &[HEAD])
+            }
+            14..=19 if self.edits => {
+                let (name, text) = guest(random.usize(..));
+                let change = match random.u8(..6) {
+                    0 => Change::Delete(name),
+                    1 => Change::Stop(name),
+                    2 => Change::Start(name),
+                    _ => Change::Put { name, text },
+                };
+                world.request(victim, change);
+            }
+            _ => {}
+        }
+    }
+
+    fn values(&self, sink: &str) -> Vec<String> {
+        let mut records = self.world.records(sink);
+        if !self.world.exactly_once {
+            // A repeated match has the same id.
+            records.sort_by(|a, b| a.headers.cmp(&b.headers));
+            records.dedup_by(|a, b| (&a.headers, &a.value) == (&b.headers, &b.value));
+        }
+        let values = records.iter().map(|record| record.value.clone().unwrap_or_default());
+        let mut values: Vec<_> = values.map(|value| String::from_utf8(value).unwrap()).collect();
+        values.sort();
+        values
+    }
+
+    /// Returns the number of matches compared.
+    fn play(&mut self) -> Result<usize, String> {
+        let expected = self.workload.expected(self.edits);
+        let (guests, hosts): (Vec<_>, Vec<_>) =
+            expected.iter().partition(|it| it.0.starts_with("guest"));
+        self.write_due_inputs();
+        (0..self.random.usize(1..=2)).for_each(|_| self.start_instance());
+        self.world.broker().stormy = true;
+        while self.world.now < START + STORM {
+            self.world.tick();
+            self.write_due_inputs();
+            self.cause_trouble();
+        }
+        self.world.broker().stormy = false;
+        while self.world.faults.is_empty() && self.world.now < START + PATIENCE {
+            if self.alive().is_empty() {
+                self.start_instance();
+            }
+            self.world.tick();
+            let quiet = self.world.now - self.world.broker().last_commit >= QUIET;
+            if quiet && hosts.iter().all(|(sink, all)| self.values(sink).len() >= all.len()) {
+                break;
+            }
+        }
+
+        if let Some(fault) = self.world.faults.first() {
+            return Err(format!("an instance failed: {fault}"));
+        } else if let Some(letter) = self.world.records("app-dead-letters").first() {
+            let headers = letter.headers.iter().flat_map(|(_, value)| value);
+            return Err(format!(
+                "a dead letter: {:?}",
+                headers.map(|it| String::from_utf8_lossy(it)).collect::<Vec<_>>()
+            ));
+        }
+        for (sink, all) in &hosts {
+            let found = self.values(sink);
+            if found != *all {
+                return Err(format!("{sink} has\n{found:?}\nand should have\n{all:?}"));
+            }
+        }
+        for (sink, all) in guests {
+            let (found, mut unused) = (self.values(sink), all.iter());
+            if !found.iter().all(|value| unused.any(|it| it == value)) {
+                return Err(format!("{sink} has\n{found:?}\nand may have only\n{all:?}"));
+            }
+        }
+        Ok(hosts.iter().map(|(_, all)| all.len()).sum())
+    }
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().expect("not a number"))
+}
+
+#[test]
+fn every_seed_commits_exactly_the_matches_of_one_engine() {
+    let (first, count) = (setting("SEQUELA_FIRST_SEED", 0), setting("SEQUELA_SEEDS", 400));
+    let mut matches = 0;
+    for seed in first..first + count {
+        let mut run = Run::new(seed, Sabotage::None);
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run.play()));
+        matches += outcome.unwrap_or_else(|_| Err("a panic".into())).unwrap_or_else(|why| {
+            let (Run { workload, world, .. }, again) =
+                (&run, format!("SEQUELA_FIRST_SEED={seed} SEQUELA_SEEDS=1"));
+            let (tasks, exactly_once) = (world.config.tasks, world.exactly_once);
+            let inputs: Vec<_> = workload
+                .inputs
+                .iter()
+                .map(|it| format!("{}[{}] {}", it.topic, it.partition, it.value))
+                .collect();
+            panic!(
+                "{again}: {why}\n{:?}, {tasks} tasks, exactly once: {exactly_once}\n{}{}",
+                workload.arrival,
+                workload.yaml,
+                inputs.join("\n")
+            )
+        });
+    }
+    println!("{count} seeds from {first} passed, with {matches} matches compared");
+    assert!(count < 20 || matches as u64 > count, "the workloads hardly match");
+}
+
+/// At least once, a sender that crashes around an edit is restored to before what it has sent.
+#[test]
+fn a_sender_that_falls_back_causes_no_false_match() {
+    for seed in [19_351, 25_746, 61_504] {
+        Run::new(seed, Sabotage::None).play().unwrap();
+    }
+}
+
+fn is_caught(sabotage: Sabotage) -> bool {
+    (0..2_000).any(|seed| Run::new(seed, sabotage).play().is_err())
+}
+
+#[test]
+fn taking_out_the_fence_is_caught() {
+    assert!(is_caught(Sabotage::NoFence));
+}
+
+#[test]
+fn restoring_short_of_the_true_end_is_caught() {
+    assert!(is_caught(Sabotage::NoTrueEnd));
+}
