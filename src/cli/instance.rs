@@ -1,4 +1,4 @@
-//! One running instance: the steward's thread and the workers', on Kafka.
+//! One running instance: the controller's thread and the workers', on Kafka.
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -15,7 +15,7 @@ use crate::engine::Limits;
 use crate::event::{Micros, Text};
 use crate::format::Schemas;
 use crate::kafka::{AdminLog, Cluster, WorkerLog};
-use crate::runtime::{Config, Fault, LogError, Next, ReadTable, Service, Steward, Worker};
+use crate::runtime::{Config, Controller, Fault, LogError, Next, ReadTable, Service, Worker};
 use crate::server::Backend;
 
 /// How long a stop may take. Past it the last batch is left uncommitted, and is done again.
@@ -66,7 +66,7 @@ impl Instance {
             stopping: stopping.clone(),
             faults: sender,
         };
-        crew.spawn("steward".into(), Crew::steward)?;
+        crew.spawn("controller".into(), Crew::controller)?;
         Ok(Self { service, cluster, schemas, stopping, faults })
     }
 
@@ -155,24 +155,24 @@ impl Crew {
         spawned.map(drop).map_err(|error| fault(format!("cannot start a thread: {error}")))
     }
 
-    fn steward(&self) -> Result<(), Fault> {
-        let Some(mut steward) = self.connect()? else { return Ok(()) };
+    fn controller(&self) -> Result<(), Fault> {
+        let Some(mut controller) = self.connect()? else { return Ok(()) };
         for index in 0..self.config.workers {
             self.spawn(format!("worker-{index}"), move |crew| crew.worker(index))?;
         }
-        while steward.step(now())? == Next::Step {}
+        while controller.step(now())? == Next::Step {}
         Ok(())
     }
 
     /// Waits for the broker, and makes the internal topics. None if stopped meanwhile.
-    fn connect(&self) -> Result<Option<Steward<AdminLog>>, Fault> {
+    fn connect(&self) -> Result<Option<Controller<AdminLog>>, Fault> {
         let mut said = String::new();
         while !self.stopping.load(Ordering::Relaxed) {
             let admin =
                 AdminLog::new(&self.cluster, self.settings.topics, self.settings.exactly_once())
                     .map_err(fault)?;
-            match Steward::new(self.service.clone(), admin, table_reader()) {
-                Ok(steward) => return Ok(Some(steward)),
+            match Controller::new(self.service.clone(), admin, table_reader()) {
+                Ok(controller) => return Ok(Some(controller)),
                 Err(LogError::Retry(why)) => {
                     if std::mem::replace(&mut said, why).is_empty() {
                         tracing::warn!("waiting to start: {said}");

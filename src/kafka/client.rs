@@ -1,4 +1,4 @@
-//! What a worker's log and the steward's client have in common: they read partitions.
+//! What a worker's log and the controller's client have in common: they read partitions.
 
 use std::time::Duration;
 

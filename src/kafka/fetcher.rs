@@ -151,7 +151,7 @@ impl Partition {
         let c_name = CString::new(name).ok().filter(|_| number >= 0 && position >= 0)?;
         let mut list = TopicPartitionList::new();
         list.add_partition(name, number);
-        // SAFETY: the client outlives the partition, whose `drop` releases both handles.
+        // SAFETY: the client outlives the partition, whose `drop` frees both handles.
         unsafe {
             let topic = raw::rd_kafka_topic_new(client, c_name.as_ptr(), ptr::null_mut());
             if topic.is_null() {

@@ -97,7 +97,7 @@ impl Working {
                 tracing::debug!("a former owner's transaction is left to time out: {error}");
             }
         };
-        spawn("succession", fence).ok();
+        spawn("fencing", fence).ok();
     }
 }
 

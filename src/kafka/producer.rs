@@ -112,7 +112,7 @@ impl Producer {
     /// Takes logs and reports, and fails if a delivery has.
     pub fn serve(&self) -> Result<(), Error> {
         self.client.context().context.authorize(self.client.client());
-        // SAFETY: the client is alive, and the queue's handle is released at once.
+        // SAFETY: the client is alive, and the queue's handle is freed at once.
         let waiting = unsafe {
             let queue = raw::rd_kafka_queue_get_main(self.client.client().native_ptr());
             let length = raw::rd_kafka_queue_length(queue);

@@ -1,4 +1,4 @@
-//! What the steward has learnt of the topics that are written, for the producers to heed.
+//! What the controller has learnt of the topics that are written, for the producers to heed.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};

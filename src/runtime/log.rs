@@ -1,6 +1,6 @@
 //! What the runtime needs of Kafka, and no more.
 //!
-//! A worker runs on a [`Log`], whose calls never wait for the broker. The steward runs on an
+//! A worker runs on a [`Log`], whose calls never wait for the broker. The controller runs on an
 //! [`Admin`], whose calls may. Both read partitions through a [`Fetch`].
 
 use std::sync::Arc;
@@ -143,7 +143,7 @@ pub enum Outcome {
     Stop(String),
 }
 
-/// The steward's client: topics, and writes outside any transaction.
+/// The controller's client: topics, and writes outside any transaction.
 pub trait Admin: Fetch {
     /// What the broker now knows of each topic: None for one that doesn't exist. Creates nothing.
     fn describe(&mut self, topics: &[Text]) -> Result<Vec<Option<TopicInfo>>, LogError>;

@@ -1,6 +1,6 @@
 //! Watermarks, tasks, shuffle, commit and restore: state machines over a small log interface.
 //!
-//! An instance is one [`Steward`] and some [`Worker`]s, which meet in a [`Service`]. Each is driven
+//! An instance is one [`Controller`] and some [`Worker`]s, which meet in a [`Service`]. Each is driven
 //! by calls of `step`, with the time passed in. Nothing here owns a thread, a clock or a socket, so
 //! the simulation runs the very code that runs on Kafka.
 
@@ -20,12 +20,12 @@ pub mod versions;
 mod worker;
 
 pub use config::{Config, InternalTopics};
-pub use control::{ReadTable, Steward};
+pub use control::{Controller, ReadTable};
 pub use log::*;
 pub use metrics::status::*;
 pub use records::{Outgoing, Records};
 pub use service::{Change, Refusal, Service};
 pub use step::{Fault, Next};
 pub use versions::catalog_record::{Cause, Stopped};
-pub use versions::deployment::Release;
+pub use versions::deployment::Deployment;
 pub use worker::Worker;

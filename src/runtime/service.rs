@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::config::{Config, InternalTopics};
 use super::log::TopicInfo;
 use super::metrics::status::Status;
-use super::versions::deployment::Release;
+use super::versions::deployment::Deployment;
 use crate::catalog::{Problems, Sources};
 use crate::engine::Tables;
 use crate::event::{MINUTE, Micros, Text};
@@ -18,9 +18,9 @@ const LONGEST_STEP: Micros = 2 * MINUTE;
 
 /// One instance of the service. Clones are handles to the same instance.
 #[derive(Clone)]
-pub struct Service(pub Arc<Shared>);
+pub struct Service(pub Arc<SharedState>);
 
-pub struct Shared {
+pub struct SharedState {
     pub config: Config,
     pub topics: InternalTopics,
     pub schemas: Arc<dyn Schemas>,
@@ -29,16 +29,16 @@ pub struct Shared {
     desk: Mutex<Desk>,
 }
 
-/// Where the steward, the workers and the handles leave things for each other. It is locked a few
+/// Where the controller, the workers and the handles leave things for each other. It is locked a few
 /// times a step, and never for long.
 #[derive(Default)]
 pub struct Desk {
     pub stopping: bool,
-    pub release: Option<Arc<Release>>,
+    pub deployment: Option<Arc<Deployment>>,
     /// The inputs that exist, and the outputs.
     pub known_topics: Arc<BTreeMap<Text, TopicInfo>>,
     pub workers: Vec<WorkerSlot>,
-    /// The parts of the status that the steward knows.
+    /// The parts of the status that the controller knows.
     pub instance: Status,
     /// The other running instances.
     pub peers: Vec<Arc<Status>>,
@@ -106,7 +106,7 @@ pub enum Refusal {
     Unavailable(String),
 }
 
-impl Shared {
+impl SharedState {
     pub fn desk(&self) -> MutexGuard<'_, Desk> {
         self.desk.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -114,7 +114,9 @@ impl Shared {
 
 impl Desk {
     fn ready(&self) -> bool {
-        !self.stopping && self.release.is_some() && self.workers.iter().all(|worker| worker.ready)
+        !self.stopping
+            && self.deployment.is_some()
+            && self.workers.iter().all(|worker| worker.ready)
     }
 }
 
@@ -129,7 +131,7 @@ impl Service {
             ..Status::default()
         };
         let workers = vec![WorkerSlot::default(); config.workers];
-        Self(Arc::new(Shared {
+        Self(Arc::new(SharedState {
             topics: InternalTopics::of(&config.application_id),
             config,
             schemas,
@@ -139,20 +141,20 @@ impl Service {
         }))
     }
 
-    /// Offers the pattern files, before the steward's first step and whenever they change.
+    /// Offers the pattern files, before the controller's first step and whenever they change.
     /// `modified` is the latest modification time among them. An error is why they can't be read.
     pub fn offer_files(&self, files: Result<Sources, String>, modified: Micros) {
         self.0.desk().offer = Some(Offer { files, modified });
     }
 
-    /// Turns unready, and makes the workers commit and finish, and then the steward.
+    /// Turns unready, and makes the workers commit and finish, and then the controller.
     pub fn stop(&self) {
         self.0.desk().stopping = true;
     }
 
     /// None until the first version is loaded.
-    pub fn release(&self) -> Option<Arc<Release>> {
-        self.0.desk().release.clone()
+    pub fn deployment(&self) -> Option<Arc<Deployment>> {
+        self.0.desk().deployment.clone()
     }
 
     pub fn config(&self) -> &Config {
@@ -180,7 +182,8 @@ impl Service {
         let desk = self.0.desk();
         let (mut status, workers) = (desk.instance.clone(), desk.workers.clone());
         status.ready = desk.ready();
-        status.catalog_version = desk.release.as_ref().map_or(0, |release| release.version);
+        status.catalog_version =
+            desk.deployment.as_ref().map_or(0, |deployment| deployment.version);
         drop(desk);
         for worker in workers {
             status.at = status.at.max(worker.stepped_at.unwrap_or(status.started_at));
@@ -199,7 +202,7 @@ impl Service {
     }
 
     /// Writes the change to the catalog topic, and blocks until it is known whether it counted.
-    /// Returns the version, which [`Self::release`] then has unless a table is still loading. With
+    /// Returns the version, which [`Self::deployment`] then has unless a table is still loading. With
     /// `based_on`, it counts only if that is still the current version.
     pub fn submit(
         &self,

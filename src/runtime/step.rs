@@ -1,4 +1,4 @@
-//! What a step of a worker or of the steward tells its caller.
+//! What a step of a worker or of the controller tells its caller.
 
 /// Why the service must stop, in words for the operator.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

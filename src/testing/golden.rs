@@ -11,8 +11,8 @@ use crate::runtime::shuffle::{Inbox, Outbox, Receiver, pack};
 use crate::runtime::task::checkpoint::{HEAD, Head, Live, Slot, StoredInput, append};
 use crate::runtime::time::progress::{Activity, Growth, Report, StreamReport};
 use crate::runtime::time::watermark::Times;
-use crate::runtime::versions::catalog_record::Edition;
-use crate::runtime::versions::deployment::Release;
+use crate::runtime::versions::catalog_record::CatalogRecord;
+use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::versions::starts::{Starts, Switch};
 
 const REPORT: [u8; 19] = [1, 1, b's', 1, 4, 3, 8, 10, 12, 14, 16, 1, 18, 1, 1, b't', 1, 10, 22];
@@ -37,15 +37,15 @@ fn switch() -> Switch {
     Switch { version: 7, greatest: vec![("s".into(), 5)] }
 }
 
-fn release() -> Release {
+fn deployment() -> Deployment {
     let yaml = "patterns: [PATTERN p := s FROM s PARTITION BY k SUPPRESS FOR 1s SELECT k INTO out]";
     let catalog = Arc::new(Catalog::from_yaml(yaml).unwrap());
     let plan = Plan::default().update(&catalog, &|_| Some(7));
-    Release::new(7, &Edition::default(), catalog, plan)
+    Deployment::new(7, &CatalogRecord::default(), catalog, plan)
 }
 
-fn event(release: &Release, key: &str) -> Event {
-    let stream = release.plan.stream_id("s").unwrap();
+fn event(deployment: &Deployment, key: &str) -> Event {
+    let stream = deployment.plan.stream_id("s").unwrap();
     Event { time: 3, stream, origin: Origin::at(1, 2), values: vec![Value::text(key)].into() }
 }
 
@@ -75,8 +75,8 @@ impl Receiver for Received {
 
 #[test]
 fn a_shuffle_record_is_pinned() {
-    let (release, mut outbox) = (release(), Outbox::new(1, 2));
-    outbox.event(0, &event(&release, "x"), &release.plan);
+    let (deployment, mut outbox) = (deployment(), Outbox::new(1, 2));
+    outbox.event(0, &event(&deployment, "x"), &deployment.plan);
     outbox.switch(&switch());
     outbox.report(&report());
     let events = [18, 0, 1, 1, b's', 1, 1, 1, 1, b'k', 6, 0, 2, 4, 0, 1, 5, 1, b'x'];
@@ -85,28 +85,28 @@ fn a_shuffle_record_is_pinned() {
     assert_eq!(sent(&mut outbox), std::slice::from_ref(&pinned));
 
     let mut received = Received::default();
-    Inbox::default().read(0, &pinned, &release, &mut received).unwrap();
+    Inbox::default().read(0, &pinned, &deployment, &mut received).unwrap();
     assert_eq!(
         received,
-        Received(vec![event(&release, "x")], vec![(1, switch())], vec![(1, report())])
+        Received(vec![event(&deployment, "x")], vec![(1, switch())], vec![(1, report())])
     );
 }
 
 #[test]
 fn fragments_are_pinned_and_are_read_again_after_a_restore_between_them() {
-    let (release, mut outbox) = (release(), Outbox::new(1, 2));
-    let large = event(&release, &"x".repeat(PIECE_BYTES));
-    outbox.event(0, &large, &release.plan);
+    let (deployment, mut outbox) = (deployment(), Outbox::new(1, 2));
+    let large = event(&deployment, &"x".repeat(PIECE_BYTES));
+    outbox.event(0, &large, &deployment.plan);
     let [first, second] = &sent(&mut outbox)[..] else { panic!("not two fragments") };
     assert_eq!(first[..11], [1, 7, 132, 128, 30, 3, 1, 0, 2, 0, 1]);
     assert_eq!(second[..7], [1, 7, 23, 3, 1, 1, 2]);
 
     let (mut inbox, mut received) = (Inbox::at(5), Received::default());
-    inbox.read(5, first, &release, &mut received).unwrap();
+    inbox.read(5, first, &deployment, &mut received).unwrap();
     assert_eq!((inbox.resume_position(), received.0.len()), (5, 0));
     // A sender without transactions died here, and starts again.
-    inbox.read(6, first, &release, &mut received).unwrap();
-    inbox.read(7, second, &release, &mut received).unwrap();
+    inbox.read(6, first, &deployment, &mut received).unwrap();
+    inbox.read(7, second, &deployment, &mut received).unwrap();
     assert!(inbox.resume_position() == 8 && received.0 == [large]);
 }
 
@@ -133,7 +133,7 @@ fn the_records_of_a_task_are_pinned() {
     assert_eq!(changes, [(b"t".to_vec(), Some(pinned))]);
 
     let mut starts = Starts::new(2);
-    starts.told(1, &switch(), &release());
+    starts.told(1, &switch(), &deployment());
     assert_eq!(append(Vec::new(), &starts), [2, 0, 7, 1, 7, 1, 1, b's', 10]);
 }
 

@@ -1,5 +1,5 @@
-//! Works out the next edition: which patterns keep their state, which are stopped, and which run
-//! in place. The instance that proposes an edition decides this, so all instances agree.
+//! Works out the next catalog record: which patterns keep their state, which are stopped, and which run
+//! in place. The instance that proposes a catalog record decides this, so all instances agree.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use crate::runtime::versions::catalog_record::{Cause, Entry, Stopped};
 
 /// What is to change beside the sources.
 #[derive(Clone)]
-pub enum Order {
+pub enum Amendment {
     /// Only what follows from the sources and the topics' partition counts.
     Regroup,
     Stop(Vec<Text>, Stopped),
@@ -27,10 +27,10 @@ pub type Entries = BTreeMap<Text, Entry>;
 pub fn amend(
     (old, before): (&Entries, &Plan),
     (version, catalog): (u64, &Catalog),
-    order: &Order,
+    amendment: &Amendment,
     partitions: &dyn Fn(&str) -> Option<u32>,
 ) -> (Entries, Plan) {
-    let mut entries = carry_over(old, version, catalog, order);
+    let mut entries = carry_over(old, version, catalog, amendment);
     let planned = plan(before, catalog, &entries);
     if place(&mut entries, version, &planned, partitions) {
         let planned = plan(before, catalog, &entries);
@@ -46,9 +46,9 @@ pub fn plan(before: &Plan, catalog: &Catalog, entries: &Entries) -> Plan {
     })
 }
 
-fn carry_over(old: &Entries, version: u64, catalog: &Catalog, order: &Order) -> Entries {
-    let to_stop: AHashSet<&Text> = match order {
-        Order::Stop(names, _) => names.iter().collect(),
+fn carry_over(old: &Entries, version: u64, catalog: &Catalog, amendment: &Amendment) -> Entries {
+    let to_stop: AHashSet<&Text> = match amendment {
+        Amendment::Stop(names, _) => names.iter().collect(),
         _ => AHashSet::new(),
     };
     // The streams that a stopped pattern writes. Their silence would read as absence.
@@ -58,9 +58,9 @@ fn carry_over(old: &Entries, version: u64, catalog: &Catalog, order: &Order) -> 
         let (pattern, meaning) = (&definition.pattern, definition.meaning);
         let (old, wording) = (old.get(&pattern.name), wording(definition, catalog));
         let edited = old.is_none_or(|old| (old.meaning, old.wording) != (meaning, wording));
-        let stopped = match order {
-            Order::Start(name) if *name == pattern.name => None,
-            Order::Stop(_, stopped) if to_stop.contains(&pattern.name) => Some(stopped.clone()),
+        let stopped = match amendment {
+            Amendment::Start(name) if *name == pattern.name => None,
+            Amendment::Stop(_, stopped) if to_stop.contains(&pattern.name) => Some(stopped.clone()),
             _ => old.and_then(|old| old.stopped.clone()).filter(|stopped| match stopped.cause {
                 Cause::Request => true,
                 Cause::Memory | Cause::FalseKey => !edited,

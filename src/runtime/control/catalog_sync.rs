@@ -1,12 +1,12 @@
-//! Follows the catalog topic, builds its current edition, and proposes one change at a time.
+//! Follows the catalog topic, builds its current catalog record, and proposes one change at a time.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::amend::{self, Order};
+use super::amend::{self, Amendment};
 use super::files::Files;
 use super::follower::Follower;
-use super::peers::Roster;
+use super::peers::Peers;
 use super::request::draft_request;
 use super::tables::TableLoader;
 use super::topics::{self, Topics};
@@ -15,39 +15,39 @@ use crate::event::{Micros, SECOND};
 use crate::plan::Plan;
 use crate::runtime::log::{Admin, Fetched, LogError};
 use crate::runtime::records::Records;
-use crate::runtime::service::{Refusal, Reply, Request, Shared};
-use crate::runtime::versions::catalog_record::{Edition, FileSet, Ledger};
-use crate::runtime::versions::deployment::Release;
+use crate::runtime::service::{Refusal, Reply, Request, SharedState};
+use crate::runtime::versions::catalog_record::{CatalogLog, CatalogRecord, FileSet};
+use crate::runtime::versions::deployment::Deployment;
 
 /// How long the reply to a change that counted waits for its tables to load.
 const REPLY_PATIENCE: Micros = 3 * SECOND;
 
-pub struct Keeper {
-    shared: Arc<Shared>,
+pub struct CatalogSync {
+    shared: Arc<SharedState>,
     pub files: Files,
     follower: Follower,
-    ledger: Ledger,
-    /// The version of `edition`, which catches up with the ledger's before anything is decided.
+    catalog_log: CatalogLog,
+    /// The version of `catalog record`, which catches up with the catalog log's before anything is decided.
     version: u64,
-    edition: Edition,
+    catalog_record: CatalogRecord,
     /// The last version built. Later ones are planned from it.
-    built: Option<Arc<Release>>,
+    built: Option<Arc<Deployment>>,
     request: Option<Request>,
-    /// The steward's own order, and the version that it was meant for.
-    order: Option<(Order, u64)>,
+    /// The controller's own order, and the version that it was meant for.
+    amendment: Option<(Amendment, u64)>,
     proposal: Option<Proposal>,
     proposals: u64,
     /// Changes that counted: the version, when, and who waits to hear.
     replies: Vec<(u64, Micros, Reply)>,
 }
 
-/// An edition that is written, or being written, and not yet read back.
+/// A catalog record that is written, or being written, and not yet read back.
 struct Proposal {
     id: u64,
     /// None once they are acknowledged.
     records: Option<Records>,
-    release: Release,
-    edition: Edition,
+    deployment: Deployment,
+    catalog_record: CatalogRecord,
     purpose: Purpose,
 }
 
@@ -55,7 +55,7 @@ struct Proposal {
 enum Purpose {
     Files,
     Request,
-    Order,
+    Amendment,
 }
 
 enum Failure {
@@ -72,18 +72,18 @@ impl From<LogError> for Failure {
     }
 }
 
-impl Keeper {
-    pub fn new(shared: Arc<Shared>) -> Self {
+impl CatalogSync {
+    pub fn new(shared: Arc<SharedState>) -> Self {
         Self {
             follower: Follower::new(&shared.topics.catalog, 0, None),
             shared,
             files: Files::default(),
-            ledger: Ledger::default(),
+            catalog_log: CatalogLog::default(),
             version: 0,
-            edition: Edition::default(),
+            catalog_record: CatalogRecord::default(),
             built: None,
             request: None,
-            order: None,
+            amendment: None,
             proposal: None,
             proposals: 0,
             replies: Vec::new(),
@@ -92,17 +92,17 @@ impl Keeper {
 
     /// The newest version built. None until the instance's own files have been dealt with, so that
     /// a restart with new files never runs the old ones for a moment.
-    pub fn newest(&self) -> Option<&Arc<Release>> {
+    pub fn newest(&self) -> Option<&Arc<Deployment>> {
         self.built.as_ref().filter(|_| self.files.started)
     }
 
     /// Whether `version` is current, and no change of this instance's is under way.
     pub fn is_free_at(&self, version: u64) -> bool {
-        self.ledger.version == version && self.proposal.is_none() && self.order.is_none()
+        self.catalog_log.version == version && self.proposal.is_none() && self.amendment.is_none()
     }
 
-    pub fn order(&mut self, order: Order, version: u64) {
-        self.order = Some((order, version));
+    pub fn amendment(&mut self, amendment: Amendment, version: u64) {
+        self.amendment = Some((amendment, version));
     }
 
     /// Tells those who wait that their changes counted.
@@ -119,7 +119,7 @@ impl Keeper {
     pub fn step(
         &mut self,
         admin: &mut impl Admin,
-        (topics, tables, roster): (&mut Topics, &mut TableLoader, &Roster),
+        (topics, tables, peers): (&mut Topics, &mut TableLoader, &Peers),
         now: Micros,
     ) -> Result<bool, LogError> {
         self.collect();
@@ -133,27 +133,29 @@ impl Keeper {
         if !self.follower.has_caught_up() {
             return Ok(busy);
         }
-        if self.version < self.ledger.version {
-            self.edition = self.ledger.edition().map_err(|error| self.damaged(error))?;
-            self.version = self.ledger.version;
+        if self.version < self.catalog_log.version {
+            self.catalog_record =
+                self.catalog_log.catalog_record().map_err(|error| self.damaged(error))?;
+            self.version = self.catalog_log.version;
         }
         let times = (self.shared.started_at, now);
-        self.files.reconsider(&self.edition.files, self.version, now);
-        let (purpose, draft) = match self.files.publishable(&self.edition.files, roster, times) {
-            Some((files, set)) => {
-                let patterns = self.edition.sources.patterns.clone();
-                let sources = Arc::new(Sources { patterns, ..(*files).clone() });
-                (Purpose::Files, Ok((sources, set, Order::Regroup)))
-            }
-            None if !self.files.started => return Ok(busy),
-            None => {
-                self.build()?;
-                match self.next_draft() {
-                    Some(draft) => draft,
-                    None => return Ok(busy),
+        self.files.reconsider(&self.catalog_record.files, self.version, now);
+        let (purpose, draft) =
+            match self.files.publishable(&self.catalog_record.files, peers, times) {
+                Some((files, set)) => {
+                    let patterns = self.catalog_record.sources.patterns.clone();
+                    let sources = Arc::new(Sources { patterns, ..(*files).clone() });
+                    (Purpose::Files, Ok((sources, set, Amendment::Regroup)))
                 }
-            }
-        };
+                None if !self.files.started => return Ok(busy),
+                None => {
+                    self.build()?;
+                    match self.next_draft() {
+                        Some(draft) => draft,
+                        None => return Ok(busy),
+                    }
+                }
+            };
         let proposed = draft.map_err(Failure::Refused);
         match proposed.and_then(|draft| self.propose(purpose, draft, admin, (topics, tables))) {
             Ok(()) => {}
@@ -186,7 +188,7 @@ impl Keeper {
     fn follow(&mut self, admin: &mut impl Admin, now: Micros) -> Result<bool, LogError> {
         let (mut counted, topic) = (false, &self.shared.topics.catalog);
         let read = self.follower.step(admin, |record| {
-            match self.ledger.apply(record.value().unwrap_or_default()) {
+            match self.catalog_log.apply(record.value().unwrap_or_default()) {
                 Ok(id) => counted |= id.is_some() && id == self.proposal.as_ref().map(|own| own.id),
                 Err(error) => {
                     return ControlFlow::Break(LogError::Stop(format!("{topic}: {error}")));
@@ -195,11 +197,14 @@ impl Keeper {
             ControlFlow::Continue(())
         });
         // If another counted first, what this one was for is still waiting, and is tried anew.
-        let decided = self.proposal.take_if(|own| own.release.version <= self.ledger.version);
-        if let Some(Proposal { release, edition, purpose, .. }) = decided.filter(|_| counted) {
-            self.succeed(purpose, release.version, &edition.files, now);
-            (self.version, self.edition, self.built) =
-                (release.version, edition, Some(release.into()));
+        let decided =
+            self.proposal.take_if(|own| own.deployment.version <= self.catalog_log.version);
+        if let Some(Proposal { deployment, catalog_record, purpose, .. }) =
+            decided.filter(|_| counted)
+        {
+            self.succeed(purpose, deployment.version, &catalog_record.files, now);
+            (self.version, self.catalog_record, self.built) =
+                (deployment.version, catalog_record, Some(deployment.into()));
         }
         read
     }
@@ -210,29 +215,29 @@ impl Keeper {
             Purpose::Request => {
                 self.replies.extend(self.request.take().map(|it| (version, now, it.reply)))
             }
-            Purpose::Order => self.order = None,
+            Purpose::Amendment => self.amendment = None,
         }
     }
 
     fn refuse(&mut self, purpose: Purpose, refusal: Refusal, now: Micros) {
         match purpose {
             Purpose::Files => {
-                self.files.set_aside(&refusal, &self.edition.files, self.version, now)
+                self.files.set_aside(&refusal, &self.catalog_record.files, self.version, now)
             }
             Purpose::Request => drop(self.request.take().map(|it| it.reply.send(Err(refusal)))),
-            Purpose::Order => {
+            Purpose::Amendment => {
                 tracing::error!("cannot change the catalog: {refusal}");
-                self.order = None;
+                self.amendment = None;
             }
         }
     }
 
     /// The current sources, with this instance's paths if it has the same files.
     fn sources(&self) -> Arc<Sources> {
-        let current = &self.edition.sources;
+        let current = &self.catalog_record.sources;
         let paths =
             |sources: &Sources| sources.files.iter().map(|it| it.name.clone()).collect::<Vec<_>>();
-        match self.files.own_copy(&self.edition.files) {
+        match self.files.own_copy(&self.catalog_record.files) {
             Some(own) if paths(own) != paths(current) => {
                 Arc::new(Sources { patterns: current.patterns.clone(), ..own.clone() })
             }
@@ -259,35 +264,35 @@ impl Keeper {
             return Err(LogError::Stop(format!("there are no patterns to run: {why}")));
         }
         if self.built.as_ref().is_none_or(|built| built.version < version) {
-            self.edition.sources = self.sources();
-            let catalog = self.catalog_of(&self.edition.sources).map_err(|problems| {
+            self.catalog_record.sources = self.sources();
+            let catalog = self.catalog_of(&self.catalog_record.sources).map_err(|problems| {
                 self.damaged(format!(
                     "this release of sequela can't run version {version}:\n{problems}"
                 ))
             })?;
-            let plan = amend::plan(&self.last_plan(), &catalog, &self.edition.patterns);
-            self.built = Some(Release::new(version, &self.edition, catalog, plan).into());
+            let plan = amend::plan(&self.last_plan(), &catalog, &self.catalog_record.patterns);
+            self.built = Some(Deployment::new(version, &self.catalog_record, catalog, plan).into());
         }
         Ok(())
     }
 
     fn next_draft(&mut self) -> Option<(Purpose, Result<Draft, Refusal>)> {
-        self.order.take_if(|(_, version)| *version != self.version);
-        let files = self.edition.files.clone();
-        if let Some((order, _)) = &self.order {
+        self.amendment.take_if(|(_, version)| *version != self.version);
+        let files = self.catalog_record.files.clone();
+        if let Some((amendment, _)) = &self.amendment {
             return Some((
-                Purpose::Order,
-                Ok((self.edition.sources.clone(), files, order.clone())),
+                Purpose::Amendment,
+                Ok((self.catalog_record.sources.clone(), files, amendment.clone())),
             ));
         }
-        let draft = draft_request(self.request.as_ref()?, &self.edition, self.version);
-        Some((Purpose::Request, draft.map(|(sources, order)| (sources, files, order))))
+        let draft = draft_request(self.request.as_ref()?, &self.catalog_record, self.version);
+        Some((Purpose::Request, draft.map(|(sources, amendment)| (sources, files, amendment))))
     }
 
     fn propose(
         &mut self,
         purpose: Purpose,
-        (sources, files, order): Draft,
+        (sources, files, amendment): Draft,
         admin: &mut impl Admin,
         (topics, tables): (&mut Topics, &mut TableLoader),
     ) -> Result<(), Failure> {
@@ -297,26 +302,26 @@ impl Keeper {
         let keyed = catalog.streams.values().filter(|it| it.key.is_some() && !it.fed_by_patterns);
         let found = topics::describe(admin, keyed.filter_map(|it| it.topic.clone()).collect())?;
         let partitions = |topic: &str| Some(found.get(topic)?.as_ref()?.partitions);
-        let old = (&self.edition.patterns, &*self.last_plan());
-        let (patterns, plan) = amend::amend(old, (version, &catalog), &order, &partitions);
-        let edition = Edition { sources, files, patterns };
-        if edition == self.edition {
-            self.succeed(purpose, self.version, &edition.files, 0);
+        let old = (&self.catalog_record.patterns, &*self.last_plan());
+        let (patterns, plan) = amend::amend(old, (version, &catalog), &amendment, &partitions);
+        let catalog_record = CatalogRecord { sources, files, patterns };
+        if catalog_record == self.catalog_record {
+            self.succeed(purpose, self.version, &catalog_record.files, 0);
             return Ok(());
         }
         tables.check(&catalog).map_err(LogError::Stop)?;
-        let release = Release::new(version, &edition, catalog, plan);
-        topics.admit(admin, &release)?;
+        let deployment = Deployment::new(version, &catalog_record, catalog, plan);
+        topics.admit(admin, &deployment)?;
 
         self.proposals += 1;
         let unique = (&self.shared.config.instance, self.shared.started_at, self.proposals);
         let id = ahash::RandomState::with_seeds(1, 2, 3, 4).hash_one(unique);
-        let records = edition.encode(&self.shared.topics.catalog, id, self.version);
+        let records = catalog_record.encode(&self.shared.topics.catalog, id, self.version);
         let records = Some(records.map_err(|error| LogError::Stop(error.to_string()))?);
-        self.proposal = Some(Proposal { id, records, release, edition, purpose });
+        self.proposal = Some(Proposal { id, records, deployment, catalog_record, purpose });
         Ok(())
     }
 }
 
-/// The sources of an edition to be, the files among them, and what else is to change.
-type Draft = (Arc<Sources>, FileSet, Order);
+/// The sources of a catalog record to be, the files among them, and what else is to change.
+type Draft = (Arc<Sources>, FileSet, Amendment);

@@ -1,4 +1,4 @@
-//! The steward: all that an instance does once, and not for each task.
+//! The controller: all that an instance does once, and not for each task.
 //!
 //! It follows and writes the catalog topic, loads tables, watches topics and memory, purges the
 //! shuffle and keeps the status topic. It may wait for the broker, so it has a thread to itself.
@@ -6,29 +6,29 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::amend::Order;
-use super::catalog_sync::Keeper;
-use super::peers::Roster;
+use super::amend::Amendment;
+use super::catalog_sync::CatalogSync;
+use super::peers::Peers;
 use super::tables::ReadTable;
 use super::tables::TableLoader;
 use super::topics::Topics;
 use crate::event::{MILLISECOND, Micros, SECOND};
 use crate::runtime::log::{Admin, LogError};
 use crate::runtime::pace::{Pace, Throttle};
-use crate::runtime::service::{FalseKey, Service, Shared};
+use crate::runtime::service::{FalseKey, Service, SharedState};
 use crate::runtime::step::{Fault, Next};
 use crate::runtime::versions::catalog_record::{Cause, Stopped};
-use crate::runtime::versions::deployment::Release;
+use crate::runtime::versions::deployment::Deployment;
 
 const PURGE_INTERVAL: Micros = 10 * SECOND;
 
-pub struct Steward<A> {
+pub struct Controller<A> {
     service: Service,
     admin: A,
-    keeper: Keeper,
+    catalog_sync: CatalogSync,
     topics: Topics,
     tables: TableLoader,
-    roster: Roster,
+    peers: Peers,
     /// The version whose topics and tables were last prepared.
     prepared: u64,
     /// Each duty rests for a while after it fails.
@@ -42,17 +42,17 @@ pub struct Steward<A> {
 const DUTIES: usize = 5;
 
 /// Returns whether there was anything to do.
-type Duty<A> = fn(&mut Steward<A>, Micros) -> Result<bool, LogError>;
+type Duty<A> = fn(&mut Controller<A>, Micros) -> Result<bool, LogError>;
 
-impl<A: Admin> Steward<A> {
+impl<A: Admin> Controller<A> {
     /// Creates or checks the internal topics and the dead-letter topic.
     pub fn new(service: Service, mut admin: A, read_table: ReadTable) -> Result<Self, LogError> {
         let shared = &service.0;
         Ok(Self {
             topics: Topics::new(&mut admin, shared)?,
-            keeper: Keeper::new(shared.clone()),
+            catalog_sync: CatalogSync::new(shared.clone()),
             tables: TableLoader::new(shared.clone(), read_table),
-            roster: Roster::new(shared),
+            peers: Peers::new(shared),
             service,
             admin,
             prepared: 0,
@@ -70,14 +70,14 @@ impl<A: Admin> Steward<A> {
         drop(desk);
         if stopping {
             if done {
-                self.roster.leave(&mut self.admin, &self.service.0, now);
+                self.peers.leave(&mut self.admin, &self.service.0, now);
                 return Ok(Next::Done);
             }
             self.admin.wait(10 * MILLISECOND);
             return Ok(Next::Step);
         }
         let duties: [Duty<A>; DUTIES] =
-            [Self::keep_roster, Self::keep_catalog, Self::release, Self::watch, Self::purge];
+            [Self::sync_peers, Self::sync_catalog, Self::deployment, Self::watch, Self::purge];
         let mut busy = false;
         for (index, duty) in duties.into_iter().enumerate() {
             if !self.failed[index].has_passed(SECOND, now) {
@@ -93,8 +93,8 @@ impl<A: Admin> Steward<A> {
             }
         }
         let mut desk = self.service.0.desk();
-        desk.instance.files = self.keeper.files.hash();
-        desk.instance.reload_error = self.keeper.files.error.clone().or(self.tables.error());
+        desk.instance.files = self.catalog_sync.files.hash();
+        desk.instance.reload_error = self.catalog_sync.files.error.clone().or(self.tables.error());
         desk.instance.missing_topics = self.topics.missing();
         drop(desk);
         if !busy {
@@ -103,48 +103,49 @@ impl<A: Admin> Steward<A> {
         Ok(Next::Step)
     }
 
-    fn shared(&self) -> &Shared {
+    fn shared(&self) -> &SharedState {
         &self.service.0
     }
 
-    fn keep_roster(&mut self, now: Micros) -> Result<bool, LogError> {
-        self.roster.step(&mut self.admin, &self.service, now)
+    fn sync_peers(&mut self, now: Micros) -> Result<bool, LogError> {
+        self.peers.step(&mut self.admin, &self.service, now)
     }
 
-    fn keep_catalog(&mut self, now: Micros) -> Result<bool, LogError> {
-        let Self { keeper, admin, topics, tables, roster, .. } = self;
-        keeper.step(admin, (topics, tables, roster), now)
+    fn sync_catalog(&mut self, now: Micros) -> Result<bool, LogError> {
+        let Self { catalog_sync, admin, topics, tables, peers, .. } = self;
+        catalog_sync.step(admin, (topics, tables, peers), now)
     }
 
     /// Hands the newest version to the workers, once its topics exist and its tables are loaded.
-    fn release(&mut self, now: Micros) -> Result<bool, LogError> {
-        let running = self.service.release();
-        let newest = self.keeper.newest().cloned();
-        if let Some(release) = newest.as_ref().filter(|newest| newest.version > self.prepared) {
-            self.topics.prepare(&mut self.admin, release, now)?;
-            self.tables.want(&release.catalog, now);
-            self.prepared = release.version;
+    fn deployment(&mut self, now: Micros) -> Result<bool, LogError> {
+        let running = self.service.deployment();
+        let newest = self.catalog_sync.newest().cloned();
+        if let Some(deployment) = newest.as_ref().filter(|newest| newest.version > self.prepared) {
+            self.topics.prepare(&mut self.admin, deployment, now)?;
+            self.tables.want(&deployment.catalog, now);
+            self.prepared = deployment.version;
         }
         let busy = self.tables.step(&mut self.admin, &self.topics, now)?;
         if let Some(error) = self.tables.error().filter(|_| running.is_none()) {
             return Err(LogError::Stop(error));
         }
-        let running = running.map_or(0, |release| release.version);
-        if let Some(release) =
+        let running = running.map_or(0, |deployment| deployment.version);
+        if let Some(deployment) =
             newest.filter(|new| new.version > running && self.tables.are_loaded())
         {
-            let (version, patterns) = (release.version, release.plan.patterns.len());
+            let (version, patterns) = (deployment.version, deployment.plan.patterns.len());
             tracing::info!(version, patterns, "running the catalog");
-            self.announce_stops(&release);
+            self.announce_stops(&deployment);
             let mut desk = self.shared().desk();
-            (desk.release, desk.known_topics) = (Some(release), self.topics.known());
+            (desk.deployment, desk.known_topics) = (Some(deployment), self.topics.known());
         }
-        self.keeper.reply(self.service.release().map_or(0, |release| release.version), now);
+        self.catalog_sync
+            .reply(self.service.deployment().map_or(0, |deployment| deployment.version), now);
         Ok(busy)
     }
 
-    fn announce_stops(&self, new: &Release) {
-        let old = self.service.release();
+    fn announce_stops(&self, new: &Deployment) {
+        let old = self.service.deployment();
         for (pattern, stopped) in &new.stopped {
             let (pattern, reason) = (pattern.as_str(), &stopped.reason);
             match stopped.cause {
@@ -162,35 +163,37 @@ impl<A: Admin> Steward<A> {
         if self.topics.refresh(&mut self.admin, false_key.is_some(), now)? {
             self.shared().desk().known_topics = self.topics.known();
         }
-        let Some(release) = self.service.release() else { return Ok(false) };
-        if !self.keeper.is_free_at(release.version) {
+        let Some(deployment) = self.service.deployment() else { return Ok(false) };
+        if !self.catalog_sync.is_free_at(deployment.version) {
             return Ok(false);
         }
-        let order = if self.topics.have_outgrown(&release) {
-            Some(Order::Regroup)
-        } else if let Some(false_key) = false_key.filter(|it| it.version == release.version) {
-            stop_for_false_key(&false_key, &release)
+        let amendment = if self.topics.have_outgrown(&deployment) {
+            Some(Amendment::Regroup)
+        } else if let Some(false_key) = false_key.filter(|it| it.version == deployment.version) {
+            stop_for_false_key(&false_key, &deployment)
         } else if self.memory_checked.is_due(SECOND / 4, now) {
-            self.stop_for_memory(&release)
+            self.stop_for_memory(&deployment)
         } else {
             None
         };
-        Ok(order.map(|order| self.keeper.order(order, release.version)).is_some())
+        Ok(amendment
+            .map(|amendment| self.catalog_sync.amendment(amendment, deployment.version))
+            .is_some())
     }
 
-    fn stop_for_memory(&self, release: &Release) -> Option<Order> {
+    fn stop_for_memory(&self, deployment: &Deployment) -> Option<Amendment> {
         let budget = self.shared().config.memory;
         let workers = self.shared().desk().workers.clone();
         let tasks = workers.iter().flat_map(|worker| &worker.figures.tasks);
         // Figures from before the last change would blame a second pattern for the first.
-        let current = tasks.filter(|task| task.catalog_version == release.version);
+        let current = tasks.filter(|task| task.catalog_version == deployment.version);
         let bytes: u64 = current.map(|task| task.bytes).sum();
         if bytes <= budget {
             return None;
         }
         let status = self.service.status();
         let running =
-            status.patterns.iter().filter(|(name, _)| release.plan.pattern_id(name).is_some());
+            status.patterns.iter().filter(|(name, _)| deployment.plan.pattern_id(name).is_some());
         let (name, largest) = running.max_by_key(|(_, pattern)| pattern.bytes)?;
         let reason = format!(
             "state took {bytes} bytes on instance {}, past `limits.memory` ({budget} bytes), and this \
@@ -198,14 +201,14 @@ impl<A: Admin> Steward<A> {
             status.instance, largest.bytes
         );
         let stopped = Stopped { cause: Cause::Memory, reason };
-        (largest.bytes > 0).then(|| Order::Stop(vec![name.clone()], stopped))
+        (largest.bytes > 0).then(|| Amendment::Stop(vec![name.clone()], stopped))
     }
 
     fn purge(&mut self, now: Micros) -> Result<bool, LogError> {
         if !self.purged.is_due(PURGE_INTERVAL, now) {
             return Ok(false);
         }
-        let shared: Arc<Shared> = self.service.0.clone();
+        let shared: Arc<SharedState> = self.service.0.clone();
         let mut committed = std::mem::take(&mut shared.desk().purgeable);
         committed.retain(|task, offset| self.purged_to.get(task).unwrap_or(&0) < offset);
         let below: Vec<_> =
@@ -225,11 +228,11 @@ impl<A: Admin> Steward<A> {
     }
 }
 
-fn stop_for_false_key(found: &FalseKey, release: &Release) -> Option<Order> {
-    let plan = &release.plan;
+fn stop_for_false_key(found: &FalseKey, deployment: &Deployment) -> Option<Amendment> {
+    let plan = &deployment.plan;
     let stream = plan.stream_id(&found.stream)?;
     let groups = (0..plan.groups.len()).filter(|id| {
-        release.wiring.groups[*id].in_place && plan.groups[*id].inputs.contains(&stream)
+        deployment.wiring.groups[*id].in_place && plan.groups[*id].inputs.contains(&stream)
     });
     let members = groups.flat_map(|group| plan.members(group));
     let names = members.map(|id| plan.patterns[*id].definition.pattern.name.clone()).collect();
@@ -237,8 +240,8 @@ fn stop_for_false_key(found: &FalseKey, release: &Release) -> Option<Order> {
         "stream `{}` declares `key: {}`, but its topic is not partitioned by that field: {}. Remove \
          `key` from the stream, and its events are shuffled instead",
         found.stream,
-        release.stream(stream).key.as_ref()?.join("."),
+        deployment.stream(stream).key.as_ref()?.join("."),
         found.evidence
     );
-    Some(Order::Stop(names, Stopped { cause: Cause::FalseKey, reason }))
+    Some(Amendment::Stop(names, Stopped { cause: Cause::FalseKey, reason }))
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::peers::Roster;
+use super::peers::Peers;
 use crate::catalog::Sources;
 use crate::event::{Micros, SECOND};
 use crate::runtime::service::{Offer, Refusal};
@@ -77,7 +77,7 @@ impl Files {
     pub fn publishable(
         &mut self,
         current: &FileSet,
-        roster: &Roster,
+        peers: &Peers,
         (started_at, now): (Micros, Micros),
     ) -> Option<(Arc<Sources>, FileSet)> {
         let pending = self.pending.as_ref()?;
@@ -88,7 +88,7 @@ impl Files {
         }
         let held_once = current.earlier.contains(&pending.hash);
         if !self.started && (held_once || pending.modified < current.modified) {
-            let holders = roster.running(now)?.filter(|other| other.files == current.hash);
+            let holders = peers.running(now)?.filter(|other| other.files == current.hash);
             let last_heard = holders.map(|holder| holder.at).max();
             let untouched = held_once && pending.modified <= current.published_at;
             if untouched || last_heard > Some(started_at) {

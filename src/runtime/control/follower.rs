@@ -1,4 +1,4 @@
-//! Follows one partition for the steward, and knows when it has caught up.
+//! Follows one partition for the controller, and knows when it has caught up.
 
 use std::ops::ControlFlow;
 

@@ -10,5 +10,5 @@ mod request;
 mod tables;
 mod topics;
 
-pub use controller::Steward;
+pub use controller::Controller;
 pub use tables::ReadTable;

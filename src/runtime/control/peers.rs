@@ -14,7 +14,7 @@ use crate::runtime::log::{Admin, Fetched, LogError};
 use crate::runtime::metrics::status::Status;
 use crate::runtime::pace::Pace;
 use crate::runtime::records::{PIECE_BYTES, Records};
-use crate::runtime::service::{Service, Shared};
+use crate::runtime::service::{Service, SharedState};
 
 const FORMAT: u32 = 1;
 /// An instance with no news writes this often.
@@ -33,7 +33,7 @@ struct Posted {
     status: Status,
 }
 
-pub struct Roster {
+pub struct Peers {
     follower: Follower,
     others: BTreeMap<Text, Arc<Status>>,
     looked: Pace,
@@ -43,8 +43,8 @@ pub struct Roster {
     news: u64,
 }
 
-impl Roster {
-    pub fn new(shared: &Shared) -> Self {
+impl Peers {
+    pub fn new(shared: &SharedState) -> Self {
         let follower = Follower::new(&shared.topics.status, 0, Some(LOOK_BACK));
         let (others, looked, written) = Default::default();
         Self { follower, others, looked, interval: SECOND, written, news: 0 }
@@ -96,7 +96,7 @@ impl Roster {
     }
 
     /// Removes this instance's record, unless the broker is plainly out of reach.
-    pub fn leave(&mut self, admin: &mut impl Admin, shared: &Shared, now: Micros) {
+    pub fn leave(&mut self, admin: &mut impl Admin, shared: &SharedState, now: Micros) {
         if !self.written.has_passed(EXPIRY, now) {
             let mut records = Records::default();
             records.push_to(&shared.topics.status, 0, shared.config.instance.as_bytes(), None);

@@ -1,17 +1,17 @@
-//! What a change through the API means for the current edition.
+//! What a change through the API means for the current catalog record.
 
 use std::sync::Arc;
 
-use super::amend::Order;
+use super::amend::Amendment;
 use crate::catalog::{Source, Sources};
 use crate::runtime::service::{Change, Refusal, Request};
-use crate::runtime::versions::catalog_record::{Cause, Edition, Stopped};
+use crate::runtime::versions::catalog_record::{CatalogRecord, Cause, Stopped};
 
 pub fn draft_request(
     request: &Request,
-    edition: &Edition,
+    catalog_record: &CatalogRecord,
     version: u64,
-) -> Result<(Arc<Sources>, Order), Refusal> {
+) -> Result<(Arc<Sources>, Amendment), Refusal> {
     if let Some(based_on) = request.based_on.filter(|based_on| *based_on != version) {
         let why =
             format!("the change is based on version {based_on}, and the catalog is at {version}");
@@ -21,10 +21,10 @@ pub fn draft_request(
     | Change::Delete(name)
     | Change::Stop(name)
     | Change::Start(name)) = &request.change;
-    let known = edition.patterns.contains_key(name.as_str());
-    let place = edition.sources.patterns.iter().position(|source| source.name == *name);
-    let mut sources = edition.sources.clone();
-    let order = match (&request.change, place) {
+    let known = catalog_record.patterns.contains_key(name.as_str());
+    let place = catalog_record.sources.patterns.iter().position(|source| source.name == *name);
+    let mut sources = catalog_record.sources.clone();
+    let amendment = match (&request.change, place) {
         (Change::Put { .. } | Change::Delete(_), None) if known => {
             let why = format!("pattern `{name}` belongs to the pattern files: change it there");
             return Err(Refusal::Conflict(why));
@@ -36,18 +36,18 @@ pub fn draft_request(
                 Some(place) => patterns[place] = new,
                 None => patterns.push(new),
             }
-            Order::Regroup
+            Amendment::Regroup
         }
         (Change::Delete(_), Some(place)) => {
             Arc::make_mut(&mut sources).patterns.remove(place);
-            Order::Regroup
+            Amendment::Regroup
         }
         (Change::Stop(_), _) if known => {
             let reason = "it was stopped through the API".into();
-            Order::Stop(vec![name.into()], Stopped { cause: Cause::Request, reason })
+            Amendment::Stop(vec![name.into()], Stopped { cause: Cause::Request, reason })
         }
-        (Change::Start(_), _) if known => Order::Start(name.into()),
+        (Change::Start(_), _) if known => Amendment::Start(name.into()),
         _ => return Err(Refusal::Unknown(name.clone())),
     };
-    Ok((sources, order))
+    Ok((sources, amendment))
 }

@@ -13,7 +13,7 @@ use crate::event::{MINUTE, Micros, SECOND, Text, Value};
 use crate::format::{DecodeError, Record, TableDecoder};
 use crate::runtime::log::{Admin, Fetched, LogError};
 use crate::runtime::pace::{Pace, Throttle};
-use crate::runtime::service::Shared;
+use crate::runtime::service::SharedState;
 use crate::runtime::source::partition::LentHeaders;
 
 /// Reads the file of a table: its keys and rows, or None if the file is unchanged since the last
@@ -26,7 +26,7 @@ const FILE_INTERVAL: Micros = 2 * SECOND;
 const GRACE: Micros = MINUTE;
 
 pub struct TableLoader {
-    shared: Arc<Shared>,
+    shared: Arc<SharedState>,
     read_table: ReadTable,
     /// The tables of files and of rows given in place.
     local: BTreeMap<Text, Local>,
@@ -61,7 +61,7 @@ struct Filling {
 }
 
 impl TableLoader {
-    pub fn new(shared: Arc<Shared>, read_table: ReadTable) -> Self {
+    pub fn new(shared: Arc<SharedState>, read_table: ReadTable) -> Self {
         let (local, feeds, closing, retired, files_checked, throttle) = Default::default();
         Self { shared, read_table, local, feeds, closing, retired, files_checked, throttle }
     }
@@ -168,7 +168,7 @@ fn rows(
     table: &Table,
     again: bool,
     read_table: &mut ReadTable,
-    shared: &Shared,
+    shared: &SharedState,
 ) -> Result<Option<Vec<(Value, Value)>>, String> {
     let rows = match &table.source {
         TableSource::File(_) => read_table(table, again),
@@ -186,7 +186,7 @@ impl Feed {
     fn step(
         &mut self,
         admin: &mut impl Admin,
-        shared: &Shared,
+        shared: &SharedState,
         throttle: &mut Throttle,
         now: Micros,
     ) -> Result<bool, LogError> {
@@ -234,7 +234,7 @@ impl Feed {
 }
 
 impl Filling {
-    fn apply(&mut self, changes: Vec<(Value, Option<Value>)>, loaded: bool, shared: &Shared) {
+    fn apply(&mut self, changes: Vec<(Value, Option<Value>)>, loaded: bool, shared: &SharedState) {
         for (key, row) in changes {
             match row {
                 row if loaded => shared.tables.set(&self.table.name, key, row),

@@ -7,8 +7,8 @@ use crate::catalog::TableSource;
 use crate::event::{Micros, SECOND, Text};
 use crate::runtime::log::{Admin, LogError, Purpose, TopicInfo};
 use crate::runtime::pace::Pace;
-use crate::runtime::service::Shared;
-use crate::runtime::versions::deployment::Release;
+use crate::runtime::service::SharedState;
+use crate::runtime::versions::deployment::Deployment;
 
 /// Events in a new partition may be late by as much as it takes to find it.
 const REFRESH_INTERVAL: Micros = SECOND;
@@ -24,7 +24,7 @@ pub struct Topics {
 }
 
 impl Topics {
-    pub fn new(admin: &mut impl Admin, shared: &Shared) -> Result<Self, LogError> {
+    pub fn new(admin: &mut impl Admin, shared: &SharedState) -> Result<Self, LogError> {
         let (tasks, dead_letters) = (shared.config.tasks, &shared.config.dead_letter_topic);
         let internal = shared.topics.with_purposes(tasks);
         for (topic, purpose) in internal {
@@ -63,21 +63,25 @@ impl Topics {
         Ok(())
     }
 
-    /// Makes the release's output topics. [`LogError::Stop`] if it can't run.
-    pub fn admit(&mut self, admin: &mut impl Admin, release: &Release) -> Result<(), LogError> {
-        inputs_of(release).try_for_each(|topic| self.refuse_internal(topic))?;
-        release.output_topics().try_for_each(|topic| self.make_output(admin, topic))
+    /// Makes the deployment's output topics. [`LogError::Stop`] if it can't run.
+    pub fn admit(
+        &mut self,
+        admin: &mut impl Admin,
+        deployment: &Deployment,
+    ) -> Result<(), LogError> {
+        inputs_of(deployment).try_for_each(|topic| self.refuse_internal(topic))?;
+        deployment.output_topics().try_for_each(|topic| self.make_output(admin, topic))
     }
 
     /// Also finds its inputs, and watches them from now on.
     pub fn prepare(
         &mut self,
         admin: &mut impl Admin,
-        release: &Release,
+        deployment: &Deployment,
         now: Micros,
     ) -> Result<(), LogError> {
-        self.admit(admin, release)?;
-        self.inputs = describe(admin, inputs_of(release).cloned().collect())?;
+        self.admit(admin, deployment)?;
+        self.inputs = describe(admin, inputs_of(deployment).cloned().collect())?;
         self.reminded = Pace::default();
         self.remind(now);
         Ok(())
@@ -137,20 +141,21 @@ impl Topics {
     }
 
     /// Whether a topic that is matched in place has gained partitions, which moves its keys.
-    pub fn have_outgrown(&self, release: &Release) -> bool {
-        release.wiring.topics.iter().any(|(topic, streams)| {
-            let mut claims = streams.iter().filter_map(|id| release.wiring.claims[id.index()]);
-            claims.any(|claim| self.partitions(topic) > Some(claim.partitions))
+    pub fn have_outgrown(&self, deployment: &Deployment) -> bool {
+        deployment.wiring.topics.iter().any(|(topic, streams)| {
+            let mut key_checks =
+                streams.iter().filter_map(|id| deployment.wiring.key_checks[id.index()]);
+            key_checks.any(|key_check| self.partitions(topic) > Some(key_check.partitions))
         })
     }
 }
 
-fn inputs_of(release: &Release) -> impl Iterator<Item = &Text> {
-    let tables = release.catalog.tables.values().filter_map(|table| match &table.source {
+fn inputs_of(deployment: &Deployment) -> impl Iterator<Item = &Text> {
+    let tables = deployment.catalog.tables.values().filter_map(|table| match &table.source {
         TableSource::Topic(topic, _) => Some(topic),
         _ => None,
     });
-    release.wiring.topics.keys().chain(tables)
+    deployment.wiring.topics.keys().chain(tables)
 }
 
 pub fn describe(

@@ -11,7 +11,7 @@ use crate::event::{MILLISECOND, Micros, SECOND, Text};
 use crate::runtime::pace::Pace;
 use crate::runtime::task::Task;
 use crate::runtime::time::progress::{BEGINNING, NEVER};
-use crate::runtime::versions::deployment::Release;
+use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::worker::context::Context;
 
 const INTERVAL: Micros = 250 * MILLISECOND;
@@ -21,7 +21,7 @@ const MOST_OBSERVED: usize = 500;
 
 /// A worker's counters. Those that its engines keep are added when it is gathered.
 #[derive(Default)]
-pub struct Tally {
+pub struct Counters {
     /// By stream, since they were last moved to `streams`.
     pub read: Vec<Read>,
     pub commits: CommitStatus,
@@ -38,7 +38,7 @@ pub struct Read {
     pub tombstones: u64,
 }
 
-impl Tally {
+impl Counters {
     pub fn pattern(&mut self, name: &Text) -> &mut PatternStatus {
         self.patterns.entry(name.clone()).or_default()
     }
@@ -48,13 +48,13 @@ impl Tally {
         *stream.dead_letters.entry(Text::const_new(reason)).or_default() += 1;
     }
 
-    pub fn switch(&mut self, release: &Release) {
+    pub fn switch(&mut self, deployment: &Deployment) {
         self.name_streams();
-        let streams = release.plan.streams.iter();
+        let streams = deployment.plan.streams.iter();
         self.names = streams.map(|stream| stream.definition.name.clone()).collect();
         self.read = vec![Read::default(); self.names.len()];
         self.patterns.retain(|name, _| {
-            release.plan.pattern_id(name).is_some() || release.stopped.contains_key(name)
+            deployment.plan.pattern_id(name).is_some() || deployment.stopped.contains_key(name)
         });
     }
 
@@ -69,22 +69,22 @@ impl Tally {
     }
 
     /// Keeps the counts of an engine that is about to be dropped or replanned.
-    pub fn bank(&mut self, task: &Task, release: &Release) {
-        self.transfer(task, release, u64::wrapping_add);
+    pub fn bank(&mut self, task: &Task, deployment: &Deployment) {
+        self.transfer(task, deployment, u64::wrapping_add);
     }
 
     /// Takes back the counts that an engine kept through a replan.
-    pub fn unbank(&mut self, task: &Task, release: &Release) {
-        self.transfer(task, release, u64::saturating_sub);
+    pub fn unbank(&mut self, task: &Task, deployment: &Deployment) {
+        self.transfer(task, deployment, u64::saturating_sub);
     }
 
-    fn transfer(&mut self, task: &Task, release: &Release, apply: fn(u64, u64) -> u64) {
+    fn transfer(&mut self, task: &Task, deployment: &Deployment, apply: fn(u64, u64) -> u64) {
         let engine = &task.matcher.engine;
-        for id in &release.wiring.read {
-            let stream = self.streams.entry(release.stream(*id).name.clone()).or_default();
+        for id in &deployment.wiring.read {
+            let stream = self.streams.entry(deployment.stream(*id).name.clone()).or_default();
             stream.keyless = apply(stream.keyless, engine.keyless(*id));
         }
-        for (id, pattern) in release.plan.patterns.iter().enumerate() {
+        for (id, pattern) in deployment.plan.patterns.iter().enumerate() {
             let counts = engine.counts(id);
             if counts.suppressed > 0 || counts.mismatches > 0 {
                 let pattern = self.pattern(&pattern.definition.pattern.name);
@@ -96,7 +96,7 @@ impl Tally {
 }
 
 #[derive(Default)]
-pub struct Gatherer {
+pub struct Collector {
     tasks: Series,
     patterns: Series,
 }
@@ -128,7 +128,7 @@ impl Series {
     }
 }
 
-impl Gatherer {
+impl Collector {
     /// Makes the next call gather everything.
     pub fn hurry(&mut self) {
         (self.tasks.pace, self.patterns.pace) = Default::default();
@@ -160,7 +160,7 @@ impl Gatherer {
             }
             self.tasks.keep(status)
         });
-        let work = (context.release.plan.patterns.len() * running.len()) as Micros;
+        let work = (context.deployment.plan.patterns.len() * running.len()) as Micros;
         let patterns = self.patterns.pace.is_due(INTERVAL.max(work * INTERVAL_A_PATTERN), now);
         let patterns = patterns.then(|| {
             let mut status = of_patterns(running, context);
@@ -186,37 +186,37 @@ fn lag(position: Option<i64>, end: Option<i64>) -> u64 {
 }
 
 fn of_task(task: &Task, context: &Context) -> TaskStatus {
-    let wiring = &context.release.wiring;
+    let wiring = &context.deployment.wiring;
     let mut clocks = vec![NEVER; wiring.components];
     for id in wiring.topics.values().flatten() {
         let clock = &mut clocks[wiring.component[id.index()]];
-        *clock = task.board.watermark(*id).min(*clock);
+        *clock = task.watermark_table.watermark(*id).min(*clock);
     }
     let mut partitions = Vec::new();
     for input in task.inputs.active() {
-        partitions.extend(input.tracks.iter().map(|track| {
+        partitions.extend(input.trackers.iter().map(|tracker| {
             // Its own last report is what the clocks have seen, however far it has read since.
-            let told = task.board.told(task.id, &track.stream.name);
-            let mut siblings = task.inputs.tracks().filter(|other| other.id == track.id);
+            let told = task.watermark_table.told(task.id, &tracker.stream.name);
+            let mut siblings = task.inputs.trackers().filter(|other| other.id == tracker.id);
             PartitionStatus {
-                stream: track.stream.name.clone(),
+                stream: tracker.stream.name.clone(),
                 topic: input.topic.clone(),
                 partition: input.partition,
                 position: input.position,
                 end: input.end,
                 lag: lag(input.position, input.end),
-                watermark: known(track.times.watermark),
-                idle: track.idle,
+                watermark: known(tracker.times.watermark),
+                idle: tracker.idle,
                 paused: input.paused,
-                holds_clock: told.is_none_or(|told| told <= clocks[track.component])
-                    && siblings.all(|other| other.times.watermark >= track.times.watermark),
+                holds_clock: told.is_none_or(|told| told <= clocks[tracker.component])
+                    && siblings.all(|other| other.times.watermark >= tracker.times.watermark),
             }
         }));
     }
     let usage = task.matcher.engine.usage();
     TaskStatus {
         task: task.id,
-        catalog_version: context.release.version,
+        catalog_version: context.deployment.version,
         entries: usage.entries,
         bytes: usage.bytes,
         waiting: usage.waiting,
@@ -227,22 +227,22 @@ fn of_task(task: &Task, context: &Context) -> TaskStatus {
 }
 
 fn of_streams(running: &BTreeMap<u32, Task>, context: &mut Context) -> Status {
-    let Context { tally, release, now, .. } = context;
-    tally.name_streams();
-    let mut streams = tally.streams.clone();
-    for id in &release.wiring.read {
-        let stream = streams.entry(release.stream(*id).name.clone()).or_default();
+    let Context { counters, deployment, now, .. } = context;
+    counters.name_streams();
+    let mut streams = counters.streams.clone();
+    for id in &deployment.wiring.read {
+        let stream = streams.entry(deployment.stream(*id).name.clone()).or_default();
         for task in running.values() {
             stream.keyless += task.matcher.engine.keyless(*id);
-            stream.watermark = least(stream.watermark, known(task.board.watermark(*id)));
+            stream.watermark = least(stream.watermark, known(task.watermark_table.watermark(*id)));
         }
     }
-    Status { at: *now, streams, commits: tally.commits.clone(), ..Status::default() }
+    Status { at: *now, streams, commits: counters.commits.clone(), ..Status::default() }
 }
 
 fn of_patterns(running: &BTreeMap<u32, Task>, context: &Context) -> Status {
-    let plan = &context.release.plan;
-    let mut patterns = context.tally.patterns.clone();
+    let plan = &context.deployment.plan;
+    let mut patterns = context.counters.patterns.clone();
     let engines = || running.values().map(|task| &task.matcher.engine);
     let few = plan.patterns.len() <= MOST_OBSERVED;
     for (id, pattern) in plan.patterns.iter().enumerate() {

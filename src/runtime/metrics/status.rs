@@ -25,7 +25,7 @@ pub struct Status {
     pub files: u64,
     /// Why the last reload of its pattern files or tables failed. None if it succeeded.
     pub reload_error: Option<String>,
-    /// Input and table topics that it waits for.
+    /// SourcePartition and table topics that it waits for.
     pub missing_topics: Vec<Text>,
     pub memory_budget: u64,
     /// The tasks that it owns, in order.

@@ -12,7 +12,7 @@ use super::records::{Outgoing, PIECE_BYTES, Records};
 use crate::event::{Corrupt, Event, Reader, StreamId, Writer};
 use crate::plan::Plan;
 use crate::runtime::time::progress::Report;
-use crate::runtime::versions::deployment::Release;
+use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::versions::starts::Switch;
 
 const FORMAT: u8 = 1;
@@ -198,7 +198,7 @@ impl Inbox {
         &mut self,
         offset: i64,
         value: &[u8],
-        release: &Release,
+        deployment: &Deployment,
         receiver: &mut impl Receiver,
     ) -> Result<(), Corrupt> {
         let mut record = Reader(value);
@@ -209,7 +209,7 @@ impl Inbox {
             // Without transactions a sender may die between fragments. It then starts again.
             let partial = self.partial.remove(&sender);
             if kind != FRAGMENT {
-                deliver(frame, release, receiver)?;
+                deliver(frame, deployment, receiver)?;
                 continue;
             }
             let (index, count) = (body.unsigned()?, body.unsigned()?);
@@ -221,7 +221,7 @@ impl Inbox {
             partial.pieces += 1;
             partial.frame.extend_from_slice(body.0);
             if partial.pieces == count {
-                deliver(&partial.frame, release, receiver)?;
+                deliver(&partial.frame, deployment, receiver)?;
             } else {
                 self.partial.insert(sender, partial);
             }
@@ -237,11 +237,15 @@ fn open(frame: &[u8]) -> Result<(u8, u32, Reader<'_>), Corrupt> {
     Ok((kind, sender.try_into().map_err(|_| Corrupt("a sender is out of range"))?, reader))
 }
 
-fn deliver(frame: &[u8], release: &Release, receiver: &mut impl Receiver) -> Result<(), Corrupt> {
+fn deliver(
+    frame: &[u8],
+    deployment: &Deployment,
+    receiver: &mut impl Receiver,
+) -> Result<(), Corrupt> {
     let (kind, sender, mut body) = open(frame)?;
     match kind {
         EVENTS => {
-            let plan = &release.plan;
+            let plan = &deployment.plan;
             let read = |id: &StreamId| plan.streams[id.index()].read;
             // The sender may still run a pattern that is gone.
             let Some(stream) = plan.stream_id(body.text()?).filter(read) else { return Ok(()) };

@@ -5,18 +5,18 @@
 
 use std::collections::BTreeMap;
 
-use super::partition::Input;
+use super::partition::SourcePartition;
 use crate::event::{Micros, SECOND, StreamId, Text};
 use crate::runtime::log::{Fetch, LogError, Question, Seek};
 use crate::runtime::pace::Pace;
 use crate::runtime::task::checkpoint::StoredInput;
-use crate::runtime::time::progress::{BEGINNING, Board, Growth, NEVER};
-use crate::runtime::time::watermark::Track;
+use crate::runtime::time::progress::{BEGINNING, Growth, NEVER, WatermarkTable};
+use crate::runtime::time::watermark::WatermarkTracker;
 use crate::runtime::worker::context::Context;
 
-pub struct Inputs {
+pub struct Assignment {
     task: u32,
-    pub all: Vec<Input>,
+    pub all: Vec<SourcePartition>,
     /// By topic, as far as this task has opened it.
     pub growth: BTreeMap<Text, Vec<Growth>>,
     /// By index of `all`: the questions of where to begin that are out.
@@ -26,23 +26,23 @@ pub struct Inputs {
     overtaken: Vec<usize>,
 }
 
-impl Inputs {
+impl Assignment {
     pub fn new(task: u32, stored: Vec<StoredInput>, growth: BTreeMap<Text, Vec<Growth>>) -> Self {
-        let all = stored.into_iter().map(Input::new).collect();
+        let all = stored.into_iter().map(SourcePartition::new).collect();
         let (asking, asked, overtaken) = Default::default();
         Self { task, all, growth, asking, asked, overtaken }
     }
 
-    pub fn active(&self) -> impl Iterator<Item = &Input> {
-        self.all.iter().filter(|input| !input.tracks.is_empty())
+    pub fn active(&self) -> impl Iterator<Item = &SourcePartition> {
+        self.all.iter().filter(|input| !input.trackers.is_empty())
     }
 
-    pub fn tracks(&self) -> impl Iterator<Item = &Track> {
-        self.all.iter().flat_map(|input| &input.tracks)
+    pub fn trackers(&self) -> impl Iterator<Item = &WatermarkTracker> {
+        self.all.iter().flat_map(|input| &input.trackers)
     }
 
-    pub fn tracks_mut(&mut self) -> impl Iterator<Item = &mut Track> {
-        self.all.iter_mut().flat_map(|input| &mut input.tracks)
+    pub fn trackers_mut(&mut self) -> impl Iterator<Item = &mut WatermarkTracker> {
+        self.all.iter_mut().flat_map(|input| &mut input.trackers)
     }
 
     /// The partition count of which it has opened its share.
@@ -52,27 +52,27 @@ impl Inputs {
 
     /// By stream, the least watermark of its partitions here: [`NEVER`] if none is this task's.
     pub fn watermarks(&self, context: &Context) -> Vec<Micros> {
-        let mut watermarks = vec![NEVER; context.release.plan.streams.len()];
-        for (topic, streams) in &context.release.wiring.topics {
+        let mut watermarks = vec![NEVER; context.deployment.plan.streams.len()];
+        for (topic, streams) in &context.deployment.wiring.topics {
             if self.opened(topic) == 0 {
                 streams.iter().for_each(|id| watermarks[id.index()] = BEGINNING);
             }
         }
-        for track in self.tracks() {
-            let watermark = &mut watermarks[track.id.index()];
-            *watermark = track.times.watermark.min(*watermark);
+        for tracker in self.trackers() {
+            let watermark = &mut watermarks[tracker.id.index()];
+            *watermark = tracker.times.watermark.min(*watermark);
         }
         watermarks
     }
 
     /// The greatest time read of each stream. What was read of its topic under another name counts.
     pub fn greatest(&self, context: &Context) -> Vec<(Text, Micros)> {
-        let (release, wiring) = (&context.release, &context.release.wiring);
-        let mut greatest = vec![BEGINNING; release.plan.streams.len()];
+        let (deployment, wiring) = (&context.deployment, &context.deployment.wiring);
+        let mut greatest = vec![BEGINNING; deployment.plan.streams.len()];
         for input in &self.all {
             for (name, times) in input.all_times() {
                 let siblings = wiring.topics.get(&input.topic).into_iter().flatten().copied();
-                for id in siblings.chain(release.plan.stream_id(name)) {
+                for id in siblings.chain(deployment.plan.stream_id(name)) {
                     greatest[id.index()] = times.greatest().max(greatest[id.index()]);
                 }
             }
@@ -80,14 +80,19 @@ impl Inputs {
         for (input, derived) in &wiring.feeds {
             greatest[derived.index()] = greatest[derived.index()].max(greatest[input.index()]);
         }
-        let named = |id: &StreamId| (release.stream(*id).name.clone(), greatest[id.index()]);
+        let named = |id: &StreamId| (deployment.stream(*id).name.clone(), greatest[id.index()]);
         wiring.read.iter().map(named).filter(|(_, time)| *time != BEGINNING).collect()
     }
 
     /// Opens the partitions that are new. Returns whether anything changed.
-    pub fn grow(&mut self, board: &Board, log: &mut impl Fetch, context: &Context) -> bool {
+    pub fn grow(
+        &mut self,
+        watermark_table: &WatermarkTable,
+        log: &mut impl Fetch,
+        context: &Context,
+    ) -> bool {
         let mut grown = false;
-        for (topic, streams) in &context.release.wiring.topics {
+        for (topic, streams) in &context.deployment.wiring.topics {
             let known = context.known_topics.get(topic).map_or(0, |topic| topic.partitions);
             let noted = self.growth.get(topic).map_or(0, Vec::len);
             let news = if noted > 0 && known <= self.opened(topic) {
@@ -97,13 +102,13 @@ impl Inputs {
                 let floor = streams.iter().map(|id| watermarks[id.index()]).max();
                 vec![Growth { partitions: known, floor: floor.unwrap_or(BEGINNING) }]
             } else {
-                let told = board.growth(topic).iter().skip(noted);
+                let told = watermark_table.growth(topic).iter().skip(noted);
                 told.take_while(|growth| growth.partitions <= known).copied().collect()
             };
             for growth in news {
                 let own = |partition: &u32| partition % context.shared.config.tasks == self.task;
                 for partition in (self.opened(topic)..growth.partitions).filter(own) {
-                    let mut input = Input::new(StoredInput {
+                    let mut input = SourcePartition::new(StoredInput {
                         topic: topic.clone(),
                         partition: partition as i32,
                         position: None,
@@ -123,7 +128,7 @@ impl Inputs {
     /// Whether every partition that should be read here has its first position.
     pub fn are_open(&self, context: &Context) -> bool {
         let known = |topic| context.known_topics.get(topic).map_or(0, |topic| topic.partitions);
-        let mut topics = context.release.wiring.topics.keys();
+        let mut topics = context.deployment.wiring.topics.keys();
         topics.all(|topic| self.growth.contains_key(topic) && self.opened(topic) >= known(topic))
             && self.active().all(|input| input.anchored)
     }
@@ -136,7 +141,7 @@ impl Inputs {
                 Some(None) => !self.asked.has_passed(SECOND, context.now),
                 None => false,
             };
-            if waiting || input.position.is_some() || input.tracks.is_empty() {
+            if waiting || input.position.is_some() || input.trackers.is_empty() {
                 continue;
             }
             let place = vec![(input.topic.clone(), input.partition)];

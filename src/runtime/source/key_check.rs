@@ -5,12 +5,12 @@ use crate::format::write_json;
 
 /// That the value in `slot` decides an event's partition, as it would for Kafka's Java client.
 #[derive(Clone, Copy, Debug)]
-pub struct Claim {
+pub struct KeyCheck {
     pub slot: usize,
     pub partitions: u32,
 }
 
-impl Claim {
+impl KeyCheck {
     /// The partition that the event belongs in, if it is in another.
     ///
     /// The field is hashed, not the record's key: a match needs equal values to meet in one task,

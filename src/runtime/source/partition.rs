@@ -10,13 +10,13 @@ use crate::runtime::service::FalseKey;
 use crate::runtime::task::checkpoint::StoredInput;
 use crate::runtime::task::dead_letter::DeadLetter;
 use crate::runtime::task::matcher::Matcher;
-use crate::runtime::time::progress::Board;
-use crate::runtime::time::watermark::{Times, Track};
+use crate::runtime::time::progress::WatermarkTable;
+use crate::runtime::time::watermark::{Times, WatermarkTracker};
 use crate::runtime::worker::context::Context;
 
 const RECORDS_A_STEP: usize = 1_024;
 
-pub struct Input {
+pub struct SourcePartition {
     pub topic: Text,
     pub partition: i32,
     /// The next offset to read. None until it is known where to begin.
@@ -28,7 +28,7 @@ pub struct Input {
     /// another.
     pub anchored: bool,
     /// One for each stream that patterns read. Without any the input is dormant.
-    pub tracks: Vec<Track>,
+    pub trackers: Vec<WatermarkTracker>,
     /// The times of streams that were read once.
     pub dormant: BTreeMap<Text, Times>,
     pub end: Option<i64>,
@@ -45,16 +45,16 @@ pub struct Input {
 pub struct Scratch {
     events: Vec<Event>,
     key: Vec<u8>,
-    /// By track: where its events end, or why it has none.
+    /// By tracker: where its events end, or why it has none.
     decoded: Vec<Result<usize, (&'static str, String)>>,
-    /// By track: what [`Matcher::route`] returned.
+    /// By tracker: what [`Matcher::route`] returned.
     handed_on: Vec<u64>,
 }
 
 /// The record can't be taken now, and is read again later.
 struct Blocked;
 
-impl Input {
+impl SourcePartition {
     pub fn new(stored: StoredInput) -> Self {
         let StoredInput { topic, partition, position, lenient, times } = stored;
         Self {
@@ -63,7 +63,7 @@ impl Input {
             position,
             lenient,
             anchored: position.is_some(),
-            tracks: Vec::new(),
+            trackers: Vec::new(),
             dormant: times,
             end: None,
             end_seen: (0, 0),
@@ -80,30 +80,36 @@ impl Input {
     }
 
     pub fn all_times(&self) -> impl Iterator<Item = (&Text, &Times)> {
-        self.tracks.iter().map(|track| (&track.stream.name, &track.times)).chain(&self.dormant)
+        self.trackers
+            .iter()
+            .map(|tracker| (&tracker.stream.name, &tracker.times))
+            .chain(&self.dormant)
     }
 
-    /// Gives it a track for each stream that the release reads from its topic. A stream that it
+    /// Gives it a tracker for each stream that the deployment reads from its topic. A stream that it
     /// never had starts at `floor`.
     pub fn bind(&mut self, floor: Micros, log: &mut impl Fetch, context: &Context) {
-        let release = &context.release;
-        let mut old = std::mem::take(&mut self.tracks);
-        for id in release.wiring.topics.get(&self.topic).into_iter().flatten() {
-            let (stream, component) = (release.stream(*id), release.wiring.component[id.index()]);
-            let mut track = match old.iter().position(|track| track.stream.name == stream.name) {
-                Some(index) => old.swap_remove(index),
-                None => {
-                    let times =
-                        self.dormant.remove(&stream.name).unwrap_or(Times::starting_at(floor));
-                    Track::new(*id, stream.clone(), component, times, context.now)
-                }
-            };
-            (track.id, track.stream, track.component) = (*id, stream.clone(), component);
-            self.tracks.push(track);
+        let deployment = &context.deployment;
+        let mut old = std::mem::take(&mut self.trackers);
+        for id in deployment.wiring.topics.get(&self.topic).into_iter().flatten() {
+            let (stream, component) =
+                (deployment.stream(*id), deployment.wiring.component[id.index()]);
+            let mut tracker =
+                match old.iter().position(|tracker| tracker.stream.name == stream.name) {
+                    Some(index) => old.swap_remove(index),
+                    None => {
+                        let times =
+                            self.dormant.remove(&stream.name).unwrap_or(Times::starting_at(floor));
+                        WatermarkTracker::new(*id, stream.clone(), component, times, context.now)
+                    }
+                };
+            (tracker.id, tracker.stream, tracker.component) = (*id, stream.clone(), component);
+            self.trackers.push(tracker);
         }
-        self.dormant.extend(old.into_iter().map(|track| (track.stream.name.clone(), track.times)));
+        self.dormant
+            .extend(old.into_iter().map(|tracker| (tracker.stream.name.clone(), tracker.times)));
         self.setback = Pace::default();
-        if self.tracks.is_empty() {
+        if self.trackers.is_empty() {
             self.lenient = true;
             self.close(log);
         }
@@ -120,8 +126,9 @@ impl Input {
         let (first, last) = &mut self.end_seen;
         if std::mem::replace(&mut self.end, end) != end {
             // What was read since the last look may be of a transaction that has only just ended.
-            let read_since = self.tracks.iter_mut().filter(|track| track.times.last_read >= *last);
-            read_since.filter(|_| *last > 0).for_each(|track| track.break_silence(now));
+            let read_since =
+                self.trackers.iter_mut().filter(|tracker| tracker.times.last_read >= *last);
+            read_since.filter(|_| *last > 0).for_each(|tracker| tracker.break_silence(now));
             *first = now;
         }
         *last = now;
@@ -133,25 +140,28 @@ impl Input {
     }
 
     /// Whether more than `allowance` bytes of its events wait for other partitions.
-    fn is_too_far_ahead(&mut self, board: &Board, allowance: u64) -> bool {
-        let ahead = |track: &mut Track| track.bytes_ahead(board.component(track.component));
-        self.tracks.iter_mut().map(ahead).sum::<Option<u64>>().is_some_and(|sum| sum > allowance)
+    fn is_too_far_ahead(&mut self, watermark_table: &WatermarkTable, allowance: u64) -> bool {
+        let ahead = |tracker: &mut WatermarkTracker| {
+            tracker.bytes_ahead(watermark_table.component(tracker.component))
+        };
+        self.trackers.iter_mut().map(ahead).sum::<Option<u64>>().is_some_and(|sum| sum > allowance)
     }
 
     /// Reads what has arrived, unless it is paused. Returns whether its position moved.
     pub fn read(
         &mut self,
         log: &mut impl Fetch,
-        (board, allowance): (&Board, u64),
+        (watermark_table, allowance): (&WatermarkTable, u64),
         matcher: &mut Matcher,
         scratch: &mut Scratch,
         context: &mut Context,
     ) -> Result<bool, LogError> {
-        let Some(start) = self.position.filter(|_| self.anchored && !self.tracks.is_empty()) else {
+        let Some(start) = self.position.filter(|_| self.anchored && !self.trackers.is_empty())
+        else {
             return Ok(false);
         };
         self.paused = !self.setback.has_passed(SECOND, context.now)
-            || self.is_too_far_ahead(board, allowance);
+            || self.is_too_far_ahead(watermark_table, allowance);
         if self.paused {
             return Ok(false);
         }
@@ -161,7 +171,7 @@ impl Input {
         }
         let batch = log.take(&self.topic, self.partition, RECORDS_A_STEP)?;
         scratch.handed_on.clear();
-        scratch.handed_on.resize(self.tracks.len(), 0);
+        scratch.handed_on.resize(self.trackers.len(), 0);
         let blocked = batch
             .records
             .iter()
@@ -171,8 +181,8 @@ impl Input {
         let position = blocked.unwrap_or(batch.position).max(start);
         if !batch.records.is_empty() {
             scratch.handed_on[0] += matcher.drain(context);
-            for (track, bytes) in self.tracks.iter_mut().zip(&scratch.handed_on) {
-                track.handed_on(*bytes);
+            for (tracker, bytes) in self.trackers.iter_mut().zip(&scratch.handed_on) {
+                tracker.handed_on(*bytes);
             }
         }
         if blocked.is_some() {
@@ -193,8 +203,8 @@ impl Input {
         context: &mut Context,
     ) -> Result<(), Blocked> {
         let Some(value) = record.value() else {
-            for track in &self.tracks {
-                context.tally.read[track.id.index()].tombstones += 1;
+            for tracker in &self.trackers {
+                context.counters.read[tracker.id.index()].tombstones += 1;
             }
             return Ok(());
         };
@@ -204,26 +214,26 @@ impl Input {
         let written_by = if known { self.end_seen.0 } else { context.now };
         let (mut events, mut taken) = (scratch.events.drain(..), 0);
         for (index, decoded) in scratch.decoded.drain(..).enumerate() {
-            let track = &mut self.tracks[index];
-            let tally = &mut context.tally.read[track.id.index()];
-            tally.bytes += value.len() as u64;
+            let tracker = &mut self.trackers[index];
+            let counters = &mut context.counters.read[tracker.id.index()];
+            counters.bytes += value.len() as u64;
             let mut trouble = None;
             match decoded {
                 Err(unreadable) => trouble = Some(unreadable),
                 Ok(end) => {
                     for event in events.by_ref().take(end - std::mem::replace(&mut taken, end)) {
-                        tally.events += 1;
-                        if track.is_too_early(event.time, context.now) {
-                            trouble = Some(too_early(&event, track));
+                        counters.events += 1;
+                        if tracker.is_too_early(event.time, context.now) {
+                            trouble = Some(too_early(&event, tracker));
                             continue;
                         }
-                        let needed = track.observe(event.time, written_by, context.now);
+                        let needed = tracker.observe(event.time, written_by, context.now);
                         if let Some(needed) = needed {
-                            tally.late += 1;
-                            trouble = Some(too_late(&event, track, needed));
+                            counters.late += 1;
+                            trouble = Some(too_late(&event, tracker, needed));
                         }
                         scratch.handed_on[index] +=
-                            match context.release.wiring.claims[track.id.index()] {
+                            match context.deployment.wiring.key_checks[tracker.id.index()] {
                                 // What runs in place waits in this task.
                                 Some(_) => {
                                     let bytes = event.bytes();
@@ -231,13 +241,13 @@ impl Input {
                                     bytes as u64
                                 }
                                 None => 0,
-                            } + matcher.route(event, needed.is_some(), &context.release);
+                            } + matcher.route(event, needed.is_some(), &context.deployment);
                     }
                 }
             }
             if let Some((reason, message)) = trouble {
                 let letter = DeadLetter {
-                    stream: &track.stream.name,
+                    stream: &tracker.stream.name,
                     reason,
                     message: &message,
                     topic: Some(&self.topic),
@@ -266,15 +276,15 @@ impl Input {
             format::Record { key, value, headers, timestamp, partition: self.partition, offset };
         scratch.events.clear();
         scratch.decoded.clear();
-        for track in &self.tracks {
-            let Some(decoder) = &mut context.decoders[track.id.index()] else {
+        for tracker in &self.trackers {
+            let Some(decoder) = &mut context.decoders[tracker.id.index()] else {
                 return Err(Blocked);
             };
-            let (plan, first) = (&context.release.plan, scratch.events.len());
+            let (plan, first) = (&context.deployment.plan, scratch.events.len());
             let decoded =
                 decoder.decode(&record, &|event| plan.may_use(event), &mut scratch.events);
             if let Some(warning) = decoder.take_warning() {
-                tracing::warn!(stream = track.stream.name.as_str(), "{warning}");
+                tracing::warn!(stream = tracker.stream.name.as_str(), "{warning}");
             }
             scratch.decoded.push(match decoded {
                 Ok(()) => Ok(scratch.events.len()),
@@ -284,15 +294,18 @@ impl Input {
                     return Err(Blocked);
                 }
             });
-            let Some(claim) = context.release.wiring.claims[track.id.index()] else { continue };
+            let Some(key_check) = context.deployment.wiring.key_checks[tracker.id.index()] else {
+                continue;
+            };
             for event in &scratch.events[first..] {
-                if let Some(due) = claim.broken_by(event, &mut scratch.key) {
+                if let Some(due) = key_check.broken_by(event, &mut scratch.key) {
                     let evidence = format!(
                         "the record at offset {offset} of {}[{}] has a key that Kafka's Java client \
                          would put in partition {due}",
                         self.topic, self.partition
                     );
-                    let (version, stream) = (context.release.version, track.stream.name.clone());
+                    let (version, stream) =
+                        (context.deployment.version, tracker.stream.name.clone());
                     context.shared.desk().false_key = Some(FalseKey { version, stream, evidence });
                     return Err(Blocked);
                 }
@@ -303,21 +316,21 @@ impl Input {
 }
 
 #[cold]
-fn too_late(event: &Event, track: &Track, needed: Micros) -> (&'static str, String) {
+fn too_late(event: &Event, tracker: &WatermarkTracker, needed: Micros) -> (&'static str, String) {
     let unit = if needed < SECOND { crate::event::MILLISECOND } else { SECOND };
     let needed = Spelled(needed.saturating_add(unit - 1) / unit * unit);
-    let (time, watermark) = (Rfc3339(event.time), Rfc3339(track.times.watermark));
+    let (time, watermark) = (Rfc3339(event.time), Rfc3339(tracker.times.watermark));
     let message = format!(
         "the event's time {time} is below its partition's watermark {watermark}; `lateness: \
          {needed}` on stream `{}` would have saved it",
-        track.stream.name
+        tracker.stream.name
     );
     ("late", message)
 }
 
 #[cold]
-fn too_early(event: &Event, track: &Track) -> (&'static str, String) {
-    let (time, most) = (Rfc3339(event.time), Spelled(track.stream.max_future));
+fn too_early(event: &Event, tracker: &WatermarkTracker) -> (&'static str, String) {
+    let (time, most) = (Rfc3339(event.time), Spelled(tracker.stream.max_future));
     ("future", format!("the event's time {time} is more than `max_future` ({most}) ahead of now"))
 }
 

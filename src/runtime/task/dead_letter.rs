@@ -24,7 +24,7 @@ impl DeadLetter<'_> {
     pub fn post(self, context: &mut Context, records: &mut Records) {
         let Self { stream, reason, topic, place, mut key, mut value, mut headers, .. } = self;
         let message = &self.message[..self.message.floor_char_boundary(LONGEST_MESSAGE)];
-        context.tally.dead_letter(stream, reason);
+        context.counters.dead_letter(stream, reason);
         let dead_letters = &context.shared.config.dead_letter_topic;
         if let Some(count) = context.throttle.admit(reason, stream, context.now) {
             let (partition, offset) = place.unzip();

@@ -6,7 +6,7 @@ use super::outputs::Outputs;
 use crate::engine::{Engine, Output};
 use crate::event::{Event, Micros};
 use crate::runtime::shuffle::Outbox;
-use crate::runtime::versions::deployment::Release;
+use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::worker::context::Context;
 
 /// Roughly what an event takes in memory beyond its bytes in a shuffle record.
@@ -29,11 +29,11 @@ impl Matcher {
 
     /// Returns an estimate of the memory that the event will take in other tasks.
     #[inline]
-    pub fn route(&mut self, event: Event, late: bool, release: &Release) -> u64 {
+    pub fn route(&mut self, event: Event, late: bool, deployment: &Deployment) -> u64 {
         let (outbox, mut copies) = (&mut self.outbox, 0);
         let before = outbox.bytes();
         self.engine.route(event, late, &mut self.output, &mut |task, event| {
-            outbox.event(task, event, &release.plan);
+            outbox.event(task, event, &deployment.plan);
             copies += 1;
         });
         (outbox.bytes() - before) as u64 + copies * EVENT_OVERHEAD
@@ -45,8 +45,8 @@ impl Matcher {
         let mut bytes = 0;
         while !self.output.derived.is_empty() {
             for event in std::mem::take(&mut self.output.derived) {
-                context.tally.read[event.stream.index()].events += 1;
-                bytes += self.route(event, false, &context.release);
+                context.counters.read[event.stream.index()].events += 1;
+                bytes += self.route(event, false, &context.deployment);
             }
         }
         self.outputs.write(&mut self.output, context);
@@ -67,15 +67,15 @@ impl Matcher {
     }
 
     /// By the id of each group.
-    pub fn clocks(&self, release: &Release) -> BTreeMap<u64, Micros> {
-        let groups = release.plan.groups.iter().enumerate();
+    pub fn clocks(&self, deployment: &Deployment) -> BTreeMap<u64, Micros> {
+        let groups = deployment.plan.groups.iter().enumerate();
         groups.map(|(index, group)| (group.id, self.engine.clock(index))).collect()
     }
 
     /// Puts the clocks of a restored engine back where [`Self::clocks`] found them.
     pub fn resume_clocks(&mut self, clocks: &BTreeMap<u64, Micros>, context: &mut Context) {
         let mut budget = u64::MAX;
-        for (index, group) in context.release.plan.groups.iter().enumerate() {
+        for (index, group) in context.deployment.plan.groups.iter().enumerate() {
             if let Some(clock) = clocks.get(&group.id) {
                 self.engine.advance(index, *clock, &mut budget, &mut self.output);
             }
@@ -83,14 +83,14 @@ impl Matcher {
         self.drain(context);
     }
 
-    pub fn place_groups(&mut self, release: &Release) {
-        for (id, group) in release.wiring.groups.iter().enumerate() {
+    pub fn place_groups(&mut self, deployment: &Deployment) {
+        for (id, group) in deployment.wiring.groups.iter().enumerate() {
             self.engine.set_in_place(id, group.in_place);
         }
     }
 
     /// Returns the number of waiting matches that were dropped.
-    pub fn replan(&mut self, old: &Release, new: &Release) -> u64 {
+    pub fn replan(&mut self, old: &Deployment, new: &Deployment) -> u64 {
         let stalled = self.output.matches.len();
         self.output.matches.retain_mut(|found| {
             let name = &old.plan.patterns[found.pattern].definition.pattern.name;

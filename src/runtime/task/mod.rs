@@ -18,10 +18,12 @@ use super::records::Records;
 use super::shuffle::{Inbox, Receiver};
 use crate::engine::Engine;
 use crate::event::{Corrupt, Event, SECOND, StreamId};
-use crate::runtime::source::assignment::Inputs;
+use crate::runtime::source::assignment::Assignment;
 use crate::runtime::source::partition::Scratch;
-use crate::runtime::time::progress::{Activity, BEGINNING, Board, NEVER, Report, StreamReport};
-use crate::runtime::versions::deployment::Release;
+use crate::runtime::time::progress::{
+    Activity, BEGINNING, NEVER, Report, StreamReport, WatermarkTable,
+};
+use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::versions::starts::{Starts, Switch};
 use crate::runtime::worker::commit::Sealed;
 use crate::runtime::worker::context::Context;
@@ -32,16 +34,16 @@ const ENGINE_STEPS_A_STEP: u64 = 200_000;
 
 pub struct Task {
     pub id: u32,
-    pub inputs: Inputs,
+    pub inputs: Assignment,
     pub matcher: Matcher,
-    pub board: Board,
+    pub watermark_table: WatermarkTable,
     pub inbox: Inbox,
     pub shuffle_end: Option<i64>,
     /// Whether there is anything to commit.
     pub dirty: bool,
     /// Whether a clock may have moved, or the engine has yet to reach one.
-    pub stirred: bool,
-    /// Whether the clock has released results, which should not wait a whole commit interval.
+    pub needs_advance: bool,
+    /// Whether the clock has made matches due, which should not wait a whole commit interval.
     pub urgent: bool,
     /// Whether it has committed a first position for every input. Later inputs don't undo that.
     pub ready: bool,
@@ -58,29 +60,29 @@ pub struct Task {
 }
 
 impl Task {
-    /// The context's release must be at least as new as the stored one.
+    /// The context's deployment must be at least as new as the stored one.
     pub fn new(
         id: u32,
         stored: Stored,
         log: &mut impl Fetch,
         context: &mut Context,
     ) -> Result<Self, Corrupt> {
-        let (shared, release, head) = (&context.shared, &context.release, stored.head);
+        let (shared, deployment, head) = (&context.shared, &context.deployment, stored.head);
         let (tables, limits, tasks) =
             (shared.tables.clone(), shared.config.limits, shared.config.tasks);
-        let engine = Engine::new(release.plan.clone(), tables, limits, id, tasks);
+        let engine = Engine::new(deployment.plan.clone(), tables, limits, id, tasks);
         let mut matcher = Matcher::new(engine, id, tasks);
-        matcher.place_groups(release);
+        matcher.place_groups(deployment);
         matcher.engine.restore(stored.engine)?;
         let mut task = Self {
             id,
-            inputs: Inputs::new(id, head.inputs, head.growth),
+            inputs: Assignment::new(id, head.inputs, head.growth),
             matcher,
-            board: Board::new(head.reports, tasks),
+            watermark_table: WatermarkTable::new(head.reports, tasks),
             inbox: Inbox::at(head.shuffle_position),
             shuffle_end: None,
             dirty: true,
-            stirred: true,
+            needs_advance: true,
             urgent: false,
             ready: false,
             starts: stored.starts.unwrap_or_else(|| Starts::new(tasks)),
@@ -98,33 +100,33 @@ impl Task {
         Ok(task)
     }
 
-    /// Moves from `old` to the context's release.
-    pub fn switch(&mut self, old: &Release, log: &mut impl Fetch, context: &mut Context) {
-        context.tally.commits.dropped_matches += self.matcher.replan(old, &context.release);
+    /// Moves from `old` to the context's deployment.
+    pub fn switch(&mut self, old: &Deployment, log: &mut impl Fetch, context: &mut Context) {
+        context.counters.commits.dropped_matches += self.matcher.replan(old, &context.deployment);
         self.adopt(old.version, log, context);
     }
 
     fn adopt(&mut self, from: u64, log: &mut impl Fetch, context: &Context) {
-        let release = &context.release;
-        if from < release.version {
+        let deployment = &context.deployment;
+        if from < deployment.version {
             let switch =
-                Switch { version: release.version, greatest: self.inputs.greatest(context) };
+                Switch { version: deployment.version, greatest: self.inputs.greatest(context) };
             self.matcher.outbox.switch(&switch);
         }
         self.inputs.all.iter_mut().for_each(|input| input.bind(BEGINNING, log, context));
-        self.set_starts(release);
-        self.board.conclude(release);
+        self.set_starts(deployment);
+        self.watermark_table.conclude(deployment);
         self.grow(log, context);
-        (self.dirty, self.stirred) = (true, true);
+        (self.dirty, self.needs_advance) = (true, true);
     }
 
-    fn set_starts(&mut self, release: &Release) {
-        self.matcher.engine.set_starts(&|pattern| self.starts.of(pattern, release));
+    fn set_starts(&mut self, deployment: &Deployment) {
+        self.matcher.engine.set_starts(&|pattern| self.starts.of(pattern, deployment));
     }
 
     /// Opens the input partitions that are new.
     pub fn grow(&mut self, log: &mut impl Fetch, context: &Context) {
-        self.dirty |= self.inputs.grow(&self.board, log, context);
+        self.dirty |= self.inputs.grow(&self.watermark_table, log, context);
     }
 
     pub fn close(&mut self, log: &mut impl Fetch, context: &Context) {
@@ -148,16 +150,16 @@ impl Task {
             return Ok(false);
         }
         // The engine catches up first, so that the backlog stays in Kafka and not in memory.
-        if !self.stirred {
+        if !self.needs_advance {
             let received = self.receive(log, context);
             self.tolerate(received, context)?;
             self.read_inputs(log, scratch, context)?;
         }
-        let stirred = self.stirred;
-        if stirred && !self.matcher.is_stalled() {
+        let needs_advance = self.needs_advance;
+        if needs_advance && !self.matcher.is_stalled() {
             self.advance(context);
         }
-        Ok(stirred)
+        Ok(needs_advance)
     }
 
     fn tolerate(
@@ -188,9 +190,15 @@ impl Task {
         let allowance = self.allowance(context);
         for index in 0..self.inputs.all.len() {
             let input = &mut self.inputs.all[index];
-            match input.read(log, (&self.board, allowance), &mut self.matcher, scratch, context) {
+            match input.read(
+                log,
+                (&self.watermark_table, allowance),
+                &mut self.matcher,
+                scratch,
+                context,
+            ) {
                 Ok(false) => {}
-                Ok(true) => (self.dirty, self.stirred) = (true, true),
+                Ok(true) => (self.dirty, self.needs_advance) = (true, true),
                 Err(LogError::OutOfRange(why)) => self.inputs.lost(index, why, log)?,
                 Err(error) => self.tolerate(Err(error), context)?,
             }
@@ -200,12 +208,12 @@ impl Task {
 
     /// The bytes that one busy partition may be ahead by: together, a quarter of the memory budget.
     fn allowance(&self, context: &Context) -> u64 {
-        (context.shared.config.memory / 4 / self.board.busy().max(1)).min(64 << 20)
+        (context.shared.config.memory / 4 / self.watermark_table.busy().max(1)).min(64 << 20)
     }
 
     fn receive(&mut self, log: &mut impl Fetch, context: &mut Context) -> Result<(), LogError> {
-        let (release, topic) = (&context.release, &context.shared.topics.shuffle);
-        if self.awaited_version > release.version {
+        let (deployment, topic) = (&context.deployment, &context.shared.topics.shuffle);
+        if self.awaited_version > deployment.version {
             return Ok(());
         }
         let partition = self.id as i32;
@@ -216,27 +224,27 @@ impl Task {
         let batch = log.take(topic, partition, SHUFFLE_RECORDS_A_STEP)?;
         let mut delivery = Delivery {
             engine: &mut self.matcher.engine,
-            board: &mut self.board,
+            watermark_table: &mut self.watermark_table,
             starts: &mut self.starts,
             starts_changed: false,
             version: 0,
-            release,
+            deployment,
         };
         for record in batch.records {
             let (offset, value) = (record.offset(), record.value().unwrap_or_default());
             let damaged =
                 |error| LogError::Stop(format!("{topic}[{partition}] at {offset}: {error}"));
             self.awaited_version = Inbox::version_needed(value).map_err(damaged)?;
-            if self.awaited_version > release.version {
+            if self.awaited_version > deployment.version {
                 break;
             }
             delivery.version = self.awaited_version;
-            self.inbox.read(offset, value, release, &mut delivery).map_err(damaged)?;
+            self.inbox.read(offset, value, deployment, &mut delivery).map_err(damaged)?;
             self.matcher.admitted += value.len();
         }
         let (any, position) = (!batch.records.is_empty(), batch.position);
         let starts_changed = delivery.starts_changed;
-        if self.awaited_version > release.version {
+        if self.awaited_version > deployment.version {
             self.receiving = false;
             log.stop(topic, partition);
         } else {
@@ -245,35 +253,35 @@ impl Task {
         if any {
             if starts_changed {
                 self.starts_changed = true;
-                self.set_starts(release);
+                self.set_starts(deployment);
             }
-            self.board.conclude(release);
+            self.watermark_table.conclude(deployment);
             self.grow(log, context);
-            (self.dirty, self.stirred) = (true, true);
+            (self.dirty, self.needs_advance) = (true, true);
         }
         Ok(())
     }
 
     fn advance(&mut self, context: &mut Context) {
-        let release = context.release.clone();
+        let deployment = context.deployment.clone();
         let (own, settled) = (self.inputs.watermarks(context), self.starts.settled());
         let Matcher { engine, output, .. } = &mut self.matcher;
         let mut budget = ENGINE_STEPS_A_STEP;
-        self.stirred = false;
+        self.needs_advance = false;
         for (id, (group, wiring)) in
-            release.plan.groups.iter().zip(&release.wiring.groups).enumerate()
+            deployment.plan.groups.iter().zip(&deployment.wiring.groups).enumerate()
         {
             let watermark = |stream: &StreamId| match own[stream.index()] {
                 // Until every sender has switched, it isn't known where the newest pattern starts.
                 _ if wiring.newest_incarnation > settled => BEGINNING,
                 own if wiring.in_place && own != NEVER => own,
-                _ => self.board.watermark(*stream),
+                _ => self.watermark_table.watermark(*stream),
             };
             let clock = group.inputs.iter().map(watermark).min().unwrap_or(BEGINNING);
             if clock > BEGINNING
                 && !engine.advance(id, clock.max(engine.clock(id)), &mut budget, output)
             {
-                self.stirred = true;
+                self.needs_advance = true;
                 break;
             }
         }
@@ -283,20 +291,20 @@ impl Task {
     }
 
     fn report(&self, context: &Context) -> Report {
-        let (release, engine) = (&context.release, &self.matcher.engine);
+        let (deployment, engine) = (&context.deployment, &self.matcher.engine);
         let own = self.inputs.watermarks(context);
         let mut activities = vec![Activity::NONE; own.len()];
-        for track in self.inputs.tracks() {
-            activities[track.id.index()].merge(&track.activity());
+        for tracker in self.inputs.trackers() {
+            activities[tracker.id.index()].merge(&tracker.activity());
         }
-        for (id, group) in release.plan.groups.iter().enumerate() {
+        for (id, group) in deployment.plan.groups.iter().enumerate() {
             let due = engine.next_due(id).unwrap_or(NEVER);
             for input in &group.inputs {
                 activities[input.index()].merge(&Activity { due, ..Activity::NONE });
             }
         }
         let of_stream = |id: &StreamId| {
-            let stream = release.stream(*id);
+            let stream = deployment.stream(*id);
             let (partitions, watermark) = match &stream.topic {
                 Some(topic) if !stream.fed_by_patterns => {
                     (self.inputs.opened(topic), own[id.index()])
@@ -306,7 +314,7 @@ impl Task {
             let activity = activities[id.index()];
             StreamReport { stream: stream.name.clone(), partitions, watermark, activity }
         };
-        let mut streams: Vec<_> = release.wiring.read.iter().map(of_stream).collect();
+        let mut streams: Vec<_> = deployment.wiring.read.iter().map(of_stream).collect();
         streams.sort_by(|a, b| a.stream.cmp(&b.stream));
         let topics = self.inputs.growth.iter().filter(|_| self.id == 0);
         let topics = topics.map(|(topic, growth)| (topic.clone(), growth.clone())).collect();
@@ -315,7 +323,7 @@ impl Task {
 
     /// Closes the batch: all that it has done since the last one, ready to be committed.
     pub fn seal(&mut self, context: &Context) -> Sealed {
-        let (topics, version) = (&context.shared.topics, context.release.version);
+        let (topics, version) = (&context.shared.topics, context.deployment.version);
         let report = self.report(context);
         if self.last_report.as_ref() != Some(&report) {
             self.matcher.outbox.report(&report);
@@ -323,7 +331,7 @@ impl Task {
         }
         let shuffle_position = self.inbox.resume_position();
         let mut offsets = vec![(topics.shuffle.clone(), self.id as i32, shuffle_position)];
-        for input in self.inputs.all.iter_mut().filter(|input| !input.tracks.is_empty()) {
+        for input in self.inputs.all.iter_mut().filter(|input| !input.trackers.is_empty()) {
             input.anchored = input.position.is_some();
             offsets.extend(input.position.map(|at| (input.topic.clone(), input.partition, at)));
         }
@@ -337,8 +345,8 @@ impl Task {
             shuffle_position,
             growth: self.inputs.growth.clone(),
             inputs: self.inputs.all.iter().map(|input| input.stored()).collect(),
-            reports: self.board.reports.clone(),
-            clocks: self.matcher.clocks(&context.release),
+            reports: self.watermark_table.reports.clone(),
+            clocks: self.matcher.clocks(&context.deployment),
         };
         self.head_slot.store(&head, &mut self.changes);
         let mut state = Records::default();
@@ -365,12 +373,12 @@ impl Task {
 
 struct Delivery<'a> {
     engine: &'a mut Engine,
-    board: &'a mut Board,
+    watermark_table: &'a mut WatermarkTable,
     starts: &'a mut Starts,
     starts_changed: bool,
     /// The catalog version of the record being read.
     version: u64,
-    release: &'a Release,
+    deployment: &'a Deployment,
 }
 
 impl Receiver for Delivery<'_> {
@@ -381,21 +389,25 @@ impl Receiver for Delivery<'_> {
 
     fn switch(&mut self, sender: u32, mut switch: Switch) {
         // Without transactions, a sender may have told of more than its restored state remembers.
-        let told =
-            self.board.reports.get(sender as usize).into_iter().flat_map(|last| &last.streams);
+        let told = self
+            .watermark_table
+            .reports
+            .get(sender as usize)
+            .into_iter()
+            .flat_map(|last| &last.streams);
         for report in told.filter(|report| report.partitions > 0 && report.watermark != NEVER) {
             let greatest = report.activity.newest.max(report.watermark.saturating_sub(1));
             switch
                 .greatest
                 .extend((greatest != BEGINNING).then(|| (report.stream.clone(), greatest)));
         }
-        self.starts.told(sender, &switch, self.release);
+        self.starts.told(sender, &switch, self.deployment);
         self.starts_changed = true;
     }
 
     fn report(&mut self, sender: u32, report: Report) {
         self.starts_changed |= self.starts.fell_back(sender, self.version);
-        if let Some(last) = self.board.reports.get_mut(sender as usize) {
+        if let Some(last) = self.watermark_table.reports.get_mut(sender as usize) {
             *last = report;
         }
     }

@@ -32,12 +32,12 @@ struct Encoded {
 impl Outputs {
     /// Drains `output`, but for the matches that must wait for the schema registry.
     pub fn write(&mut self, output: &mut Output, context: &mut Context) {
-        let release = context.release.clone();
-        let name_of = |pattern: usize| &release.plan.patterns[pattern].definition.pattern.name;
+        let deployment = context.deployment.clone();
+        let name_of = |pattern: usize| &deployment.plan.patterns[pattern].definition.pattern.name;
         for mismatch in output.mismatches.drain(..) {
             let pattern = name_of(mismatch.pattern).as_str();
             // With thousands of patterns on one field, a line for each would be a flood.
-            let subject = if release.plan.patterns.len() > 100 { "" } else { &mismatch.message };
+            let subject = if deployment.plan.patterns.len() > 100 { "" } else { &mismatch.message };
             if context.throttle.admit("unlike types", subject, context.now).is_some() {
                 tracing::warn!(pattern, "{}", mismatch.message);
             }
@@ -72,8 +72,8 @@ impl Outputs {
             Some(times) => times.push(found.time),
             None => drop(self.match_times.insert(name.clone(), vec![found.time])),
         }
-        let release = context.release.clone();
-        let sinks = &release.wiring.sinks[found.pattern];
+        let deployment = context.deployment.clone();
+        let sinks = &deployment.wiring.sinks[found.pattern];
         if sinks.print {
             write_json(&found.record, &mut self.printed);
             self.printed.push(b'\n');
@@ -84,7 +84,7 @@ impl Outputs {
             [(b"sequela.pattern", Some(name.as_bytes())), (b"sequela.match_id", Some(&id))];
         let beside = key.map_or(0, <[u8]>::len) + headers.iter().map(header_bytes).sum::<usize>();
         for (outlet, value) in sinks.outlets.iter().zip(&encoded.values) {
-            let stream = &release.wiring.outlets[*outlet];
+            let stream = &deployment.wiring.outlets[*outlet];
             let topic = stream.topic.as_deref().unwrap_or_default();
             let room = context.room_in(topic);
             let (reason, why) = match value {
@@ -123,9 +123,9 @@ impl Outputs {
     }
 
     fn write_reset(&mut self, name: &Text, reset: &KeyReset, context: &mut Context) {
-        let release = context.release.clone();
-        let Some(input) = release.plan.patterns[reset.pattern].inputs.first() else { return };
-        context.tally.pattern(name).resets += 1;
+        let deployment = context.deployment.clone();
+        let Some(input) = deployment.plan.patterns[reset.pattern].inputs.first() else { return };
+        context.counters.pattern(name).resets += 1;
         let fields = [
             ("pattern".into(), Value::Str(name.clone())),
             ("key".into(), reset.key.clone()),
@@ -136,7 +136,7 @@ impl Outputs {
         write_json(&Value::Object(fields.into()), &mut value);
         let (limit, time, key) = (reset.limit, Rfc3339(reset.time), write_key(&reset.key));
         let letter = DeadLetter {
-            stream: &release.stream(*input).name,
+            stream: &deployment.stream(*input).name,
             reason: "key_reset",
             message: &format!(
                 "pattern `{name}` passed the limit `{limit}` at {time}, and forgot the key {}",
@@ -155,13 +155,13 @@ impl Outputs {
 impl Encoded {
     /// For all sinks or none, so that a match that waits is never half written.
     fn fill(&mut self, found: &Match, context: &mut Context) -> Result<(), String> {
-        let Context { release, encoders, shared, .. } = context;
+        let Context { deployment, encoders, shared, .. } = context;
         self.bytes.clear();
         self.values.clear();
-        for outlet in &release.wiring.sinks[found.pattern].outlets {
+        for outlet in &deployment.wiring.sinks[found.pattern].outlets {
             let encoder = encoders[*outlet].get_or_insert_with(|| {
-                let stream = &release.wiring.outlets[*outlet];
-                Encoder::new(stream, &release.catalog, shared.schemas.clone())
+                let stream = &deployment.wiring.outlets[*outlet];
+                Encoder::new(stream, &deployment.catalog, shared.schemas.clone())
             });
             let start = self.bytes.len();
             let encoded = encoder.encode(&found.record, &mut self.bytes);

@@ -14,14 +14,14 @@ const LEISURE: Micros = SECOND;
 const LONGEST_GAP: Micros = 4 * SECOND;
 
 #[derive(Default)]
-pub struct Ends {
+pub struct EndOffsets {
     /// The question that is out.
     asking: Option<(u64, Vec<(Text, i32)>)>,
     asked: Pace,
     answered_at: Option<Micros>,
 }
 
-impl Ends {
+impl EndOffsets {
     pub fn ask(
         &mut self,
         tasks: &mut BTreeMap<u32, Task>,
@@ -36,8 +36,10 @@ impl Ends {
         let haste = context.shared.config.commit_interval.clamp(20 * MILLISECOND, LEISURE / 4);
         let wanted = |task: &Task| {
             let caught_up = task.inputs.active().filter(|input| input.is_at_end());
-            let mut tracks = caught_up.flat_map(|input| &input.tracks);
-            tracks.any(|track| track.wants_end(task.board.component(track.component), now))
+            let mut trackers = caught_up.flat_map(|input| &input.trackers);
+            trackers.any(|tracker| {
+                tracker.wants_end(task.watermark_table.component(tracker.component), now)
+            })
         };
         let due = self.asked.has_passed(LEISURE, now)
             || self.asked.has_passed(haste, now) && tasks.values().any(wanted);
@@ -51,8 +53,8 @@ impl Ends {
             let exists = |topic: &Text| context.known_topics.contains_key(topic);
             let inputs = task.inputs.active().filter(|input| exists(&input.topic));
             partitions.extend(inputs.map(|input| (input.topic.clone(), input.partition)));
-            for track in task.inputs.tracks_mut() {
-                track.propose(task.board.component(track.component), now);
+            for tracker in task.inputs.trackers_mut() {
+                tracker.propose(task.watermark_table.component(tracker.component), now);
             }
         }
         self.asking = Some((ask(Question::Offsets(partitions.clone(), Seek::End)), partitions));
@@ -81,12 +83,12 @@ impl Ends {
             for input in &mut task.inputs.all {
                 input.note_end(ends.get(&(input.topic.clone(), input.partition)).copied(), now);
                 let at_end = input.is_at_end();
-                for track in &mut input.tracks {
+                for tracker in &mut input.trackers {
                     if let Some(length) = outage {
-                        track.discount(length, now);
+                        tracker.discount(length, now);
                     }
-                    let around = task.board.component(track.component);
-                    task.stirred |= track.confirm(at_end, around, now) || outage.is_some();
+                    let around = task.watermark_table.component(tracker.component);
+                    task.needs_advance |= tracker.confirm(at_end, around, now) || outage.is_some();
                 }
             }
         }

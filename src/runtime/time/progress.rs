@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Micros, StreamId, Text};
-use crate::runtime::versions::deployment::Release;
+use crate::runtime::versions::deployment::Deployment;
 
 /// Below every time: nothing is known yet.
 pub const BEGINNING: Micros = Micros::MIN;
@@ -98,7 +98,7 @@ impl Report {
 
 /// The last report of each task, as one shuffle partition has delivered them.
 #[derive(Default)]
-pub struct Board {
+pub struct WatermarkTable {
     /// By task.
     pub reports: Vec<Report>,
     /// By stream.
@@ -107,7 +107,7 @@ pub struct Board {
     components: Vec<Activity>,
 }
 
-impl Board {
+impl WatermarkTable {
     pub fn new(mut reports: Vec<Report>, tasks: u32) -> Self {
         reports.resize(tasks as usize, Report::default());
         Self { reports, ..Self::default() }
@@ -137,15 +137,15 @@ impl Board {
         topics.find(|(name, _)| name == topic).map_or(&[], |(_, growth)| growth)
     }
 
-    /// Call it after the reports or the release changed.
-    pub fn conclude(&mut self, release: &Release) {
-        let wiring = &release.wiring;
-        self.watermarks.resize(release.plan.streams.len(), BEGINNING);
+    /// Call it after the reports or the deployment changed.
+    pub fn conclude(&mut self, deployment: &Deployment) {
+        let wiring = &deployment.wiring;
+        self.watermarks.resize(deployment.plan.streams.len(), BEGINNING);
         self.components.clear();
         self.components.resize(wiring.components, Activity::NONE);
         let tasks = self.reports.len() as u32;
         for id in &wiring.read {
-            let (stream, component) = (release.stream(*id), wiring.component[id.index()]);
+            let (stream, component) = (deployment.stream(*id), wiring.component[id.index()]);
             let told: Vec<_> = self.reports.iter().map(|all| all.stream(&stream.name)).collect();
             let partitions = told.iter().flatten().map(|told| told.partitions).max().unwrap_or(0);
             let mut watermark = NEVER;

@@ -1,6 +1,6 @@
 //! The time of one partition of one stream: its watermark, its idleness, and when it pauses.
 //!
-//! A silent partition's watermark moves in two steps. The track *proposes* a target from what the
+//! A silent partition's watermark moves in two steps. The tracker *proposes* a target from what the
 //! other tasks have reported, and *confirms* it only if an end offset fetched after that shows the
 //! partition to be read to its end. So being read later than another never makes an event late.
 
@@ -17,7 +17,7 @@ use crate::runtime::pace::Pace;
 /// While time runs on and nothing waits for it, the watermark is published only this often.
 const HEARTBEAT: Micros = 10 * SECOND;
 
-/// What a track keeps in the changelog.
+/// What a tracker keeps in the changelog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Times {
     /// The greatest time of any event.
@@ -57,7 +57,7 @@ impl Target {
     const NONE: Self = Self { seen: BEGINNING, watermark: BEGINNING, running: false };
 }
 
-pub struct Track {
+pub struct WatermarkTracker {
     pub id: StreamId,
     pub stream: Arc<Stream>,
     pub component: usize,
@@ -80,7 +80,7 @@ pub struct Track {
     bytes_ahead: u64,
 }
 
-impl Track {
+impl WatermarkTracker {
     pub fn new(
         id: StreamId,
         stream: Arc<Stream>,

@@ -1,6 +1,6 @@
-//! The catalog topic: a chain of editions, each of them the whole set.
+//! The catalog topic: a chain of catalog records, each of them the whole set.
 //!
-//! An edition names the version that it was based on, and counts only if that is still current.
+//! A catalog record names the version that it was based on, and counts only if that is still current.
 //! It is compressed JSON, cut into records that each begin with the same head.
 
 use std::collections::BTreeMap;
@@ -17,13 +17,13 @@ use crate::runtime::records::{PIECE_BYTES, Records};
 const FORMAT: u8 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Edition {
+pub struct CatalogRecord {
     pub sources: Arc<Sources>,
     pub files: FileSet,
     pub patterns: BTreeMap<Text, Entry>,
 }
 
-/// Which pattern files an edition holds.
+/// Which pattern files a catalog record holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileSet {
     pub hash: u64,
@@ -68,7 +68,7 @@ pub enum Cause {
     Upstream,
 }
 
-impl Edition {
+impl CatalogRecord {
     /// `id` tells this proposal from all others.
     pub fn encode(&self, topic: &str, id: u64, based_on: u64) -> std::io::Result<Records> {
         let packer = flate2::write::ZlibEncoder::new(Vec::new(), Compression::fast());
@@ -89,17 +89,17 @@ impl Edition {
     }
 }
 
-/// Follows the catalog topic. Only the edition that is current need ever be unpacked.
+/// Follows the catalog topic. Only the catalog record that is current need ever be unpacked.
 #[derive(Default)]
-pub struct Ledger {
-    /// 0 before the first edition.
+pub struct CatalogLog {
+    /// 0 before the first catalog record.
     pub version: u64,
     packed: Vec<u8>,
     /// By proposal, the number of pieces so far and their bytes.
     partial: BTreeMap<u64, (u64, Vec<u8>)>,
 }
 
-impl Ledger {
+impl CatalogLog {
     /// Returns the proposal that this record made count, if it did.
     pub fn apply(&mut self, value: &[u8]) -> Result<Option<u64>, Corrupt> {
         let mut reader = Reader(value);
@@ -108,7 +108,7 @@ impl Ledger {
         }
         let (id, based_on) = (reader.unsigned()?, reader.unsigned()?);
         let (index, count) = (reader.unsigned()?, reader.unsigned()?);
-        // A later base is seen only if the start of the topic is gone. Each edition is whole.
+        // A later base is seen only if the start of the topic is gone. Each catalog record is whole.
         if based_on < self.version {
             return Ok(None);
         }
@@ -126,11 +126,11 @@ impl Ledger {
         Ok(Some(id))
     }
 
-    pub fn edition(&self) -> Result<Edition, Corrupt> {
+    pub fn catalog_record(&self) -> Result<CatalogRecord, Corrupt> {
         let mut json = Vec::new();
         let unpacked = flate2::read::ZlibDecoder::new(&self.packed[..]).read_to_end(&mut json);
-        unpacked.map_err(|_| Corrupt("a catalog edition can't be unpacked"))?;
-        serde_json::from_slice(&json).map_err(|_| Corrupt("a catalog edition can't be read"))
+        unpacked.map_err(|_| Corrupt("a catalog record can't be unpacked"))?;
+        serde_json::from_slice(&json).map_err(|_| Corrupt("a catalog record can't be read"))
     }
 }
 
@@ -138,13 +138,16 @@ impl Ledger {
 mod tests {
     use super::*;
 
-    fn values(edition: &Edition, id: u64, based_on: u64) -> Vec<Vec<u8>> {
-        let records = edition.encode("catalog", id, based_on).unwrap();
+    fn values(catalog_record: &CatalogRecord, id: u64, based_on: u64) -> Vec<Vec<u8>> {
+        let records = catalog_record.encode("catalog", id, based_on).unwrap();
         records.iter().map(|(record, _)| record.value.unwrap().to_vec()).collect()
     }
 
-    fn holding(text: &str) -> Edition {
-        Edition { sources: Sources::of_file("a.yaml", text).into(), ..Edition::default() }
+    fn holding(text: &str) -> CatalogRecord {
+        CatalogRecord {
+            sources: Sources::of_file("a.yaml", text).into(),
+            ..CatalogRecord::default()
+        }
     }
 
     #[test]
@@ -152,8 +155,9 @@ mod tests {
         let stopped = Some(Stopped { cause: Cause::FalseKey, reason: "why".into() });
         let entry = Entry { meaning: 1, wording: 2, incarnation: 3, in_place: Some(4), stopped };
         let files = FileSet { hash: 5, modified: 0, published_at: 6, earlier: vec![7] };
-        let edition = Edition { files, patterns: [("p".into(), entry)].into(), ..holding("x") };
-        let value = &values(&edition, 300, 9)[0];
+        let catalog_record =
+            CatalogRecord { files, patterns: [("p".into(), entry)].into(), ..holding("x") };
+        let value = &values(&catalog_record, 300, 9)[0];
         let (head, packed) = value.split_at(6);
         assert_eq!(head, [1, 172, 2, 9, 0, 1]);
         let json = std::io::read_to_string(flate2::read::ZlibDecoder::new(packed)).unwrap();
@@ -167,22 +171,22 @@ mod tests {
     }
 
     #[test]
-    fn of_two_large_editions_on_one_base_the_first_to_be_whole_counts() {
+    fn of_two_large_records_on_one_base_the_first_to_be_whole_counts() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut large =
             || holding(&(0..800_000).map(|_| random.alphanumeric()).collect::<String>());
         let (loser, winner) = (large(), large());
         let (lost, won) = (values(&loser, 1, 0), values(&winner, 2, 0));
         assert!(lost.len() > 1 && won.iter().all(|value| value.len() < 600 << 10));
-        let mut ledger = Ledger::default();
+        let mut catalog_log = CatalogLog::default();
         let log = lost[..1].iter().chain(&won).chain(&lost[1..]);
-        let counted: Vec<_> = log.filter_map(|value| ledger.apply(value).unwrap()).collect();
-        assert_eq!((counted, ledger.version), (vec![2], 1));
-        assert!(ledger.edition().unwrap() == winner);
+        let counted: Vec<_> = log.filter_map(|value| catalog_log.apply(value).unwrap()).collect();
+        assert_eq!((counted, catalog_log.version), (vec![2], 1));
+        assert!(catalog_log.catalog_record().unwrap() == winner);
     }
 
     #[test]
     fn a_newer_format_is_refused() {
-        assert!(Ledger::default().apply(&[2, 0, 0, 0, 1]).is_err());
+        assert!(CatalogLog::default().apply(&[2, 0, 0, 0, 1]).is_err());
     }
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
 
-use super::catalog_record::{Edition, Stopped};
+use super::catalog_record::{CatalogRecord, Stopped};
 use crate::catalog::{Catalog, Sources, Stream};
 use crate::event::{Column, StreamId, Text};
 use crate::language::Sink;
 use crate::plan::Plan;
-use crate::runtime::source::key_check::Claim;
+use crate::runtime::source::key_check::KeyCheck;
 
-pub struct Release {
+pub struct Deployment {
     pub version: u64,
     pub sources: Arc<Sources>,
     /// Holds the stopped patterns too.
@@ -36,7 +36,7 @@ pub struct Wiring {
     /// From each stream to those that patterns derive from it, upstream first.
     pub feeds: Vec<(StreamId, StreamId)>,
     /// By stream, where a group runs in place on it.
-    pub claims: Vec<Option<Claim>>,
+    pub key_checks: Vec<Option<KeyCheck>>,
     pub groups: Vec<GroupWiring>,
     /// The incarnations of the running patterns, distinct and in order.
     pub incarnations: Vec<u64>,
@@ -58,16 +58,21 @@ pub struct Sinks {
     pub print: bool,
 }
 
-impl Release {
-    pub fn new(version: u64, edition: &Edition, catalog: Arc<Catalog>, plan: Plan) -> Self {
-        let stopped = edition.patterns.iter();
+impl Deployment {
+    pub fn new(
+        version: u64,
+        catalog_record: &CatalogRecord,
+        catalog: Arc<Catalog>,
+        plan: Plan,
+    ) -> Self {
+        let stopped = catalog_record.patterns.iter();
         let stopped =
             stopped.filter_map(|(name, entry)| Some((name.clone(), entry.stopped.clone()?)));
         let mut wiring = Wiring::default();
         wiring.wire_inputs(&catalog, &plan);
-        wiring.wire_groups(edition, &plan);
+        wiring.wire_groups(catalog_record, &plan);
         wiring.wire_sinks(&catalog, &plan);
-        let sources = edition.sources.clone();
+        let sources = catalog_record.sources.clone();
         Self { version, sources, catalog, plan: plan.into(), stopped: stopped.collect(), wiring }
     }
 
@@ -124,14 +129,13 @@ impl Wiring {
         self.components = numbers.len();
     }
 
-    fn wire_groups(&mut self, edition: &Edition, plan: &Plan) {
-        self.claims = vec![None; plan.streams.len()];
+    fn wire_groups(&mut self, catalog_record: &CatalogRecord, plan: &Plan) {
+        self.key_checks = vec![None; plan.streams.len()];
         for (id, group) in plan.groups.iter().enumerate() {
             let members = plan.members(id).iter().map(|member| &plan.patterns[*member]);
-            let partitions = members
-                .clone()
-                .next()
-                .and_then(|first| edition.patterns.get(&first.definition.pattern.name)?.in_place);
+            let partitions = members.clone().next().and_then(|first| {
+                catalog_record.patterns.get(&first.definition.pattern.name)?.in_place
+            });
             let newest_incarnation = members.map(|member| member.incarnation).max().unwrap_or(0);
             self.groups.push(GroupWiring { in_place: partitions.is_some(), newest_incarnation });
             let Some(partitions) = partitions else { continue };
@@ -139,7 +143,7 @@ impl Wiring {
                 let stream = &plan.streams[input.index()];
                 let key = stream.definition.key.clone().map(Column::Field);
                 let slot = key.and_then(|key| stream.projection.slot(&key));
-                self.claims[input.index()] = slot.map(|slot| Claim { slot, partitions });
+                self.key_checks[input.index()] = slot.map(|slot| KeyCheck { slot, partitions });
             }
         }
         self.incarnations = plan.patterns.iter().map(|pattern| pattern.incarnation).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::deployment::Release;
+use super::deployment::Deployment;
 use crate::event::{Micros, Text};
 use crate::plan::PatternPlan;
 use crate::runtime::time::progress::{BEGINNING, NEVER};
@@ -32,10 +32,10 @@ impl Starts {
         Self { versions: vec![0; tasks as usize], ..Self::default() }
     }
 
-    /// A task's switch came through the shuffle. `release` is at least as new.
-    pub fn told(&mut self, sender: u32, switch: &Switch, release: &Release) {
+    /// A task's switch came through the shuffle. `deployment` is at least as new.
+    pub fn told(&mut self, sender: u32, switch: &Switch, deployment: &Deployment) {
         let Some(version) = self.versions.get_mut(sender as usize) else { return };
-        let live = &release.wiring.incarnations;
+        let live = &deployment.wiring.incarnations;
         self.greatest.retain(|incarnation, _| live.binary_search(incarnation).is_ok());
         for incarnation in live.iter().filter(|it| *version < **it && **it <= switch.version) {
             for (stream, time) in &switch.greatest {
@@ -58,14 +58,15 @@ impl Starts {
         self.versions.iter().copied().min().unwrap_or(0)
     }
 
-    pub fn of(&self, pattern: &PatternPlan, release: &Release) -> Micros {
+    pub fn of(&self, pattern: &PatternPlan, deployment: &Deployment) -> Micros {
         if !pattern.ordered {
             return BEGINNING;
         } else if pattern.incarnation > self.settled() {
             return NEVER;
         }
         let Some(greatest) = self.greatest.get(&pattern.incarnation) else { return BEGINNING };
-        let inputs = pattern.inputs.iter().filter_map(|id| greatest.get(&release.stream(*id).name));
+        let inputs =
+            pattern.inputs.iter().filter_map(|id| greatest.get(&deployment.stream(*id).name));
         inputs.copied().max().unwrap_or(BEGINNING)
     }
 }

@@ -99,13 +99,13 @@ impl Commits {
         self.parts.retain(|part| part.owned);
         self.aborts += 1;
         self.pace.mark(context.now);
-        context.tally.commits.aborts += 1;
+        context.counters.commits.aborts += 1;
     }
 
     pub fn committed(&mut self, context: &mut Context) {
-        let (now, tally) = (context.now, &mut context.tally);
+        let (now, counters) = (context.now, &mut context.counters);
         if let Some(sent_at) = self.in_flight.take() {
-            tally.commits.time.observe(now - sent_at);
+            counters.commits.time.observe(now - sent_at);
         }
         self.aborts = 0;
         let positions = self.parts.iter().map(|part| (part.task, part.shuffle_position));
@@ -116,8 +116,8 @@ impl Commits {
                 let latencies = times.iter().map(|time| now.saturating_sub(*time));
                 latencies
                     .clone()
-                    .for_each(|length| tally.commits.detection_latency.observe(length));
-                let pattern = tally.pattern(&name);
+                    .for_each(|length| counters.commits.detection_latency.observe(length));
+                let pattern = counters.pattern(&name);
                 pattern.matches += times.len() as u64;
                 pattern.latency_count += times.len() as u64;
                 pattern.latency_seconds += latencies.map(seconds).sum::<f64>();

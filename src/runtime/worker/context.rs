@@ -1,4 +1,4 @@
-//! What the tasks of one worker share while they run one release.
+//! What the tasks of one worker share while they run one deployment.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,54 +6,54 @@ use std::sync::Arc;
 use crate::event::{Micros, Text};
 use crate::format::{Decoder, Encoder};
 use crate::runtime::log::TopicInfo;
-use crate::runtime::metrics::collector::Tally;
+use crate::runtime::metrics::collector::Counters;
 use crate::runtime::pace::Throttle;
-use crate::runtime::service::Shared;
-use crate::runtime::versions::deployment::Release;
+use crate::runtime::service::SharedState;
+use crate::runtime::versions::deployment::Deployment;
 
 /// Kafka's default limit, for a topic whose own isn't known.
 const USUAL_RECORD_BYTES: usize = 1_000_000;
 
 pub struct Context {
-    pub shared: Arc<Shared>,
-    pub release: Arc<Release>,
+    pub shared: Arc<SharedState>,
+    pub deployment: Arc<Deployment>,
     pub known_topics: Arc<BTreeMap<Text, TopicInfo>>,
     pub now: Micros,
     /// By stream, for those that are read from topics.
     pub decoders: Vec<Option<Decoder>>,
     /// By outlet, made when first used.
     pub encoders: Vec<Option<Encoder>>,
-    pub tally: Tally,
+    pub counters: Counters,
     pub throttle: Throttle,
 }
 
 impl Context {
-    pub fn new(shared: Arc<Shared>, release: Arc<Release>, now: Micros) -> Self {
+    pub fn new(shared: Arc<SharedState>, deployment: Arc<Deployment>, now: Micros) -> Self {
         let mut context = Self {
             shared,
-            release: release.clone(),
+            deployment: deployment.clone(),
             known_topics: Arc::default(),
             now,
             decoders: Vec::new(),
             encoders: Vec::new(),
-            tally: Tally::default(),
+            counters: Counters::default(),
             throttle: Throttle::default(),
         };
-        context.switch(release);
+        context.switch(deployment);
         context
     }
 
-    pub fn switch(&mut self, release: Arc<Release>) {
-        self.decoders = release.plan.streams.iter().map(|_| None).collect();
-        for id in release.wiring.topics.values().flatten() {
-            let stream = &release.plan.streams[id.index()];
+    pub fn switch(&mut self, deployment: Arc<Deployment>) {
+        self.decoders = deployment.plan.streams.iter().map(|_| None).collect();
+        for id in deployment.wiring.topics.values().flatten() {
+            let stream = &deployment.plan.streams[id.index()];
             let schemas = self.shared.schemas.clone();
             self.decoders[id.index()] =
                 Some(Decoder::new(&stream.definition, *id, &stream.projection, schemas));
         }
-        self.encoders = release.wiring.outlets.iter().map(|_| None).collect();
-        self.tally.switch(&release);
-        self.release = release;
+        self.encoders = deployment.wiring.outlets.iter().map(|_| None).collect();
+        self.counters.switch(&deployment);
+        self.deployment = deployment;
     }
 
     /// How many bytes of key, value and headers fit in one record of the topic.

@@ -20,15 +20,15 @@ use self::context::Context;
 use self::restore::Restore;
 use super::log::{Log, LogError, Notice, Outcome, Question};
 use super::pace::Throttle;
-use super::service::{Service, Shared};
+use super::service::{Service, SharedState};
 use super::task::Task;
 use super::{Fault, Next};
 use crate::event::{MILLISECOND, Micros, SECOND};
-use crate::runtime::metrics::collector::Gatherer;
+use crate::runtime::metrics::collector::Collector;
 use crate::runtime::source::partition::Scratch;
 use crate::runtime::task::checkpoint::Stored;
-use crate::runtime::time::end_offsets::Ends;
-use crate::runtime::versions::deployment::Release;
+use crate::runtime::time::end_offsets::EndOffsets;
+use crate::runtime::versions::deployment::Deployment;
 
 /// Gathering stops at about this size, until the batch is handed over.
 const BATCH_BYTES: usize = 16 << 20;
@@ -37,20 +37,20 @@ const LONGEST_WAIT: Micros = 50 * MILLISECOND;
 const ABORTS_WHEN_STOPPING: u32 = 3;
 
 pub struct Worker<L> {
-    shared: Arc<Shared>,
+    shared: Arc<SharedState>,
     index: usize,
     log: L,
-    /// None until there is a release.
+    /// None until there is a deployment.
     context: Option<Context>,
     joined: bool,
     restoring: BTreeMap<u32, Restore>,
     stored: BTreeMap<u32, Stored>,
     running: BTreeMap<u32, Task>,
     commits: Commits,
-    ends: Ends,
+    ends: EndOffsets,
     tickets: u64,
     scratch: Scratch,
-    gatherer: Gatherer,
+    collector: Collector,
     throttle: Throttle,
 }
 
@@ -67,10 +67,10 @@ impl<L: Log> Worker<L> {
             stored: BTreeMap::new(),
             running: BTreeMap::new(),
             commits: Commits::default(),
-            ends: Ends::default(),
+            ends: EndOffsets::default(),
             tickets: 0,
             scratch: Scratch::default(),
-            gatherer: Gatherer::default(),
+            collector: Collector::default(),
             throttle: Throttle::default(),
         }
     }
@@ -104,21 +104,21 @@ impl<L: Log> Worker<L> {
         Ok(Next::Step)
     }
 
-    /// Takes up what the steward has left. Returns whether the service is stopping.
+    /// Takes up what the controller has left. Returns whether the service is stopping.
     fn consult_desk(&mut self, now: Micros) -> bool {
         let desk = self.shared.desk();
-        let (release, known_topics, stopping) =
-            (desk.release.clone(), desk.known_topics.clone(), desk.stopping);
+        let (deployment, known_topics, stopping) =
+            (desk.deployment.clone(), desk.known_topics.clone(), desk.stopping);
         drop(desk);
-        let Some(release) = release else { return stopping };
-        let new = || Context::new(self.shared.clone(), release.clone(), now);
+        let Some(deployment) = deployment else { return stopping };
+        let new = || Context::new(self.shared.clone(), deployment.clone(), now);
         let context = self.context.get_or_insert_with(new);
         context.now = now;
         let old_topics = std::mem::replace(&mut context.known_topics, known_topics);
         let topics_changed = !Arc::ptr_eq(&old_topics, &context.known_topics);
-        if release.version > context.release.version {
-            Self::switch(&mut self.running, release, &mut self.log, context);
-            self.gatherer.hurry();
+        if deployment.version > context.deployment.version {
+            Self::switch(&mut self.running, deployment, &mut self.log, context);
+            self.collector.hurry();
         } else if topics_changed {
             self.running.values_mut().for_each(|task| task.grow(&mut self.log, context));
         }
@@ -127,18 +127,18 @@ impl<L: Log> Worker<L> {
 
     fn switch(
         tasks: &mut BTreeMap<u32, Task>,
-        new: Arc<Release>,
+        new: Arc<Deployment>,
         log: &mut L,
         context: &mut Context,
     ) {
-        let (old, dropped) = (context.release.clone(), context.tally.commits.dropped_matches);
-        tasks.values().for_each(|task| context.tally.bank(task, &old));
+        let (old, dropped) = (context.deployment.clone(), context.counters.commits.dropped_matches);
+        tasks.values().for_each(|task| context.counters.bank(task, &old));
         context.switch(new.clone());
         for task in tasks.values_mut() {
             task.switch(&old, log, context);
-            context.tally.unbank(task, &new);
+            context.counters.unbank(task, &new);
         }
-        let dropped = context.tally.commits.dropped_matches - dropped;
+        let dropped = context.counters.commits.dropped_matches - dropped;
         if dropped > 0 {
             tracing::info!(dropped, "dropped the waiting matches of changed or removed patterns");
         }
@@ -194,9 +194,9 @@ impl<L: Log> Worker<L> {
         }
         if let Some((mut task, context)) = self.running.remove(&id).zip(self.context.as_mut()) {
             task.close(&mut self.log, context);
-            context.tally.bank(&task, &context.release);
+            context.counters.bank(&task, &context.deployment);
         }
-        self.gatherer.hurry();
+        self.collector.hurry();
     }
 
     fn answer(&mut self, ticket: u64, offsets: Option<&[i64]>, now: Micros) {
@@ -266,7 +266,7 @@ impl<L: Log> Worker<L> {
             self.stored.insert(task, stored);
         }
         let Some(context) = &mut self.context else { return Ok(busy) };
-        let version = context.release.version;
+        let version = context.deployment.version;
         // One in a step: loading a large state takes a while.
         let loadable =
             self.stored.extract_if(.., |_, it| it.head.catalog_version <= version).next();
@@ -276,7 +276,7 @@ impl<L: Log> Worker<L> {
             let entries = task.matcher.engine.usage().entries;
             tracing::info!(task = id, worker = self.index, entries, "restored and running");
             self.running.insert(id, task);
-            self.gatherer.hurry();
+            self.collector.hurry();
             busy = true;
         } else if let Some((task, stored)) = self.stored.first_key_value() {
             let needed = stored.head.catalog_version;
@@ -342,7 +342,7 @@ impl<L: Log> Worker<L> {
             let restoring = self.restoring.iter().map(|(task, it)| (*task, it.progress()));
             let restoring =
                 restoring.chain(self.stored.keys().map(|task| (*task, Default::default())));
-            gathered = self.gatherer.gather(self.index, restoring, &self.running, context);
+            gathered = self.collector.gather(self.index, restoring, &self.running, context);
         }
         let mut desk = self.shared.desk();
         let slot = &mut desk.workers[self.index];

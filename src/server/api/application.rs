@@ -25,7 +25,7 @@ pub fn about(api: &Api, _: &Call) -> Answer {
         "version": env!("CARGO_PKG_VERSION"),
         "instance": service.config().instance,
         "ready": service.ready(),
-        "catalog_version": service.release().map(|release| release.version),
+        "catalog_version": service.deployment().map(|deployment| deployment.version),
         "dead_letter_topic": service.config().dead_letter_topic,
         "read_only": api.settings.read_only,
         "demo": api.backend.city.is_some(),

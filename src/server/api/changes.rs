@@ -17,20 +17,21 @@ const TRIES: usize = 10;
 pub fn put(api: &Api, call: &Call) -> Answer {
     let text = Proposal::text_of(call)?;
     for _ in 0..TRIES {
-        let release = api.release()?;
-        let proposal = Proposal::check(api, &release, &text, Some(&call.name));
+        let deployment = api.deployment()?;
+        let proposal = Proposal::check(api, &deployment, &text, Some(&call.name));
         proposal.catalog()?;
         // Based on the very version that it was checked against, or the check would prove nothing.
         let change = Change::Put { name: call.name.clone(), text: text.clone() };
-        match submit(api, change, Some(release.version)) {
+        match submit(api, change, Some(deployment.version)) {
             Err(error)
-                if error.code == Code::Conflict && api.release()?.version != release.version =>
+                if error.code == Code::Conflict
+                    && api.deployment()?.version != deployment.version =>
             {
                 continue;
             }
             outcome => outcome?,
         }
-        let status = if definition(&release, &call.name).is_ok() {
+        let status = if definition(&deployment, &call.name).is_ok() {
             StatusCode::OK
         } else {
             StatusCode::CREATED

@@ -12,7 +12,7 @@ use super::{Answer, Api, Call, bounded, definition, ok, shown};
 use crate::catalog::{Catalog, DefinedIn, Definition};
 use crate::language::Sink;
 use crate::plan::{self, Plan, Rules};
-use crate::runtime::{PatternStatus, Release, Status};
+use crate::runtime::{Deployment, PatternStatus, Status};
 use crate::server::{behind, now};
 
 #[derive(Deserialize)]
@@ -28,16 +28,16 @@ struct Selection {
 pub fn list(api: &Api, call: &Call) -> Answer {
     let Selection { search, offset, limit } = call.query()?;
     let (limit, search) = (bounded("limit", limit, 1000, 10_000)?, search.to_lowercase());
-    let (release, instances) = (api.release()?, api.backend.service.instances());
-    let all = &release.catalog.patterns;
+    let (deployment, instances) = (api.deployment()?, api.backend.service.instances());
+    let all = &deployment.catalog.patterns;
     let mut found: Vec<_> =
         all.iter().filter(|each| each.pattern.name.to_lowercase().contains(&search)).collect();
     found.sort_unstable_by_key(|each| &each.pattern.name);
     let page =
-        found.iter().skip(offset).take(limit).map(|each| describe(each, &release, &instances));
+        found.iter().skip(offset).take(limit).map(|each| describe(each, &deployment, &instances));
 
     let is_input =
-        |name| release.catalog.streams.get(name).is_some_and(|stream| !stream.fed_by_patterns);
+        |name| deployment.catalog.streams.get(name).is_some_and(|stream| !stream.fed_by_patterns);
     let streams =
         instances.iter().flat_map(|status| &status.streams).filter(|(name, _)| is_input(*name));
     let patterns = instances
@@ -49,7 +49,7 @@ pub fn list(api: &Api, call: &Call) -> Answer {
         "total": found.len(),
         "totals": {
             "patterns": all.len(),
-            "running": all.len().saturating_sub(release.stopped.len()),
+            "running": all.len().saturating_sub(deployment.stopped.len()),
             "events_per_second": streams.fold(0.0, |sum, (_, stream)| sum + stream.events_per_second),
             "matches_per_second": patterns.fold(0.0, |sum, pattern| sum + pattern.matches_per_second),
             "state_bytes": tasks.map(|task| task.bytes).sum::<u64>(),
@@ -62,8 +62,8 @@ pub fn one(api: &Api, call: &Call) -> Answer {
 }
 
 pub fn described(api: &Api, name: &str) -> Result<Json, Error> {
-    let release = api.release()?;
-    Ok(describe(definition(&release, name)?, &release, &api.backend.service.instances()))
+    let deployment = api.deployment()?;
+    Ok(describe(definition(&deployment, name)?, &deployment, &api.backend.service.instances()))
 }
 
 fn summed(name: &str, instances: &[Arc<Status>]) -> PatternStatus {
@@ -75,11 +75,13 @@ fn summed(name: &str, instances: &[Arc<Status>]) -> PatternStatus {
     sum
 }
 
-fn describe(definition: &Definition, release: &Release, instances: &[Arc<Status>]) -> Json {
+fn describe(definition: &Definition, deployment: &Deployment, instances: &[Arc<Status>]) -> Json {
     let pattern = &definition.pattern;
     let figures = summed(&pattern.name, instances);
-    let since =
-        release.plan.pattern_id(&pattern.name).map(|id| release.plan.patterns[id].incarnation);
+    let since = deployment
+        .plan
+        .pattern_id(&pattern.name)
+        .map(|id| deployment.plan.patterns[id].incarnation);
     let runs_it = |status: &&Arc<Status>| {
         let mut tasks = status.tasks.iter();
         tasks.any(|task| {
@@ -87,7 +89,7 @@ fn describe(definition: &Definition, release: &Release, instances: &[Arc<Status>
         })
     };
     let runners: Vec<_> = instances.iter().filter(runs_it).map(|status| &status.instance).collect();
-    let stopped = release.stopped.get(&pattern.name);
+    let stopped = deployment.stopped.get(&pattern.name);
     let mut inputs: Vec<_> = pattern.variables.iter().map(|variable| &variable.stream).collect();
     inputs.sort_unstable();
     inputs.dedup();
@@ -107,7 +109,7 @@ fn describe(definition: &Definition, release: &Release, instances: &[Arc<Status>
         "keys": pattern.keys,
         "inputs": inputs,
         "sinks": sink_names.collect::<Vec<_>>(),
-        "topics": sinks.filter_map(|sink| sink_topic(&release.catalog, sink)).collect::<Vec<_>>(),
+        "topics": sinks.filter_map(|sink| sink_topic(&deployment.catalog, sink)).collect::<Vec<_>>(),
         "matches": figures.matches,
         "matches_per_second": figures.matches_per_second,
         "suppressed": figures.suppressed,
@@ -122,12 +124,12 @@ fn describe(definition: &Definition, release: &Release, instances: &[Arc<Status>
 }
 
 pub fn plan(api: &Api, call: &Call) -> Answer {
-    let release = api.release()?;
-    definition(&release, &call.name)?;
+    let deployment = api.deployment()?;
+    definition(&deployment, &call.name)?;
     let observed = summed(&call.name, &api.backend.service.instances()).observed;
-    ok(match release.plan.pattern_id(&call.name) {
-        Some(id) => json!(plan::explain(&release.plan, id, observed.as_ref())),
-        None => plan_alone(&with_upstream(&release.catalog, &call.name), &call.name),
+    ok(match deployment.plan.pattern_id(&call.name) {
+        Some(id) => json!(plan::explain(&deployment.plan, id, observed.as_ref())),
+        None => plan_alone(&with_upstream(&deployment.catalog, &call.name), &call.name),
     })
 }
 

@@ -34,7 +34,7 @@ use tokio::time::timeout;
 
 use super::{Backend, Settings};
 use crate::catalog::Definition;
-use crate::runtime::Release;
+use crate::runtime::Deployment;
 use access::Access;
 use error::{Code, Error};
 
@@ -149,9 +149,10 @@ impl Api {
         work.await.unwrap_or_else(|error| Err(Code::Internal.because(error.to_string())))
     }
 
-    fn release(&self) -> Result<Arc<Release>, Error> {
-        let release = self.backend.service.release();
-        release.ok_or_else(|| Code::Unavailable.because("the catalog is not yet loaded from Kafka"))
+    fn deployment(&self) -> Result<Arc<Deployment>, Error> {
+        let deployment = self.backend.service.deployment();
+        deployment
+            .ok_or_else(|| Code::Unavailable.because("the catalog is not yet loaded from Kafka"))
     }
 }
 
@@ -183,8 +184,8 @@ impl Call {
     }
 }
 
-fn definition<'r>(release: &'r Release, name: &str) -> Result<&'r Arc<Definition>, Error> {
-    let found = release.catalog.patterns.iter().find(|each| each.pattern.name == name);
+fn definition<'r>(deployment: &'r Deployment, name: &str) -> Result<&'r Arc<Definition>, Error> {
+    let found = deployment.catalog.patterns.iter().find(|each| each.pattern.name == name);
     found.ok_or_else(|| Code::NotFound.because(format!("there is no pattern `{name}`")))
 }
 

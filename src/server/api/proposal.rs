@@ -11,7 +11,7 @@ use super::rerun::with_upstream;
 use super::{Answer, Api, Call, definition, figures, ok};
 use crate::catalog::{Catalog, DefinedIn, Problem, Source, Sources};
 use crate::language::{self, Diagnostic, Span};
-use crate::runtime::Release;
+use crate::runtime::Deployment;
 
 /// An error or a warning about a proposed text.
 #[derive(Clone, Debug, Serialize)]
@@ -96,7 +96,7 @@ impl Proposal {
     }
 
     /// `address` is the name that the text must have, if the request gave one.
-    pub fn check(api: &Api, release: &Release, text: &str, address: Option<&str>) -> Self {
+    pub fn check(api: &Api, deployment: &Deployment, text: &str, address: Option<&str>) -> Self {
         let parsed = language::parse(text);
         let name = parsed.pattern.as_ref().map_or("", |pattern| &pattern.name).to_string();
         let (verdict, mut findings) = match &parsed.pattern {
@@ -104,9 +104,9 @@ impl Proposal {
                 Err(Code::InvalidPattern),
                 parsed.diagnostics.into_iter().map(Into::into).collect(),
             ),
-            Some(pattern) => match misnamed(release, pattern, address) {
+            Some(pattern) => match misnamed(deployment, pattern, address) {
                 Some((code, finding)) => (Err(code), vec![finding]),
-                None => fit_in(api, release, &name, text),
+                None => fit_in(api, deployment, &name, text),
             },
         };
         findings.iter_mut().for_each(|finding| finding.locate(text));
@@ -119,7 +119,7 @@ impl Proposal {
 }
 
 fn misnamed(
-    release: &Release,
+    deployment: &Deployment,
     pattern: &language::Pattern,
     address: Option<&str>,
 ) -> Option<(Code, Finding)> {
@@ -128,28 +128,28 @@ fn misnamed(
         let message = format!("the text names `{name}`, but the address names `{address}`");
         return Some((Code::InvalidPattern, Finding::error(span, message, "use one name in both")));
     }
-    definition(release, name).ok().filter(|known| known.defined_in != DefinedIn::Api)?;
+    definition(deployment, name).ok().filter(|known| known.defined_in != DefinedIn::Api)?;
     let message = format!("`{name}` belongs to the pattern files");
     Some((Code::Conflict, Finding::error(span, message, "change it there, or choose another name")))
 }
 
 fn fit_in(
     api: &Api,
-    release: &Release,
+    deployment: &Deployment,
     name: &str,
     text: &str,
 ) -> (Result<Catalog, Code>, Vec<Finding>) {
-    let mut sources = Sources::clone(&release.sources);
+    let mut sources = Sources::clone(&deployment.sources);
     sources.patterns.retain(|source| source.name != name);
     sources.patterns.push(Source::new(name, Arc::from(text)));
-    let checked = release.catalog.rebuild(&sources);
+    let checked = deployment.catalog.rebuild(&sources);
     let relevant =
         checked.problems.into_iter().filter(|problem| problem.is_error || problem.file == name);
     let mut findings: Vec<_> = relevant.map(|problem| Finding::of_problem(problem, name)).collect();
     let Some(catalog) = checked.catalog else { return (Err(Code::InvalidPattern), findings) };
 
     sources.patterns.clear();
-    let files = release.catalog.rebuild(&sources).catalog.unwrap_or_default();
+    let files = deployment.catalog.rebuild(&sources).catalog.unwrap_or_default();
     let reach =
         Reach { settings: &api.settings, config: api.backend.service.config(), files: &files };
     let own = catalog.patterns.iter().filter(|each| each.pattern.name == name);
@@ -160,14 +160,14 @@ fn fit_in(
 }
 
 pub fn validate(api: &Api, call: &Call) -> Answer {
-    let (text, release) = (Proposal::text_of(call)?, api.release()?);
-    let Proposal { name, findings, verdict } = Proposal::check(api, &release, &text, None);
+    let (text, deployment) = (Proposal::text_of(call)?, api.deployment()?);
+    let Proposal { name, findings, verdict } = Proposal::check(api, &deployment, &text, None);
     let plan =
         verdict.ok().map(|catalog| figures::plan_alone(&with_upstream(&catalog, &name), &name));
     ok(json!({
         "valid": plan.is_some(),
         "name": Some(&name).filter(|name| !name.is_empty()),
-        "exists": definition(&release, &name).is_ok(),
+        "exists": definition(&deployment, &name).is_ok(),
         "problems": findings,
         "plan": plan,
     }))

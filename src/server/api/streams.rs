@@ -12,7 +12,7 @@ use crate::catalog::{Format, Stream, TimeSource};
 use crate::event::{Column, Text, Value};
 use crate::format::DecodeError;
 use crate::language::Sink;
-use crate::runtime::{Release, StreamStatus};
+use crate::runtime::{Deployment, StreamStatus};
 use crate::server::seconds;
 
 const SAMPLE_SIZE: usize = 10;
@@ -28,9 +28,9 @@ struct Use {
 }
 
 pub fn list(api: &Api, _: &Call) -> Answer {
-    let (release, instances) = (api.release()?, api.backend.service.instances());
+    let (deployment, instances) = (api.deployment()?, api.backend.service.instances());
     let mut uses: BTreeMap<&Text, Use> = BTreeMap::new();
-    for pattern in release.catalog.patterns.iter().map(|each| &each.pattern) {
+    for pattern in deployment.catalog.patterns.iter().map(|each| &each.pattern) {
         for name in
             pattern.variables.iter().map(|variable| &variable.stream).collect::<BTreeSet<_>>()
         {
@@ -51,20 +51,21 @@ pub fn list(api: &Api, _: &Call) -> Answer {
         }
     }
     let missing: BTreeSet<_> = instances.iter().flat_map(|status| &status.missing_topics).collect();
-    let streams = release.catalog.streams.values().map(|stream| {
+    let streams = deployment.catalog.streams.values().map(|stream| {
         let missing = stream.topic.as_ref().is_some_and(|topic| missing.contains(topic));
-        describe(stream, &release, uses.remove(&stream.name).unwrap_or_default(), missing)
+        describe(stream, &deployment, uses.remove(&stream.name).unwrap_or_default(), missing)
     });
     ok(json!({"streams": streams.collect::<Vec<_>>()}))
 }
 
 fn describe(
     stream: &Stream,
-    release: &Release,
+    deployment: &Deployment,
     Use { readers, writers, lag, figures }: Use,
     missing: bool,
 ) -> Json {
-    let plan = release.plan.stream_id(&stream.name).map(|id| &release.plan.streams[id.index()]);
+    let plan =
+        deployment.plan.stream_id(&stream.name).map(|id| &deployment.plan.streams[id.index()]);
     let mut fields = BTreeMap::new();
     for column in plan.iter().flat_map(|plan| &plan.projection.columns) {
         if let Column::Field(path) = column {
@@ -108,8 +109,8 @@ fn describe(
 }
 
 pub fn sample(api: &Api, call: &Call) -> Answer {
-    let release = api.release()?;
-    let stream = release.catalog.streams.get(call.name.as_str());
+    let deployment = api.deployment()?;
+    let stream = deployment.catalog.streams.get(call.name.as_str());
     let stream = stream
         .ok_or_else(|| Code::NotFound.because(format!("there is no stream `{}`", call.name)))?;
     let topics: Vec<_> = stream.topic.iter().map(Text::as_str).collect();

@@ -44,15 +44,15 @@ struct Subject {
 }
 
 pub fn matches(api: &Api, call: &Call) -> Answer {
-    let release = api.release()?;
-    let mut sinks = definition(&release, &call.name)?.pattern.sinks.iter().map(|(sink, _)| sink);
+    let deployment = api.deployment()?;
+    let mut sinks = definition(&deployment, &call.name)?.pattern.sinks.iter().map(|(sink, _)| sink);
     let Some((sink, topic)) =
-        sinks.find_map(|sink| Some((sink, sink_topic(&release.catalog, sink)?)))
+        sinks.find_map(|sink| Some((sink, sink_topic(&deployment.catalog, sink)?)))
     else {
         return Err(Code::NotFound.because(format!("`{}` writes to no topic", call.name)));
     };
     let stream = match sink {
-        Sink::Stream(name) => release.catalog.streams.get(name).cloned(),
+        Sink::Stream(name) => deployment.catalog.streams.get(name).cloned(),
         _ => None,
     };
     let stream = stream.unwrap_or_else(|| Arc::new(Stream::undeclared(topic)));

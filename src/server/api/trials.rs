@@ -34,7 +34,7 @@ pub fn dry_run(api: &Api, call: &Call) -> Answer {
         records: Option<usize>,
     }
     let (Depth { records }, text) = (call.query()?, Proposal::text_of(call)?);
-    let proposal = Proposal::check(api, &*api.release()?, &text, None);
+    let proposal = Proposal::check(api, &*api.deployment()?, &text, None);
     let (catalog, name) = (with_upstream(proposal.catalog()?, &proposal.name), &proposal.name);
     let excerpt = recent(api, &catalog, records)?;
 
@@ -83,9 +83,9 @@ pub fn events_of_match(api: &Api, call: &Call) -> Answer {
         .map_err(|error| Code::BadRequest.because(format!("`time`: {error}")))?;
     let id = u128::from_str_radix(&call.id, 16)
         .map_err(|_| Code::BadRequest.because("that is not a match's id"))?;
-    let (release, name) = (api.release()?, &call.name);
-    definition(&release, name)?;
-    let catalog = timeline::selecting_events(&with_upstream(&release.catalog, name), name);
+    let (deployment, name) = (api.deployment()?, &call.name);
+    definition(&deployment, name)?;
+    let catalog = timeline::selecting_events(&with_upstream(&deployment.catalog, name), name);
     let slack = lateness(&catalog).saturating_add(STAMP_SLACK);
     let first = time.saturating_sub(timeline::reach(&catalog));
     let times = first.saturating_sub(slack)..time.saturating_add(slack);
@@ -116,9 +116,9 @@ pub fn why(api: &Api, call: &Call) -> Answer {
         key: Option<String>,
         records: Option<usize>,
     }
-    let (Asked { key, records }, release) = (call.query()?, api.release()?);
-    definition(&release, &call.name)?;
-    let catalog = with_upstream(&release.catalog, &call.name);
+    let (Asked { key, records }, deployment) = (call.query()?, api.deployment()?);
+    definition(&deployment, &call.name)?;
+    let catalog = with_upstream(&deployment.catalog, &call.name);
     let excerpt = recent(api, &catalog, records)?;
     let input =
         Input::decode(api, &catalog, &Plan::new(&catalog, Rules::default()), &excerpt, |_, _| {})?;

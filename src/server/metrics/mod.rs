@@ -21,14 +21,20 @@ const OTHERS: &str = "(other)";
 
 pub async fn serve(State(service): State<Service>) -> Response {
     let render = move || {
-        let (status, release) = (service.status(), service.release());
+        let (status, deployment) = (service.status(), service.deployment());
         let mut listing = Listing::default();
-        if let Some(release) = &release {
-            let inputs = release.catalog.streams.values().filter(|stream| !stream.fed_by_patterns);
+        if let Some(deployment) = &deployment {
+            let inputs =
+                deployment.catalog.streams.values().filter(|stream| !stream.fed_by_patterns);
             listing = Listing {
-                patterns: release.catalog.patterns.iter().map(|each| &each.pattern.name).collect(),
+                patterns: deployment
+                    .catalog
+                    .patterns
+                    .iter()
+                    .map(|each| &each.pattern.name)
+                    .collect(),
                 inputs: inputs.map(|stream| &stream.name).collect(),
-                stopped: release.stopped.iter().collect(),
+                stopped: deployment.stopped.iter().collect(),
             };
         }
         describe(&status, listing, service.ready(), now()).render()

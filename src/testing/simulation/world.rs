@@ -9,7 +9,7 @@ use super::client::Client;
 use crate::catalog::Sources;
 use crate::event::{MILLISECOND, Micros, SECOND, Value};
 use crate::format::{NoRegistry, Schemas};
-use crate::runtime::{Change, Config, Fault, Next, Outgoing, Refusal, Service, Steward, Worker};
+use crate::runtime::{Change, Config, Controller, Fault, Next, Outgoing, Refusal, Service, Worker};
 
 pub const TICK: Micros = 50 * MILLISECOND;
 /// 2027-01-15T08:00:00Z
@@ -35,7 +35,7 @@ pub struct World {
 
 pub struct Instance {
     pub service: Service,
-    steward: (Steward<Client>, Client),
+    controller: (Controller<Client>, Client),
     workers: Vec<(Worker<Client>, Client)>,
     frozen_until: Micros,
 }
@@ -76,19 +76,20 @@ impl World {
         service.offer_files(Ok(Sources::of_file("patterns.yaml", yaml)), modified);
         let (admin, file) = (Client::new(&self.broker, false), self.table_file.clone());
         let read_table = Box::new(move |_: &_, _| file.lock().unwrap().clone().map(Some));
-        let instance = Steward::new(service.clone(), admin.clone(), read_table).map(|steward| {
-            let worker = |index| {
-                let client = Client::new(&self.broker, self.exactly_once);
-                (Worker::new(service.clone(), index, client.clone()), client)
-            };
-            let workers = (0..self.config.workers).map(worker).collect();
-            Instance {
-                service: service.clone(),
-                steward: (steward, admin),
-                workers,
-                frozen_until: 0,
-            }
-        });
+        let instance =
+            Controller::new(service.clone(), admin.clone(), read_table).map(|controller| {
+                let worker = |index| {
+                    let client = Client::new(&self.broker, self.exactly_once);
+                    (Worker::new(service.clone(), index, client.clone()), client)
+                };
+                let workers = (0..self.config.workers).map(worker).collect();
+                Instance {
+                    service: service.clone(),
+                    controller: (controller, admin),
+                    workers,
+                    frozen_until: 0,
+                }
+            });
         self.instances.push(instance.map_err(|why| self.faults.push(Fault(why.to_string()))).ok());
         number
     }
@@ -159,8 +160,8 @@ impl Instance {
         broker: &RefCell<Broker>,
         printed: &mut Vec<u8>,
     ) -> Result<Next, Fault> {
-        let (steward, admin) = &mut self.steward;
-        let next = until_it_waits(admin, broker, || steward.step(now))?;
+        let (controller, admin) = &mut self.controller;
+        let next = until_it_waits(admin, broker, || controller.step(now))?;
         let mut running = Vec::new();
         for (mut worker, client) in self.workers.drain(..) {
             client.tick();

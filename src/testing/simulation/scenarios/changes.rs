@@ -104,7 +104,7 @@ fn stopping_a_pattern_stops_its_readers_until_it_is_started() {
     let mut world = running("", &[UNPAID, reader, EACH]);
     world.submit(0, Change::Stop("unpaid".into())).unwrap();
     world.edit(0, &file("", &[&UNPAID.replace("10s", "2s"), reader, EACH]));
-    let stopped = world.service(0).release().unwrap().stopped.clone();
+    let stopped = world.service(0).deployment().unwrap().stopped.clone();
     assert_eq!(
         stopped.values().map(|it| it.cause).collect::<Vec<_>>(),
         [Cause::Upstream, Cause::Request]
@@ -129,7 +129,7 @@ fn past_the_memory_budget_the_largest_pattern_stops_until_it_is_edited() {
     (0..8_000).for_each(|n| world.event("orders", 0, LONG_AGO + n * MILLISECOND, &n.to_string()));
     world.event("payments", 0, LONG_AGO + 9 * SECOND, "a");
     world.run_for(15 * SECOND);
-    assert_eq!(world.service(0).release().unwrap().stopped["hog"].cause, Cause::Memory);
+    assert_eq!(world.service(0).deployment().unwrap().stopped["hog"].cause, Cause::Memory);
     assert_eq!((world.patterns(0), world.ids("paid")), (vec!["paid".into()], vec!["a".into()]));
     world.edit(0, &file("", &[hog, &small, EACH]));
     assert_eq!(world.patterns(0), ["each", "paid"]);

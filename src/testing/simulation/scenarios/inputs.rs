@@ -205,7 +205,7 @@ fn a_false_key_stops_its_patterns_alone_until_it_is_removed() {
     let mut world = running("key: id", &[UNPAID, EACH]);
     world.event("orders", 1 - java_partition(b"a", 2), LONG_AGO, "a");
     world.run_for(SETTLE);
-    let stopped = world.service(0).release().unwrap().stopped["unpaid"].clone();
+    let stopped = world.service(0).deployment().unwrap().stopped["unpaid"].clone();
     assert!(
         stopped.cause == Cause::FalseKey && stopped.reason.contains("`key: id`"),
         "{stopped:?}"

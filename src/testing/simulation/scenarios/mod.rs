@@ -14,7 +14,7 @@ use crate::runtime::{Change, Refusal};
 
 const DEAD_LETTERS: &str = "app-dead-letters";
 const LONG_AGO: Micros = START - DAY;
-/// Long enough for partitions to go idle, and for all that this releases to be committed.
+/// Long enough for partitions to go idle, and for all that this makes due to be committed.
 const SETTLE: Micros = 4 * SECOND;
 
 const UNPAID: &str = "PATTERN unpaid := O SEQ NOT P FROM orders AS O, payments AS P PARTITION BY id \
@@ -91,7 +91,7 @@ impl World {
 
     /// The names of the patterns that the instance runs, sorted.
     fn patterns(&self, instance: usize) -> Vec<String> {
-        let plan = self.service(instance).release().unwrap().plan.clone();
+        let plan = self.service(instance).deployment().unwrap().plan.clone();
         let mut names: Vec<_> = plan.patterns.iter().map(|it| it.name().to_string()).collect();
         names.sort();
         names
