@@ -1,9 +1,10 @@
 //! Events and time in; matches and state changes out. No I/O, clocks, threads or formats.
 //!
 //! An event is filtered and keyed (`intake`), waits in its group's sequencer, and is stored when the
-//! clock passes it (`release`). If it could end a match, the stored events are joined (`search`), and
+//! clock passes it (`advance`). If it could end a match, the stored events are joined (`search`), and
 //! the matches are thinned out (`operators`) and written (`record`).
 
+mod advance;
 mod aggregate;
 mod checkpoint;
 mod context;
@@ -13,7 +14,6 @@ mod operators;
 mod output;
 mod pipeline;
 mod record;
-mod release;
 mod replan;
 mod row;
 mod search;
