@@ -55,7 +55,7 @@ impl GroupState {
         while let Some(time) = self.sequencer.next_time().filter(|time| *time < self.clock) {
             self.store_tick(&group, time, work);
             for (_, key) in self.tick.drain(..).flat_map(|waiting| waiting.hits) {
-                self.keys.release(key);
+                self.keys.drop_hold(key);
             }
         }
         self.expire(self.clock, work);
@@ -83,8 +83,8 @@ impl GroupState {
         let mut steps = 0;
         for waiting in tick.drain(..) {
             steps += 1 + self.wake(group, &waiting, work);
-            waiting.hits.iter().for_each(|(_, key)| self.keys.release(*key));
-            work.spares.release(waiting.row.event);
+            waiting.hits.iter().for_each(|(_, key)| self.keys.drop_hold(*key));
+            work.spares.recycle(waiting.row.event);
         }
         self.tick = tick;
         steps
@@ -102,13 +102,13 @@ impl GroupState {
                 if known(&copy) > known(&waiting) {
                     std::mem::swap(&mut copy, &mut waiting);
                 }
-                copy.hits.iter().for_each(|(_, key)| self.keys.release(*key));
+                copy.hits.iter().for_each(|(_, key)| self.keys.drop_hold(*key));
             }
             let Waiting { row, hits } = &mut waiting;
             hits.retain(|(store, key)| {
                 let entered = self.enter(group, *store, *key, row, work);
                 if !entered {
-                    self.keys.release(*key);
+                    self.keys.drop_hold(*key);
                 }
                 entered
             });
@@ -183,7 +183,7 @@ impl GroupState {
         if rows.len() > work.limits.entries_per_key {
             self.overflow(group, address, row.time, work);
         }
-        index.into_iter().for_each(|index| self.keys.release(index));
+        index.into_iter().for_each(|index| self.keys.drop_hold(index));
         true
     }
 

@@ -67,7 +67,7 @@ impl Journal {
             unwritten.pop_front_if(|(row, kept)| row.time.saturating_add(*kept) < now)
         {
             unwritten.get(8).into_iter().for_each(|(row, _)| prefetch_event(&row.event));
-            spares.release(row.event);
+            spares.recycle(row.event);
         }
     }
 

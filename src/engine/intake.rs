@@ -103,7 +103,7 @@ impl Engine {
                     }
                 };
             }
-            work.spares.release(event);
+            work.spares.recycle(event);
         }
         self.streams[stream].keyless += u64::from(keyless);
     }

@@ -50,7 +50,7 @@ impl Spares {
 
     /// Drops one reference, and keeps the allocation if that was the last.
     #[inline]
-    pub fn release(&mut self, mut event: Rc<Event>) {
+    pub fn recycle(&mut self, mut event: Rc<Event>) {
         if self.0.len() < MOST_SPARES
             && let Some(last) = Rc::get_mut(&mut event)
             && !last.values.spilled()

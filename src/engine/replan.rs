@@ -116,7 +116,7 @@ impl GroupState {
     pub fn put_mark(&mut self, member: u32, key: &Value, mark: Mark) -> u32 {
         let key = self.keys.acquire(key);
         self.marks.update((member, key), mark.expires, &mut self.keys, |known| *known = mark);
-        self.keys.release(key);
+        self.keys.drop_hold(key);
         key
     }
 }

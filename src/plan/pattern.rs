@@ -72,7 +72,7 @@ pub struct Feed {
     pub key: Vec<KeyPart>,
     /// Conditions on the event alone, tested before the shuffle.
     pub filter: Vec<Expr>,
-    /// Conditions on the event with its key and history, tested when it is released.
+    /// Conditions on the event with its key and history, tested when it becomes due.
     pub gate: Vec<Expr>,
     /// A hash join's side: the key's events are kept apart by these values too.
     pub index: Vec<Expr>,

@@ -49,7 +49,7 @@ impl Keys {
     }
 
     #[inline]
-    pub fn release(&mut self, id: KeyId) {
+    pub fn drop_hold(&mut self, id: KeyId) {
         self.holders[id as usize] -= 1;
         if self.holders[id as usize] == 0 {
             self.forget(id);

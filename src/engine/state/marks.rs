@@ -87,7 +87,7 @@ impl Marks {
                 self.due.push(Reverse((mark.get().expires, holder)));
             } else {
                 mark.remove();
-                keys.release(holder.1);
+                keys.drop_hold(holder.1);
                 *self.counts.entry(holder.0).or_insert(1) -= 1;
             }
         }

@@ -202,14 +202,14 @@ impl Stores {
         let (mut entries, mut bytes) = (0, 0);
         while let Some(row) = buffer.pop_if(|row| row.time < time) {
             (entries, bytes) = (entries + 1, bytes + u64::from(row.bytes));
-            spares.release(row.event);
+            spares.recycle(row.event);
         }
         if entries > 0 && buffer.rows.is_empty() {
             bytes += BUFFER_BYTES;
             self.numbers.remove(*address);
             self.free.push(number);
-            keys.release(address.key);
-            keys.release(address.index);
+            keys.drop_hold(address.key);
+            keys.drop_hold(address.index);
         }
         let ledger = &mut self.ledgers[address.store as usize];
         (ledger.entries, ledger.bytes) = (ledger.entries - entries, ledger.bytes - bytes);
