@@ -1,4 +1,4 @@
-//! What all work of an engine needs at hand, and the notes that it takes of unlike types.
+//! What an engine lends to the code that evaluates expressions, and its record of type mismatches.
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
@@ -29,7 +29,7 @@ pub struct Work<'a> {
 }
 
 impl Work<'_> {
-    /// Puts the unlike types that were met since the last call down to `pattern`.
+    /// Counts and reports the type mismatches since the last call as those of `pattern`.
     #[inline]
     pub fn blame(&mut self, pattern: PatternId) {
         let unlike = self.context.unlike;
@@ -45,6 +45,7 @@ impl Work<'_> {
     }
 }
 
+/// The type mismatches, such as text compared with a number, that no pattern is blamed for yet.
 #[derive(Debug, Default)]
 pub struct Unlike {
     count: Cell<u64>,

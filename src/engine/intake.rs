@@ -1,13 +1,12 @@
 //! Takes events in: filters them, runs the patterns that need no order, and finds the tasks and
 //! stores that need the rest.
 
-use std::borrow::Cow;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use crate::event::{Event, Value, canonical, stable_hash};
-use crate::plan::{Group, PatternId, Stage, Taker};
+use crate::event::{Event, canonical};
+use crate::plan::{PatternId, Taker};
 
 use super::Engine;
 use super::context::{Alone, Context, Work};
@@ -15,27 +14,10 @@ use super::output::Output;
 use super::record::emit;
 use super::row::Row;
 use super::search::{Bindings, Found, View};
-use super::state::{GroupState, KeyId, Waiting};
-
-#[derive(Clone, Copy, Debug)]
-pub struct Placement {
-    pub task: u32,
-    pub tasks: u32,
-}
-
-impl Placement {
-    /// Patterns without a key are spread by their group.
-    #[inline]
-    fn owner(self, group: &Group, route: u32, key: &Value) -> u32 {
-        let hash =
-            if group.routes[route as usize].key.is_empty() { group.id } else { stable_hash(key) };
-        (hash % u64::from(self.tasks)) as u32
-    }
-}
 
 impl Engine {
-    /// For each event that this task reads or derives. Runs the patterns that need no order, and
-    /// unless it is `late`, calls `send` once for each task that needs it.
+    /// Takes an event that this task read or derived. Runs the patterns that need no order, and
+    /// unless the event is `late`, calls `send` once for each task that needs it.
     pub fn route(
         &mut self,
         mut event: Event,
@@ -69,14 +51,16 @@ impl Engine {
                 continue;
             };
             let state = &self.groups[group as usize];
-            kept |= state.in_place;
-            let route = state.plan.stores[store as usize].route;
-            if late || state.in_place || last_route.replace((group, route)) == Some((group, route))
+            kept |= state.is_in_place();
+            let route = state.plan().stores[store as usize].route;
+            if late
+                || state.is_in_place()
+                || last_route.replace((group, route)) == Some((group, route))
             {
                 continue;
             }
-            match context.key(&state.plan.routes[route as usize].key, &event) {
-                Some(key) => tasks.push(self.placement.owner(&state.plan, route, &key)),
+            match context.key(&state.plan().routes[route as usize].key, &event) {
+                Some(key) => tasks.push(self.placement.owner(state.plan(), route, &key)),
                 None => keyless = true,
             }
         }
@@ -97,7 +81,7 @@ impl Engine {
                     ),
                     Taker::Store { group, .. } => {
                         let state = &mut self.groups[group as usize];
-                        state.in_place
+                        state.is_in_place()
                             && !late
                             && !state.take_new(&event, takers, self.placement, context)
                     }
@@ -108,14 +92,14 @@ impl Engine {
         self.streams[stream].keyless += u64::from(keyless);
     }
 
-    /// For each event from the shuffle.
+    /// Takes an event from the shuffle into the groups that want it.
     pub fn admit(&mut self, event: Event) {
         let context = Context { plan: &self.plan, tables: &self.tables, unlike: &self.unheard };
         filter(&event, &mut self.takers, context, |_| {});
         let event = self.spares.share(event);
         for takers in self.takers.chunk_by(same_group) {
             if let Taker::Store { group, .. } = takers[0]
-                && !self.groups[group as usize].in_place
+                && !self.groups[group as usize].is_in_place()
             {
                 self.groups[group as usize].take_new(&event, takers, self.placement, context);
             }
@@ -134,14 +118,12 @@ impl Engine {
         self.takers.retain(|taker| {
             matches!(*taker, Taker::Store { group: own, store } if own as usize == group && wanted(store))
         });
-        let state = &mut self.groups[group];
-        if let (Some(waiting), _) = state.prepare(event, &self.takers, self.placement, context) {
-            state.sequencer.push(waiting);
-        }
+        self.groups[group].take_again(event, &self.takers, self.placement, context);
     }
 }
 
-/// Lists who takes the event, by group. `tried` hears whose filter was just evaluated.
+/// Lists the stores and branches whose filters the event passes, sorted by group. `tried` is called
+/// after each filter, with the pattern that is to blame for its type mismatches.
 #[inline]
 fn filter(
     event: &Event,
@@ -168,7 +150,7 @@ fn same_group(a: &Taker, b: &Taker) -> bool {
     matches!((a, b), (Taker::Store { group: a, .. }, Taker::Store { group: b, .. }) if a == b)
 }
 
-/// One branch of a pattern that needs no order. False if the event has no key.
+/// Runs one branch of a pattern that needs no order. False if the event has no key.
 fn report_at_once(
     id: PatternId,
     number: usize,
@@ -199,69 +181,4 @@ fn report_at_once(
     }
     work.blame(id);
     true
-}
-
-impl GroupState {
-    /// False if the event lacks a key that some store asks for.
-    #[inline]
-    fn take_new(
-        &mut self,
-        event: &Rc<Event>,
-        takers: &[Taker],
-        placement: Placement,
-        context: Context,
-    ) -> bool {
-        if event.time < self.clock {
-            return true;
-        }
-        let (waiting, keyed) = self.prepare(event, takers, placement, context);
-        if let Some(waiting) = waiting {
-            self.journal.note(&waiting, &self.plan);
-            self.sequencer.push(waiting);
-        }
-        keyed
-    }
-
-    /// The event with its keys, if any of them is this task's; and whether it had them all.
-    #[inline]
-    fn prepare(
-        &mut self,
-        event: &Rc<Event>,
-        takers: &[Taker],
-        placement: Placement,
-        context: Context,
-    ) -> (Option<Waiting>, bool) {
-        let group = &*self.plan;
-        let (mut hits, mut keyed, mut staged) = (SmallVec::<[(u32, KeyId); 2]>::new(), true, false);
-        let mut known: Option<(u32, Option<KeyId>)> = None;
-        for taker in takers {
-            let Taker::Store { store, .. } = *taker else { continue };
-            let route = group.stores[store as usize].route;
-            staged |= group.stores[store as usize].stage != Stage::Plain;
-            let key = match known {
-                Some((same, key)) if same == route => key.inspect(|key| self.keys.hold(*key)),
-                _ => {
-                    let key = context.key(&group.routes[route as usize].key, event);
-                    keyed &= key.is_some();
-                    let ours = |key: &Cow<Value>| {
-                        self.in_place || placement.owner(group, route, key) == placement.task
-                    };
-                    key.filter(ours).map(|key| self.keys.acquire(&key))
-                }
-            };
-            known = Some((route, key));
-            if let Some(key) = key {
-                hits.push((store, key));
-            }
-        }
-        if staged {
-            hits.sort_by_key(|(store, _)| group.stores[*store as usize].stage);
-        }
-        let input = group
-            .inputs
-            .iter()
-            .position(|input| *input == event.stream)
-            .filter(|_| !hits.is_empty());
-        (input.map(|input| Waiting { row: Row::new(Rc::clone(event), input as u32), hits }), keyed)
-    }
 }

@@ -1,18 +1,23 @@
 //! Events and time in; matches and state changes out. No I/O, clocks, threads or formats.
 //!
-//! An event is filtered and keyed (`intake`), waits in its group's sequencer, and is stored when the
-//! clock passes it (`advance`). If it could end a match, the stored events are joined (`search`), and
-//! the matches are thinned out (`operators`) and written (`record`).
+//! An event is filtered and keyed (`intake`), and waits in its `group` until the clock makes it due
+//! (`advance`). It is then stored, and wakes the patterns that it could complete (`processor`). Their
+//! stored events are joined (`search`), and the matches are thinned out (`operators`) and emitted
+//! (`record`).
 
 mod advance;
 mod aggregate;
 mod checkpoint;
 mod context;
+mod group;
 mod intake;
+mod journal;
 mod memory;
 mod operators;
 mod output;
 mod pipeline;
+mod placement;
+mod processor;
 mod record;
 mod replan;
 mod row;
@@ -28,11 +33,11 @@ use std::sync::Arc;
 use crate::event::{Micros, StreamId};
 use crate::plan::{GroupId, Observed, PatternId, PatternPlan, Plan, Taker};
 
-use checkpoint::Changes;
 use context::{Context, Unlike, Work};
-use intake::Placement;
+use group::GroupState;
+use journal::Changes;
 use memory::Spares;
-use state::GroupState;
+use placement::Placement;
 use tally::Tallies;
 
 pub use output::{Counts, KeyReset, Limits, Match, Output, Turn, Usage};
@@ -49,12 +54,13 @@ pub struct Engine {
     streams: Vec<StreamCounts>,
     tallies: Tallies,
     spares: Spares,
+    /// The type mismatches that are counted and reported.
     unlike: Unlike,
-    /// Takes the unlike types of events that are filtered a second time.
+    /// Absorbs the type mismatches of events that are filtered a second time, so none counts twice.
     unheard: Unlike,
     /// Tombstones for state that no pattern uses any longer.
     retired: Changes,
-    /// Kept for its capacity.
+    /// The result of filtering one event. It is a field only to keep its capacity.
     takers: Vec<Taker>,
 }
 
@@ -74,7 +80,7 @@ impl Engine {
             plan,
             tables,
             limits,
-            placement: Placement { task, tasks: tasks.max(1) },
+            placement: Placement::new(task, tasks),
             spares: Spares::default(),
             unlike: Unlike::default(),
             unheard: Unlike::default(),
@@ -85,18 +91,16 @@ impl Engine {
 
     /// A group in place takes its events in [`Engine::route`], and none from the shuffle.
     pub fn set_in_place(&mut self, group: GroupId, in_place: bool) {
-        self.groups[group].in_place = in_place;
+        self.groups[group].set_in_place(in_place);
     }
 
     /// Events up to a pattern's start are invisible to it, and matches that would reach back there
     /// are withheld. Starts are not stored.
     pub fn set_starts(&mut self, start: &dyn Fn(&PatternPlan) -> Micros) {
-        for group in &mut self.groups {
-            group.starts = group.plan.members.iter().map(|member| start(&member.plan)).collect();
-        }
+        self.groups.iter_mut().for_each(|group| group.set_starts(start));
     }
 
-    /// Releases the events and deadlines below `clock`, spending about `budget` steps. True when it
+    /// Processes the events and deadlines below `clock`, spending about `budget` steps. True when it
     /// got there; otherwise call it again.
     pub fn advance(
         &mut self,
@@ -117,7 +121,7 @@ impl Engine {
     }
 
     pub fn clock(&self, group: GroupId) -> Micros {
-        self.groups[group].clock
+        self.groups[group].clock()
     }
 
     /// The earliest time that gives the group work once its clock has passed it.
@@ -138,7 +142,7 @@ impl Engine {
         }
         let (groups, topics) = &plan.upstream;
         let clocks = groups.iter().map(|&group| self.clock(group));
-        // With its writers stopped it promises nothing, since they may start again.
+        // A stream whose writers are all stopped has no watermark, since they may start again.
         clocks.chain(topics.iter().map(|&topic| local(topic))).min().unwrap_or(Micros::MIN)
     }
 
@@ -166,10 +170,10 @@ impl Engine {
         let fed = match self.plan.placement(pattern) {
             Some((group, member)) => {
                 let group = &self.groups[group];
-                group.plan.members[member]
+                group.plan().members[member]
                     .stores
                     .iter()
-                    .map(|&store| group.stores.fed(store))
+                    .map(|&store| group.state().stores().fed(store))
                     .collect()
             }
             None => branches.iter().map(|branch| branch.searches).collect(),

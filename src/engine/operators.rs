@@ -1,19 +1,21 @@
 //! What happens between a pattern's joins and its output: ranking, `CONSUMING`, `SUPPRESS`,
 //! `RESET`, and the limits on one key.
 
+use std::sync::Arc;
+
 use crate::event::Micros;
 use crate::language::{Window, members};
-use crate::plan::{Cause, Ending, Plan};
+use crate::plan::{Cause, Ending, Group, GroupId, PatternId, Plan};
 
 use super::context::Work;
 use super::output::KeyReset;
 use super::record::{emit, output_key};
 use super::row::Row;
 use super::search::{Anchor, Exceeded, Harvest, Horizon, Search, View, windows};
-use super::state::{Address, GroupState, Holder, Mark};
+use super::state::{Address, Holder, KeyedState, Mark};
 use super::tally::Tally;
 
-/// What may end matches.
+/// The reason for a search: something that may end matches.
 #[derive(Clone, Copy)]
 pub enum Occasion<'a> {
     /// An event, with the variables that could hold it as a match's last.
@@ -38,41 +40,77 @@ struct Spent {
     reported: u64,
 }
 
-/// What the first match in rank leaves behind.
+/// What `CONSUMING` and `SUPPRESS` need to know of the first match in rank.
 struct First {
     last: Row,
     suppressed: bool,
 }
 
-impl GroupState {
+/// A group's patterns, its *members*, as one task runs them. All that they remember of a key is in
+/// the [`KeyedState`] that each call is given.
+#[derive(Debug)]
+pub struct Operators {
+    id: GroupId,
+    plan: Arc<Group>,
+    /// For each member, the time up to which events are invisible to it.
+    starts: Vec<Micros>,
+}
+
+impl Operators {
+    pub fn new(id: GroupId, plan: Arc<Group>) -> Self {
+        Self { id, starts: vec![Micros::MIN; plan.members.len()], plan }
+    }
+
+    /// Follows the group to its place in a new plan.
+    pub fn renumber(&mut self, id: GroupId) {
+        self.id = id;
+    }
+
+    pub fn start(&self, member: usize) -> Micros {
+        self.starts[member]
+    }
+
+    pub fn set_start(&mut self, member: usize, start: Micros) {
+        self.starts[member] = start;
+    }
+
+    #[inline]
+    pub fn pattern(&self, member: u32, whole: &Plan) -> PatternId {
+        whole.members(self.id)[member as usize]
+    }
+
     /// Reports one key's matches of one pattern that the occasion ends. Returns the steps taken.
-    pub fn report(&mut self, holder: Holder, occasion: Occasion, work: &mut Work) -> u64 {
+    pub fn report(
+        &self,
+        state: &mut KeyedState,
+        holder: Holder,
+        occasion: Occasion,
+        work: &mut Work,
+    ) -> u64 {
         let whole = work.context.plan;
-        let id = whole.members(self.id)[holder.0 as usize];
+        let id = self.pattern(holder.0, whole);
         let plan = &*whole.patterns[id];
         let time = occasion.time();
         let mut spent = Spent::default();
         loop {
-            let first = match self.harvest(holder, occasion, &mut spent, work) {
+            let first = match self.harvest(state, holder, occasion, &mut spent, work) {
                 Ok(Some(first)) if plan.wants_first_only() => first,
                 Ok(_) => break,
                 Err(Exceeded(limit)) => {
-                    self.cut(holder, time, limit, work);
+                    self.cut(state, holder, time, limit, work);
                     break;
                 }
             };
             let pattern = &plan.definition.pattern;
             if let Some(quiet) = pattern.suppress.filter(|quiet| *quiet > 0 && !first.suppressed) {
                 let until = time.saturating_add(quiet);
-                self.marks
-                    .update(holder, until, &mut self.keys, |mark| mark.suppressed_until = until);
+                state.update_mark(holder, until, |mark| mark.suppressed_until = until);
             }
             if !pattern.consuming {
                 break;
             }
             let expires = first.last.time.saturating_add(plan.retention);
-            self.marks
-                .update(holder, expires, &mut self.keys, |mark| mark.floor = Some(first.last));
+            state.update_mark(holder, expires, |mark| mark.floor = Some(first.last));
             // An event that ends a match is used up by it, but one deadline can end several.
             if matches!(occasion, Occasion::Event(..)) {
                 break;
@@ -86,18 +124,19 @@ impl GroupState {
     #[inline]
     fn harvest(
         &self,
+        state: &KeyedState,
         holder: Holder,
         occasion: Occasion,
         spent: &mut Spent,
         work: &mut Work,
     ) -> Result<Option<First>, Exceeded> {
         let context = work.context;
-        let id = context.plan.members(self.id)[holder.0 as usize];
+        let id = self.pattern(holder.0, context.plan);
         let member = &self.plan.members[holder.0 as usize];
-        let mark = self.marks.get(holder).unwrap_or(&Mark::NONE);
+        let mark = state.mark(holder).unwrap_or(&Mark::NONE);
         let start = self.starts[holder.0 as usize].max(mark.cut);
         let horizon = Horizon { start, floor: mark.floor.as_ref() };
-        let view = View::of_key(context, member, &self.stores, &self.keys, holder.1);
+        let view = View::of_key(context, member, state, holder.1);
         let first_only = member.plan.wants_first_only();
         let mut harvest =
             Harvest { found: Vec::new(), first_only, steps: spent.steps, limits: work.limits };
@@ -126,34 +165,42 @@ impl GroupState {
     }
 
     /// `RESET ON`. It drops waiting matches too, since their events can no longer be bound.
-    pub fn reset(&mut self, holder: Holder, row: &Row) {
+    pub fn reset(&self, state: &mut KeyedState, holder: Holder, row: &Row) {
         let (member, key) = (&self.plan.members[holder.0 as usize], holder.1);
-        let stored = |&store: &u32| self.stores.get(Address { store, key, index: key }).is_some();
-        if member.stores.iter().any(stored) || self.marks.get(holder).is_some() {
+        let stored =
+            |&store: &u32| state.stores().get(Address { store, key, index: key }).is_some();
+        if member.stores.iter().any(stored) || state.mark(holder).is_some() {
             let expires = row.time.saturating_add(member.plan.retention);
-            self.marks.update(holder, expires, &mut self.keys, |mark| {
+            state.update_mark(holder, expires, |mark| {
                 mark.floor = Some(row.clone());
                 mark.suppressed_until = Micros::MIN;
             });
         }
     }
 
-    /// Makes one pattern forget a key's events up to `time`, and says so.
+    /// Makes one pattern forget a key's events up to `time`, and reports that the key passed `limit`.
     #[cold]
-    pub fn cut(&mut self, holder: Holder, time: Micros, limit: &'static str, work: &mut Work) {
-        if self.marks.get(holder).is_some_and(|mark| mark.cut >= time) {
+    pub fn cut(
+        &self,
+        state: &mut KeyedState,
+        holder: Holder,
+        time: Micros,
+        limit: &'static str,
+        work: &mut Work,
+    ) {
+        if state.mark(holder).is_some_and(|mark| mark.cut >= time) {
             return;
         }
         let plan = &self.plan.members[holder.0 as usize].plan;
-        let pattern = work.context.plan.members(self.id)[holder.0 as usize];
-        let key = match self.keys.get(holder.1) {
+        let pattern = self.pattern(holder.0, work.context.plan);
+        let key = match state.keys().get(holder.1) {
             key if plan.inferred_key => key.clone(),
             key => output_key(&plan.definition.pattern.keys, key),
         };
         work.out.resets.push(KeyReset { pattern, key, time, limit });
         work.tallies.of(pattern, work.context.plan).counts.resets += 1;
         let expires = time.saturating_add(plan.horizon());
-        self.marks.update(holder, expires, &mut self.keys, |mark| mark.cut = time);
+        state.update_mark(holder, expires, |mark| mark.cut = time);
     }
 }
 

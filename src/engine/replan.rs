@@ -1,17 +1,15 @@
 //! Moves an engine to a new plan. A group whose patterns changed is rebuilt from its own events.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
-use ahash::{AHashMap, AHashSet};
+use ahash::AHashMap;
 
-use crate::event::Value;
 use crate::plan::{GroupId, Plan};
 
 use super::Engine;
 use super::context::{Context, Work};
+use super::group::GroupState;
 use super::output::Output;
-use super::state::{GroupState, Mark};
 
 /// When patterns leave a group, its stored records are replaced by what the others need, if that is
 /// at most this many events. Otherwise they are left to expire, since one transaction can't be huge.
@@ -27,12 +25,13 @@ impl Engine {
         (self.unlike, self.unheard) = Default::default();
 
         let mut old: AHashMap<_, _> =
-            self.groups.drain(..).map(|state| (state.plan.id, state)).collect();
+            self.groups.drain(..).map(|state| (state.plan().id, state)).collect();
         let mut dropped = 0;
         for (id, group) in plan.groups.iter().enumerate() {
             match old.remove(&group.id) {
-                Some(state) if Arc::ptr_eq(&state.plan, group) => {
-                    self.groups.push(GroupState { id, ..state })
+                Some(mut state) if Arc::ptr_eq(state.plan(), group) => {
+                    state.renumber(id);
+                    self.groups.push(state);
                 }
                 state => {
                     self.groups.push(GroupState::new(id, Arc::clone(group)));
@@ -40,59 +39,42 @@ impl Engine {
                 }
             }
         }
-        let mut retired: Vec<_> = old.into_values().collect();
-        retired.sort_by_key(|state| state.id);
-        for state in retired {
-            dropped += waiting_deadlines(&state, |_| true);
-            state.journal.erase(state.plan.id, &mut self.retired);
+        for state in old_plan.groups.iter().filter_map(|group| old.remove(&group.id)) {
+            dropped += state.waiting_deadlines(|_| true);
+            state.erase(&mut self.retired);
         }
         dropped
     }
 
-    fn inherit(&mut self, group: GroupId, mut old: GroupState) -> u64 {
+    /// Fills a new group from the one that it replaces. Returns how many deadlines were dropped.
+    fn inherit(&mut self, group: GroupId, old: GroupState) -> u64 {
         let plan = Arc::clone(&self.plan);
-        let heirs: Vec<Option<u32>> = (old.plan.members.iter())
+        let heirs: Vec<Option<u32>> = (old.plan().members.iter())
             .map(|member| {
                 let id = plan.pattern_id(member.plan.name())?;
                 let (own, heir) = plan.placement(id)?;
                 (own == group && plan.patterns[id].continues(&member.plan)).then_some(heir as u32)
             })
             .collect();
-        let state = &mut self.groups[group];
-        let mut inherited = vec![false; state.plan.stores.len()];
-        for (heir, start) in
-            heirs.iter().zip(&old.starts).filter_map(|(heir, start)| Some(((*heir)?, start)))
-        {
-            state.starts[heir as usize] = *start;
-            state.plan.members[heir as usize]
-                .stores
-                .iter()
-                .for_each(|store| inherited[*store as usize] = true);
-        }
-        (state.in_place, state.clock) = (old.in_place, old.clock);
-
-        let unwritten = old.marks.changed.take();
-        let mut changed = AHashSet::new();
-        for (holder @ (member, key), mark) in old.marks.iter() {
-            let Some(heir) = heirs[member as usize] else { continue };
-            let key = state.put_mark(heir, old.keys.get(key), mark.clone());
-            changed.extend(
-                unwritten.as_ref().filter(|all| all.contains(&holder)).map(|_| (heir, key)),
-            );
+        let unwritten_marks = self.groups[group].inherit(&old, &heirs);
+        let new = &plan.groups[group];
+        let mut inherited = vec![false; new.stores.len()];
+        for heir in heirs.iter().flatten() {
+            let stores = new.members[*heir as usize].stores.iter();
+            stores.for_each(|store| inherited[*store as usize] = true);
         }
         for (row, _) in old.rows() {
             self.readmit(group, &row.event, |store| inherited[store as usize]);
         }
         self.catch_up(group);
 
-        let dropped = waiting_deadlines(&old, |member| heirs[member as usize].is_none());
+        let dropped = old.waiting_deadlines(|member| heirs[member as usize].is_none());
         let state = &mut self.groups[group];
         let left = state.usage();
         if heirs.contains(&None) && left.entries + left.waiting <= MOST_REWRITTEN {
-            old.journal.erase(old.plan.id, &mut self.retired);
+            old.erase(&mut self.retired);
         } else {
-            state.journal = old.journal;
-            state.marks.changed = unwritten.map(|_| changed);
+            state.continue_journal(old, unwritten_marks);
         }
         dropped
     }
@@ -109,19 +91,4 @@ impl Engine {
             out,
         });
     }
-}
-
-impl GroupState {
-    /// Replaces a member's mark for a key, and returns the key's number.
-    pub fn put_mark(&mut self, member: u32, key: &Value, mark: Mark) -> u32 {
-        let key = self.keys.acquire(key);
-        self.marks.update((member, key), mark.expires, &mut self.keys, |known| *known = mark);
-        self.keys.drop_hold(key);
-        key
-    }
-}
-
-fn waiting_deadlines(state: &GroupState, of: impl Fn(u32) -> bool) -> u64 {
-    let timers = state.timers.iter().filter(|Reverse((_, (member, _)))| of(*member));
-    timers.collect::<AHashSet<_>>().len() as u64
 }

@@ -16,7 +16,7 @@ pub struct Tally {
     revised: Vec<BranchCounts>,
 }
 
-/// By pattern. Most of 100,000 patterns never search, and have none.
+/// A tally for each pattern, made on first use: in a large set, most patterns never search.
 #[derive(Debug, Default)]
 pub struct Tallies(Vec<Option<Box<Tally>>>);
 

@@ -12,7 +12,7 @@ use crate::language::Comparison;
 
 use super::expr::Expr;
 
-/// Trying so few filters is quicker than hashing.
+/// Up to this many filters are tried one by one, which is quicker than hashing.
 const FEW: usize = 6;
 
 #[derive(Debug, Default)]
@@ -36,7 +36,7 @@ struct Shape {
 #[derive(Debug, Default)]
 struct Bucket {
     values: SmallVec<[Value; 2]>,
-    /// Each with whether the equalities are all that it asks.
+    /// Filters, each with whether the equalities are its only conditions.
     unranged: SmallVec<[(u32, bool); 2]>,
     ranged: SmallVec<[(usize, Vec<Interval>); 1]>,
 }

@@ -49,7 +49,7 @@ pub struct Store {
     pub wakes: Vec<Wake>,
     /// The timers that its events set.
     pub alarms: Vec<Alarm>,
-    /// Members, each with its number for the feed. Never empty.
+    /// The members that read this store, each with its own number for the feed. Never empty.
     pub users: Vec<(u32, u32)>,
 }
 
@@ -62,23 +62,27 @@ pub enum Stage {
     Conditional,
 }
 
+/// A pattern to search, or to reset, when an event enters a store.
 #[derive(Clone, Copy, Debug)]
 pub struct Wake {
     pub member: u32,
-    /// While this store is empty, the pattern can't match: tested without touching the pattern.
+    /// A store from which every such match needs an event. While it is empty the search is skipped,
+    /// without loading the pattern's plan.
     pub guard: Option<u32>,
-    /// Nor can it unless the guard has an event that is no older than this store's previous one.
+    /// Whether the guard's event can't be older than the key's previous event in the waking store.
+    /// The search is then also skipped while the guard's newest event is older than that.
     pub fenced: bool,
     pub cause: Cause,
 }
 
-/// A reset comes after the matches that its event ends.
+/// Why an event wakes a pattern. `Resets` sorts last: a reset follows the matches that its event ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     Ends { branch: u16, variable: u8 },
     Resets,
 }
 
+/// A timer to set for a pattern when an event enters a store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Alarm {
     pub member: u32,
@@ -147,7 +151,7 @@ impl Group {
         (member, &member.plan.needs.feeds[feed as usize])
     }
 
-    /// Tells the member's stores what their events mean to it.
+    /// Adds a member's wakes and alarms to the stores that it reads.
     fn connect(&mut self, member: u32, Member { plan, stores }: &Member) {
         for (number, branch) in (0..).zip(&plan.branches) {
             let store_of = |variable: usize| stores[branch.variables[variable].feed];

@@ -45,9 +45,9 @@ pub struct Plan {
     pub rules: Rules,
     /// By [`StreamId`]. A stream that left the catalog keeps its place, unread.
     pub streams: Vec<StreamPlan>,
-    /// Each stands after those whose matches it reads.
+    /// A pattern stands after the patterns whose matches it reads.
     pub patterns: Vec<Arc<PatternPlan>>,
-    /// Likewise.
+    /// A group stands after the groups whose matches it reads.
     pub groups: Vec<Arc<Group>>,
     stream_ids: AHashMap<Text, StreamId>,
     pattern_ids: AHashMap<Text, PatternId>,

@@ -86,10 +86,10 @@ pub struct Feed {
 /// Hashes of how a feed is spelled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FeedIdentity {
-    /// Stream and key. Stable: group ids are made of it.
+    /// The hash of the stream and the key. It must not change, since group ids are made of it.
     pub route: u64,
     pub filter: u128,
-    /// Gate and index.
+    /// The hash of the gate and the index.
     pub rest: u128,
 }
 
@@ -188,7 +188,8 @@ impl Variable {
         matches!(self.repeat, Repeat::Run { .. })
     }
 
-    /// Whether it matters which events *don't* qualify, so that qualifying differs from testing.
+    /// Whether the variable is *selective*: its qualifiers decide which events it takes or is blocked
+    /// by, so an event that fails one is passed over, while one that fails a test fails the match.
     pub fn is_selective(&self) -> bool {
         self.role != Role::Positive || self.is_collection() || self.is_run()
     }

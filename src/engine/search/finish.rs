@@ -83,7 +83,7 @@ impl<'a> Search<'a, '_> {
         Some((lead, first, last, self.bound.iter().map(|rows| rows.len()).sum()))
     }
 
-    /// The match's time. None if another search is to find it.
+    /// The match's time. None if the match belongs to the search from another anchor.
     #[inline]
     fn time(&self, first: &Row, last: &Row) -> Option<Micros> {
         match self.branch.ending {
@@ -92,7 +92,7 @@ impl<'a> Search<'a, '_> {
             Ending::Deadline { after_first, after_last } => {
                 let from_first = after_first.map(|wait| first.time + wait);
                 let deadline = from_first.max(after_last.map(|wait| last.time + wait));
-                // Where both waits end together, the search from the first event has it.
+                // If both waits end together, the match belongs to the search from its first event.
                 let ours = self.anchor.starting == (from_first == deadline);
                 deadline.filter(|_| ours && deadline == self.anchor.due)
             }

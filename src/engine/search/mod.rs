@@ -44,11 +44,11 @@ type Flow = Result<(), Exceeded>;
 pub struct Horizon<'a> {
     /// Nothing is known up to this time: no event is bound, and no absence is claimed.
     pub start: Micros,
-    /// Events up to this one only block.
+    /// Events up to this one are consumed: they can block a match, but not be bound.
     pub floor: Option<&'a Row>,
 }
 
-/// What all matches of one search have in common.
+/// What all matches of one search have in common: their frame of times, and maybe their last event.
 #[derive(Clone, Copy)]
 pub struct Anchor<'a> {
     /// The frame, inclusive.

@@ -9,7 +9,7 @@ use crate::language::{Repeat, members};
 
 use super::Search;
 
-/// With fewer events to choose, dead ends are cheaper than finding them beforehand.
+/// Below this many events to choose, running into dead ends costs less than ruling them out.
 const WIDE: usize = 4;
 
 impl<'a> Search<'a, '_> {

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use crate::engine::aggregate::{Total, is_unfit};
 use crate::engine::context::Context;
 use crate::engine::row::Row;
-use crate::engine::state::{Address, Buffer, KeyId, Keys, Stores};
+use crate::engine::state::{Address, Buffer, KeyId, KeyedState};
 use crate::event::{Event, Micros, Value};
 use crate::language::{Element, Fold};
 use crate::plan::{Aggregate, Condition, Expr, Member, PatternPlan, Place, Rolling, Scope};
@@ -22,7 +22,7 @@ pub struct View<'a> {
     pub pattern: &'a PatternPlan,
     pub key: &'a Value,
     /// None for a pattern that stores nothing.
-    state: Option<(&'a [u32], &'a Stores, &'a Keys, KeyId)>,
+    state: Option<(&'a [u32], &'a KeyedState, KeyId)>,
 }
 
 impl<'a> View<'a> {
@@ -30,12 +30,16 @@ impl<'a> View<'a> {
     pub fn of_key(
         context: Context<'a>,
         member: &'a Member,
-        stores: &'a Stores,
-        keys: &'a Keys,
+        state: &'a KeyedState,
         key: KeyId,
     ) -> Self {
-        let state = Some((&*member.stores, stores, keys, key));
-        Self { context, pattern: &member.plan, key: keys.get(key), state }
+        let value = state.keys().get(key);
+        Self {
+            context,
+            pattern: &member.plan,
+            key: value,
+            state: Some((&*member.stores, state, key)),
+        }
     }
 
     pub fn stateless(context: Context<'a>, pattern: &'a PatternPlan, key: &'a Value) -> Self {
@@ -45,12 +49,12 @@ impl<'a> View<'a> {
     /// The key's events in a feed: all of them, or those with these index values.
     #[inline]
     pub fn buffer(&self, feed: usize, index: Option<&Value>) -> Option<&'a Buffer> {
-        let (feeds, stores, keys, key) = self.state?;
+        let (feeds, state, key) = self.state?;
         let index = match index {
-            Some(values) => keys.find(values)?,
+            Some(values) => state.keys().find(values)?,
             None => key,
         };
-        stores.get(Address { store: feeds[feed], key, index })
+        state.stores().get(Address { store: feeds[feed], key, index })
     }
 
     pub fn rows_at(&self, feed: usize, time: Micros) -> impl Iterator<Item = &'a Row> {

@@ -21,7 +21,7 @@ const EXACT: f64 = (1u64 << 53) as f64;
 #[derive(Debug, Default)]
 pub struct Buffer {
     pub rows: VecDeque<Row>,
-    /// How many rows have left the front: added to an index, it names a row for good.
+    /// How many rows have left the front. A row's index plus this number never changes.
     expired: usize,
     /// Derived from the rows, so never stored.
     summaries: OnceCell<Box<RefCell<Summaries>>>,
@@ -77,7 +77,7 @@ impl Buffer {
         self.rows.iter().rev().take(4).for_each(|row| prefetch_event(&row.event));
     }
 
-    /// Takes off the range's start the rows for which `unwanted` holds. They must all be there.
+    /// Moves the range's start past the `unwanted` rows, which must all precede the others.
     #[inline]
     pub fn skip(&self, range: &mut Range<usize>, unwanted: impl Fn(&Row) -> bool) {
         if range.start < range.end && unwanted(&self.rows[range.start]) {
@@ -85,7 +85,7 @@ impl Buffer {
         }
     }
 
-    /// Takes off the range's end the rows for which `wanted` fails. They must all be there.
+    /// Moves the range's end back to the `wanted` rows, which must all precede the others.
     #[inline]
     pub fn keep(&self, range: &mut Range<usize>, wanted: impl Fn(&Row) -> bool) {
         if range.start < range.end && !wanted(&self.rows[range.end - 1]) {
@@ -146,7 +146,7 @@ impl Buffer {
                 // Rounding can't carry a large integer across a number below `EXACT`.
                 Some(number) => (number, number),
                 None if value.is_null() => EMPTY,
-                // Another type is tried in earnest, so that it is reported.
+                // A block with a value of another type is never skipped, so the mismatch is reported.
                 None => (f64::NEG_INFINITY, f64::INFINITY),
             };
         }

@@ -11,7 +11,7 @@ pub type KeyId = u32;
 pub struct Keys {
     ids: HashTable<KeyId>,
     keys: Vec<Value>,
-    /// Waiting events, buffers and marks. A key is forgotten with the last of them.
+    /// For each key, how many waiting events, buffers and marks hold it. At zero it is forgotten.
     holders: Vec<u32>,
     free: Vec<KeyId>,
     hasher: RandomState,

@@ -1,5 +1,5 @@
-//! What a pattern remembers of a key apart from its events: how far they are used up, and until
-//! when it keeps quiet.
+//! A *mark* is what one pattern remembers of one key apart from its events: how far they are
+//! consumed, and until when its matches are suppressed.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -15,7 +15,7 @@ use super::keys::{KeyId, Keys};
 
 const MARK_BYTES: u64 = 320;
 
-/// A member of the group, and a key.
+/// Whose mark or timer it is: a pattern, by its number in the group, and a key.
 pub type Holder = (u32, KeyId);
 
 #[derive(Clone, Debug)]
@@ -26,7 +26,8 @@ pub struct Mark {
     pub suppressed_until: Micros,
     /// The key passed a limit: what happened up to this time is unknown.
     pub cut: Micros,
-    /// The last time at which it matters. It never falls, so a stored mark outlives those it replaces.
+    /// The last time at which the mark matters. It never falls, so a mark in the changelog outlives
+    /// the older ones that it replaces.
     pub expires: Micros,
 }
 
@@ -35,14 +36,22 @@ impl Mark {
         Self { floor: None, suppressed_until: Micros::MIN, cut: Micros::MIN, expires: Micros::MIN };
 }
 
+/// The marks that the changelog lacks.
+#[derive(Debug, Default)]
+pub enum Unwritten {
+    /// Changes aren't tracked before the first checkpoint, so they cost nothing where none is taken.
+    #[default]
+    All,
+    Only(AHashSet<Holder>),
+}
+
 #[derive(Debug, Default)]
 pub struct Marks {
     marks: AHashMap<Holder, Mark>,
-    /// One entry a mark, which may be early: it is then put back.
+    /// One entry for each mark. If the mark was extended since, the entry is queued again when due.
     due: BinaryHeap<Reverse<(Micros, Holder)>>,
     counts: AHashMap<u32, u64>,
-    /// Those changed since the last checkpoint. None while all are to be written.
-    pub changed: Option<AHashSet<Holder>>,
+    unwritten: Unwritten,
 }
 
 impl Marks {
@@ -67,7 +76,7 @@ impl Marks {
         });
         change(mark);
         mark.expires = mark.expires.max(expires);
-        if let Some(changed) = &mut self.changed {
+        if let Unwritten::Only(changed) = &mut self.unwritten {
             changed.insert(holder);
         }
     }
@@ -97,7 +106,15 @@ impl Marks {
         self.marks.iter().map(|(holder, mark)| (*holder, mark))
     }
 
-    /// Of one member, or of all.
+    pub fn unwritten(&self) -> &Unwritten {
+        &self.unwritten
+    }
+
+    pub fn replace_unwritten(&mut self, unwritten: Unwritten) -> Unwritten {
+        std::mem::replace(&mut self.unwritten, unwritten)
+    }
+
+    /// The usage of one member's marks, or of all.
     pub fn usage(&self, member: Option<u32>) -> Usage {
         let all = self.marks.len() as u64;
         let entries = member.map_or(all, |member| self.counts.get(&member).copied().unwrap_or(0));

@@ -18,7 +18,7 @@ use super::keys::KeyId;
 #[derive(Debug)]
 pub struct Waiting {
     pub row: Row,
-    /// The stores whose filters it passed, each with its key there, which it holds.
+    /// The stores whose filters the event passed, each with the event's key there. Each is a hold.
     pub hits: SmallVec<[(u32, KeyId); 2]>,
 }
 
@@ -30,7 +30,7 @@ pub struct Sequencer {
     usage: Usage,
 }
 
-/// Never empty. The greatest is the one with the earliest event.
+/// A sorted batch, never empty. Runs compare in reverse, so the heap yields the earliest event.
 #[derive(Debug)]
 struct Run(VecDeque<Waiting>);
 
@@ -52,7 +52,7 @@ impl Sequencer {
         }
     }
 
-    /// The first event, if it is at `time`. None may be earlier.
+    /// Takes the first event, if it is at `time`. No waiting event may be earlier than `time`.
     #[inline]
     pub fn pop_at(&mut self, time: Micros) -> Option<Waiting> {
         if self.earliest_unsorted == Some(time) {
@@ -67,7 +67,7 @@ impl Sequencer {
         Some(waiting)
     }
 
-    /// The first event, if it is the one just taken over again.
+    /// Takes the first event, if it is a duplicate of `taken`.
     #[inline]
     pub fn pop_copy(&mut self, taken: &Row) -> Option<Waiting> {
         self.upcoming(0).filter(|next| next.row.order(taken).is_eq())?;

@@ -31,11 +31,11 @@ struct Ledger {
 #[derive(Debug)]
 struct Queue {
     retention: Micros,
-    /// When, and in which buffer.
+    /// For each row, its expiry and the number of its buffer.
     entries: VecDeque<(Micros, u32)>,
 }
 
-/// One cache line.
+/// A buffer with its address, aligned to fill one cache line.
 #[derive(Debug)]
 #[repr(align(64))]
 struct Slot(Address, Buffer);
@@ -46,7 +46,7 @@ pub struct Stores {
     buffers: Vec<Slot>,
     free: Vec<u32>,
     ledgers: Vec<Ledger>,
-    /// Apart from the ledgers, so that the flags of 100,000 stores stay in the cache.
+    /// Whether each store has rows. Kept out of the ledgers, so that 100,000 flags fit the cache.
     occupied: Vec<bool>,
     total: Usage,
     queues: Vec<Queue>,

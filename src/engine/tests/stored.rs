@@ -73,7 +73,7 @@ fn traffic_follows_what_changed_and_all_is_tombstoned_in_the_end() {
         (rig.log.len(), rig.engine.usage(), rig.engine.next_due(0)),
         (0, Default::default(), None)
     );
-    assert!(rig.engine.groups[0].keys.is_empty());
+    assert!(rig.engine.groups[0].state().keys().is_empty());
 }
 
 #[test]

@@ -72,7 +72,8 @@ pub fn rewrite(plan: &mut PatternPlan, rules: Rules, unscoped: bool, printer: Pr
     }
 }
 
-/// What a searched variable's events must meet to qualify, those that a match binds must meet too.
+/// A searched variable's qualifiers are also tests of the match, since only events that qualify
+/// are bound.
 fn test_qualifiers(branch: &mut Branch) {
     for variable in crate::language::members(branch.searched) {
         branch.tests.extend_from_slice(&branch.variables[variable].qualifiers);

@@ -6,7 +6,7 @@ use crate::plan::pattern::{Branch, Condition, Feed};
 
 pub fn apply(branch: &mut Branch, feeds: &mut [Feed]) {
     for (index, variable) in branch.variables.iter_mut().enumerate() {
-        // To a selective variable, an event that fails a test is not an event that isn't there.
+        // A selective variable must still see the events that fail a test: one may be its next.
         let conditions =
             if variable.is_selective() { &mut variable.qualifiers } else { &mut branch.tests };
         let feed = &mut feeds[variable.feed];

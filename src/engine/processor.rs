@@ -1,0 +1,257 @@
+//! What one due event or timer does to a group's state. `advance` decides when each is due.
+//!
+//! An event is processed in two steps: it is *stored* in the stores whose filters it passed, which
+//! may set timers, and later it *wakes* the patterns that it could complete or reset.
+
+use std::cell::LazyCell;
+use std::sync::Arc;
+
+use crate::event::{Micros, Value};
+use crate::plan::{Cause, Due, Group, GroupId, Stage, Wake};
+
+use super::context::{Context, Work};
+use super::memory::{prefetch, prefetch_event};
+use super::operators::{Occasion, Operators};
+use super::row::Row;
+use super::search::{Bindings, View, index_value, windows};
+use super::state::{Address, Holder, KeyId, KeyedState, Mark, Sequencer, Timers, Waiting};
+
+const WAKES_A_LINE: usize = 64 / size_of::<Wake>();
+
+/// Events must be stored in processing order. No call leaves work half done for the next.
+#[derive(Debug)]
+pub struct Processor {
+    state: KeyedState,
+    operators: Operators,
+    /// Empty between calls, and kept for its capacity.
+    wakes: Vec<(Holder, Cause)>,
+}
+
+impl Processor {
+    pub fn new(id: GroupId, plan: Arc<Group>) -> Self {
+        Self {
+            state: KeyedState::new(&plan),
+            operators: Operators::new(id, plan),
+            wakes: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn state(&self) -> &KeyedState {
+        &self.state
+    }
+
+    #[inline]
+    pub fn state_mut(&mut self) -> &mut KeyedState {
+        &mut self.state
+    }
+
+    pub fn operators(&self) -> &Operators {
+        &self.operators
+    }
+
+    pub fn operators_mut(&mut self) -> &mut Operators {
+        &mut self.operators
+    }
+
+    /// Stores an event, and takes the stores that turn it away off its hits. Timers below `clock`
+    /// have fired before, and are not set again.
+    #[inline]
+    pub fn store(
+        &mut self,
+        group: &Group,
+        waiting: &mut Waiting,
+        timers: &mut Timers,
+        clock: Micros,
+        work: &mut Work,
+    ) {
+        let Waiting { row, hits } = waiting;
+        hits.retain(|&mut (store, key)| {
+            let entered = self.enter(group, (store, key), row, timers, clock, work);
+            if !entered {
+                self.state.drop_hold(key);
+            }
+            entered
+        });
+    }
+
+    /// Ends an event's wait: drops its holds on its keys.
+    #[inline]
+    pub fn finish(&mut self, waiting: Waiting, work: &mut Work) {
+        waiting.hits.iter().for_each(|(_, key)| self.state.drop_hold(*key));
+        work.spares.recycle(waiting.row.event);
+    }
+
+    /// Searches for the matches that a timer ends. Returns the steps taken.
+    pub fn fire(&mut self, due: Micros, holder: Holder, work: &mut Work) -> u64 {
+        self.operators.report(&mut self.state, holder, Occasion::Clock(due), work)
+    }
+
+    /// Starts to load what the next events will touch. A row is reached through its buffer, so
+    /// buffers are fetched six events ahead, and rows three.
+    #[inline]
+    pub fn prefetch_upcoming(&self, group: &Group, sequencer: &Sequencer) {
+        let key_of = |upcoming: &Waiting| upcoming.hits.first().map(|(_, key)| *key);
+        if let Some(upcoming) = sequencer.upcoming(6) {
+            prefetch_event(&upcoming.row.event);
+            for &(store, key) in upcoming.hits.iter().take(2) {
+                prefetch(&group.stores[store as usize]);
+                self.state.stores().prefetch(Address { store, key, index: key });
+            }
+            let buffers =
+                key_of(upcoming).into_iter().flat_map(|key| self.state.stores().of_key(key));
+            buffers.for_each(|buffer| prefetch(&buffer.rows));
+        }
+        if let Some(upcoming) = sequencer.upcoming(3) {
+            let buffers =
+                key_of(upcoming).into_iter().flat_map(|key| self.state.stores().of_key(key));
+            buffers.filter_map(|buffer| buffer.rows.back()).for_each(prefetch);
+            for &(store, _) in upcoming.hits.iter().take(2) {
+                let wakes = group.stores[store as usize].wakes.iter();
+                wakes.step_by(WAKES_A_LINE).take(12).for_each(prefetch);
+            }
+        }
+    }
+
+    /// False if the store's gate or index turns the event away.
+    #[inline]
+    fn enter(
+        &mut self,
+        group: &Group,
+        (number, key): (u32, KeyId),
+        row: &Row,
+        timers: &mut Timers,
+        clock: Micros,
+        work: &mut Work,
+    ) -> bool {
+        let store = &group.stores[number as usize];
+        let mut index = None;
+        if store.stage != Stage::Plain {
+            let admitted = self.pass_gate(group, number, key, row, work.context);
+            work.blame(self.operators.pattern(store.users[0].0, work.context.plan));
+            let Some(values) = admitted else { return false };
+            index = values.map(|values| self.state.acquire(&values));
+        }
+        self.state.count_fed(number);
+        if store.retention.is_none() {
+            return true;
+        }
+        let address = Address { store: number, key, index: index.unwrap_or(key) };
+        let rows = &self.state.push(address, row.clone()).rows;
+        for alarm in &store.alarms {
+            let mut set = |due: Micros| {
+                if due >= clock {
+                    timers.set(due, (alarm.member, key));
+                }
+            };
+            match alarm.due {
+                Due::After(wait) => set(row.time.saturating_add(wait)),
+                Due::WindowClose { size, slide } => {
+                    // Windows that also hold the buffer's previous event already have timers.
+                    let previous = rows.iter().nth_back(1).map_or(Micros::MIN, |row| row.time);
+                    let fresh =
+                        windows(row.time, size, slide).take_while(|start| *start > previous);
+                    fresh.for_each(|start| set(start + size - 1));
+                }
+            }
+        }
+        if rows.len() > work.limits.entries_per_key {
+            self.overflow(group, address, row.time, clock, work);
+        }
+        index.into_iter().for_each(|index| self.state.drop_hold(index));
+        true
+    }
+
+    /// None if the event is turned away. Otherwise its index values, if the store has an index.
+    fn pass_gate(
+        &self,
+        group: &Group,
+        store: u32,
+        key: KeyId,
+        row: &Row,
+        context: Context,
+    ) -> Option<Option<Value>> {
+        let (member, feed) = group.feed(store as usize);
+        let view = View::of_key(context, member, &self.state, key);
+        let scope = Bindings::of_row(&view, row);
+        if !feed.gate.iter().all(|condition| condition.holds(&scope)) {
+            return None;
+        }
+        if feed.index.is_empty() { Some(None) } else { index_value(&feed.index, &scope).map(Some) }
+    }
+
+    /// Handles a buffer that is over its limit. If expiry leaves it so, its key is reset for every
+    /// pattern that reads the store, unless the event is below `clock` and so was judged before.
+    #[cold]
+    fn overflow(
+        &mut self,
+        group: &Group,
+        address: Address,
+        time: Micros,
+        clock: Micros,
+        work: &mut Work,
+    ) {
+        self.state.expire(time, work.spares);
+        let users = &group.stores[address.store as usize].users;
+        let holders = || users.iter().map(|(member, _)| (*member, address.key));
+        // A restore brings back events that an earlier reset had dropped.
+        let cut = holders().map(|holder| self.state.mark(holder).unwrap_or(&Mark::NONE).cut).min();
+        self.state.trim(address, cut.unwrap_or(Micros::MIN).saturating_add(1));
+        let full = |rows: usize| rows > work.limits.entries_per_key;
+        if time >= clock
+            && self.state.stores().get(address).is_some_and(|left| full(left.rows.len()))
+        {
+            holders().for_each(|holder| {
+                self.operators.cut(&mut self.state, holder, time, "entries_per_key", work)
+            });
+            self.state.trim(address, time + 1);
+        }
+    }
+
+    /// Searches each pattern that the event could complete, and applies its resets. Returns the
+    /// steps taken.
+    #[inline]
+    pub fn wake(&mut self, group: &Group, waiting: &Waiting, work: &mut Work) -> u64 {
+        let stores = self.state.stores();
+        for &(store, key) in &waiting.hits {
+            let previous = LazyCell::new(|| {
+                let mut rows = stores.get(Address { store, key, index: key })?.rows.iter().rev();
+                rows.nth(1).map(|row| row.time).filter(|time| *time < waiting.row.time)
+            });
+            for wake in &group.stores[store as usize].wakes {
+                let open = |guard: u32| {
+                    stores.is_occupied(guard)
+                        && !(wake.fenced
+                            && previous.is_some_and(|time| stores.newest(guard) < time))
+                };
+                if wake.guard.is_none_or(open) {
+                    self.wakes.push(((wake.member, key), wake.cause));
+                }
+            }
+        }
+        if self.wakes.is_empty() {
+            return 0;
+        }
+        let mut wakes = std::mem::take(&mut self.wakes);
+        wakes.sort_unstable();
+        let mut steps = 0;
+        for causes in wakes.chunk_by(|a, b| a.0 == b.0) {
+            let (holder, last) = causes[causes.len() - 1];
+            let ends = &causes[..causes.len() - usize::from(last == Cause::Resets)];
+            if !ends.is_empty() {
+                steps += self.operators.report(
+                    &mut self.state,
+                    holder,
+                    Occasion::Event(&waiting.row, ends),
+                    work,
+                );
+            }
+            if last == Cause::Resets {
+                self.operators.reset(&mut self.state, holder, &waiting.row);
+            }
+        }
+        wakes.clear();
+        self.wakes = wakes;
+        steps
+    }
+}
