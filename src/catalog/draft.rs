@@ -8,7 +8,8 @@ use super::locate::{Locator, check_comments};
 use super::model::{Catalog, DefinedIn, Definition};
 use super::report::{Place, Report};
 use super::yaml::{Kind, Node};
-use crate::language::{self, Pattern, Span};
+use crate::event::Text;
+use crate::language::{self, Pattern, Sink, Span};
 
 pub struct Draft {
     /// Its `meaning` is not settled. It may be shared with the previous catalog.
@@ -31,6 +32,19 @@ impl Draft {
         let definition = Arc::make_mut(&mut self.definition);
         definition.verbatim = false;
         &mut definition.pattern
+    }
+
+    /// The stream of each variable, with where it is named.
+    pub fn reads(&self) -> impl Iterator<Item = (&Text, Span)> {
+        self.pattern().variables.iter().map(|variable| (&variable.stream, variable.stream_span))
+    }
+
+    /// The streams after `INTO`, with where they are named.
+    pub fn writes(&self) -> impl Iterator<Item = (&Text, Span)> {
+        self.pattern().sinks.iter().filter_map(|(sink, span)| match sink {
+            Sink::Stream(name) => Some((name, *span)),
+            _ => None,
+        })
     }
 
     pub fn place(&self, span: Span, report: &Report) -> Place {

@@ -11,11 +11,9 @@ use super::report::{Place, Report};
 use super::sources::{Source, Sources};
 use super::streams::{self, Declared};
 use super::tables;
+use super::top_level::{check_top_level, is_settings};
 use super::yaml::{self, Kind, Node, Style};
 use crate::event::Text;
-
-pub const FILE_KEYS: &[&str] =
-    &["streams", "tables", "patterns", "flow", "flow_name", "composites", "import", "tests"];
 
 /// What the files of a set hold.
 #[derive(Default)]
@@ -110,30 +108,6 @@ impl Contents {
         }
         self.drafts.push(draft);
     }
-}
-
-pub fn check_top_level(document: &Node, report: &mut Report) {
-    if is_settings(document) {
-        report
-            .error(document.place, "these are the service's settings, not a pattern file")
-            .help("pass them with --config");
-    } else if !document.is_map() && !document.is_null() {
-        report
-            .error(
-                document.place,
-                "a pattern file is a YAML map, with keys such as `streams` and `patterns`",
-            )
-            .help("list the patterns under `patterns:`, each after `- |`");
-    } else {
-        report.known_keys(document, "a pattern file", FILE_KEYS);
-    }
-}
-
-fn is_settings(document: &Node) -> bool {
-    // Both kinds have `patterns`: a path in the settings, and a list in a pattern file.
-    let has_contents = |key: &&str| document.get(key).is_some_and(|v| v.is_list() || v.is_map());
-    (document.get("application_id").is_some() || document.get("kafka").is_some())
-        && !FILE_KEYS.iter().any(has_contents)
 }
 
 /// Several files may declare one name, if they agree.

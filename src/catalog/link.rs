@@ -145,10 +145,10 @@ impl<'a> Set<'a> {
         let (declared, internal) = (&contents.streams, &contents.internal_streams);
         let (mut first_reader, mut first_writer) = (BTreeMap::new(), BTreeMap::new());
         for draft in drafts {
-            for (name, span) in reads(draft) {
+            for (name, span) in draft.reads() {
                 first_reader.entry(name).or_insert((draft, span));
             }
-            for (name, span) in writes(draft) {
+            for (name, span) in draft.writes() {
                 first_writer.entry(name).or_insert((draft, span));
             }
         }
@@ -180,7 +180,7 @@ impl<'a> Set<'a> {
     fn check_internal_streams(&self, report: &mut Report) {
         let outsiders = self.drafts.iter().filter(|d| d.definition.defined_in != DefinedIn::Flow);
         for draft in outsiders {
-            for (name, span) in reads(draft).chain(writes(draft)) {
+            for (name, span) in draft.reads().chain(draft.writes()) {
                 if self.internal.contains(name) {
                     report
                         .error(
@@ -201,7 +201,7 @@ impl<'a> Set<'a> {
             let stream = &self.streams[name];
             written_topics.extend(stream.topic.as_ref().map(|topic| (topic, (name, writer, span))));
             let is_input = stream.time != TimeSource::Record || stream.unnest.is_some();
-            let reads_itself = reads(writer).any(|(read, _)| read == name);
+            let reads_itself = writer.reads().any(|(read, _)| read == name);
             if is_input && self.first_reader.contains_key(name) && !reads_itself {
                 let message =
                     format!("`{name}` is declared as an input, but this pattern writes it");
@@ -244,7 +244,7 @@ impl<'a> Set<'a> {
         let mut named_by: AHashMap<&Text, Mention> = AHashMap::new();
         for draft in self.drafts {
             let Some((field, span)) = &draft.pattern().time_field else { continue };
-            for (name, _) in reads(draft) {
+            for (name, _) in draft.reads() {
                 let Some(stream) = self.streams.get_mut(name) else { continue };
                 let declared = self.declared.get(name);
                 let actual = match &stream.time {
@@ -305,17 +305,6 @@ impl<'a> Set<'a> {
             }
         }
     }
-}
-
-pub fn reads(draft: &Draft) -> impl Iterator<Item = (&Text, Span)> {
-    draft.pattern().variables.iter().map(|variable| (&variable.stream, variable.stream_span))
-}
-
-pub fn writes(draft: &Draft) -> impl Iterator<Item = (&Text, Span)> {
-    draft.pattern().sinks.iter().filter_map(|(sink, span)| match sink {
-        Sink::Stream(name) => Some((name, *span)),
-        _ => None,
-    })
 }
 
 fn check_tables(draft: &Draft, contents: &Contents, report: &mut Report) {

@@ -17,6 +17,7 @@ mod streams;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod top_level;
 mod yaml;
 
 pub use flow::diagram;

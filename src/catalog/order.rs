@@ -6,20 +6,19 @@ use std::collections::BinaryHeap;
 use ahash::AHashMap;
 
 use super::draft::Draft;
-use super::link::{reads, writes};
 use super::report::Report;
 use crate::event::Text;
 
 /// Keeps the written order as far as it can. Patterns in or below a cycle come last.
 pub fn upstream_first(drafts: Vec<Draft>, report: &mut Report) -> Vec<Draft> {
     let mut writers_left: AHashMap<&Text, usize> = AHashMap::new();
-    for (name, _) in drafts.iter().flat_map(writes) {
+    for (name, _) in drafts.iter().flat_map(Draft::writes) {
         *writers_left.entry(name).or_default() += 1;
     }
     let mut readers: AHashMap<&Text, Vec<usize>> = AHashMap::new();
     let mut inputs_left = vec![0; drafts.len()];
     for (index, draft) in drafts.iter().enumerate() {
-        for (name, _) in reads(draft).filter(|(name, _)| writers_left.contains_key(name)) {
+        for (name, _) in draft.reads().filter(|(name, _)| writers_left.contains_key(name)) {
             readers.entry(name).or_default().push(index);
             inputs_left[index] += 1;
         }
@@ -31,7 +30,7 @@ pub fn upstream_first(drafts: Vec<Draft>, report: &mut Report) -> Vec<Draft> {
     while let Some(Reverse(index)) = ready.pop() {
         ranks[index] = placed;
         placed += 1;
-        for (name, _) in writes(&drafts[index]) {
+        for (name, _) in drafts[index].writes() {
             if *writers_left.entry(name).and_modify(|left| *left -= 1).or_default() > 0 {
                 continue;
             }
@@ -53,13 +52,13 @@ fn report_cycles(stuck: &[&Draft], report: &mut Report) {
     const MAX_SHOWN: usize = 10;
     let mut writer = AHashMap::new();
     for (index, draft) in stuck.iter().enumerate() {
-        writer.extend(writes(draft).map(|(name, _)| (name, index)));
+        writer.extend(draft.writes().map(|(name, _)| (name, index)));
     }
     let mut visited = vec![false; stuck.len()];
     for start in 0..stuck.len() {
         let (mut walk, mut index) = (Vec::new(), start);
         while !std::mem::replace(&mut visited[index], true) {
-            let input = reads(stuck[index]).find(|(name, _)| writer.contains_key(name));
+            let input = stuck[index].reads().find(|(name, _)| writer.contains_key(name));
             let Some((stream, span)) = input else { return };
             walk.push((index, stream, span));
             index = writer[stream];

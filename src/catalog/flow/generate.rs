@@ -9,7 +9,6 @@ use std::rc::Rc;
 use super::parameters::Arguments;
 use super::syntax::Shape;
 use crate::catalog::draft::Draft;
-use crate::catalog::link::reads;
 use crate::catalog::locate::Locator;
 use crate::catalog::model::DefinedIn;
 use crate::catalog::report::{Place, Report};
@@ -264,7 +263,7 @@ impl Generator {
     /// The patterns, and the internal streams that some pattern reads. The others are dropped.
     pub fn finish(mut self) -> (Vec<Draft>, BTreeSet<Text>) {
         let read: HashSet<Text> =
-            self.drafts.iter().flat_map(reads).map(|(name, _)| name.clone()).collect();
+            self.drafts.iter().flat_map(Draft::reads).map(|(name, _)| name.clone()).collect();
         let is_needless = |name: &Text| self.writers.contains_key(name) && !read.contains(name);
         for draft in &mut self.drafts {
             let sinks = &mut draft.pattern_mut().sinks;

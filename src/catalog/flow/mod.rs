@@ -15,11 +15,11 @@ pub use diagram::diagram;
 pub(super) use {composites::COMPOSITE_KEYS, syntax::COMPONENTS};
 
 use super::draft::Draft;
-use super::file::check_top_level;
 use super::model::Flow;
 use super::read::beside;
 use super::report::{Place, Report};
 use super::sources::Sources;
+use super::top_level::check_top_level;
 use super::yaml::{self, Node};
 use crate::event::Text;
 use composites::Composites;

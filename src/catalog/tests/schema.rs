@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 
-use crate::catalog::{cases, file, flow, read, streams, tables};
+use crate::catalog::{cases, flow, read, streams, tables, top_level};
 
 #[track_caller]
 fn assert_lists<'a>(pointer: &str, known: impl IntoIterator<Item = &'a str>) {
@@ -24,7 +24,7 @@ fn names<'a, T>(choices: &'a [(&'a str, T)]) -> impl Iterator<Item = &'a str> {
 
 #[test]
 fn the_schema_has_the_keys_that_are_read() {
-    assert_lists("/properties", file::FILE_KEYS.iter().copied());
+    assert_lists("/properties", top_level::FILE_KEYS.iter().copied());
     for (name, keys) in [
         ("stream", streams::STREAM_KEYS),
         ("time", streams::TIME_KEYS),

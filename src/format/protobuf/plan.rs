@@ -156,7 +156,7 @@ impl Messages {
             (Reflected::I32(number), _) => Value::Int(number.into()),
             (Reflected::U32(number), _) => Value::Int(number.into()),
             (Reflected::I64(number), _) => Value::Int(number),
-            (Reflected::U64(number), _) => super::read::unsigned(number),
+            (Reflected::U64(number), _) => unsigned(number),
             (Reflected::F32(number), _) => binary::single(number),
             (Reflected::F64(number), _) => Value::float(number),
             (Reflected::String(text), _) => Value::text(text),
@@ -238,4 +238,9 @@ impl Projector {
         });
         read.map(|()| true).map_err(|fault| fault.explain("Protobuf"))
     }
+}
+
+/// An unsigned number. Past the largest integer it is a float, as in JSON.
+pub(super) fn unsigned(number: u64) -> Value {
+    i64::try_from(number).map_or(Value::Float(number as f64), Value::Int)
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use super::plan::{Count, Field, Messages, Type};
+use super::plan::{Count, Field, Messages, Type, unsigned};
 use crate::event::{Text, Value};
 use crate::format::MAX_DEPTH;
 use crate::format::binary::{self, Fault, unzigzag, varint};
@@ -160,11 +160,6 @@ impl Messages {
             Type::Message(index) | Type::Group(index) => self.message(index, bytes, depth + 1)?,
         })
     }
-}
-
-/// Past the largest integer it is a float, as in JSON.
-pub fn unsigned(number: u64) -> Value {
-    i64::try_from(number).map_or(Value::Float(number as f64), Value::Int)
 }
 
 fn map(entries: &[Value]) -> Value {

@@ -1,9 +1,8 @@
 //! `PARTITION BY`: a name for each key, and an expression for it on every variable.
 
 use super::expression::Clause;
-use super::select::Label;
+use super::select::{Label, written_path};
 use super::{Checker, only};
-use crate::event::Text;
 use crate::language::limits;
 use crate::language::syntax::{Form, Key, Node};
 use crate::language::tree::{Expr, members};
@@ -93,17 +92,5 @@ impl Checker<'_> {
         let path = paths.next()??;
         let agreed = paths.all(|other| other.is_some_and(|other| other.last() == path.last()));
         agreed.then(|| Label { path, span: key.span })
-    }
-}
-
-/// The names of `a.b.c`.
-pub(super) fn written_path(node: &Node) -> Option<Vec<Text>> {
-    match &node.form {
-        Form::Name(name) => Some(vec![name.text.clone()]),
-        Form::Member(of, name) => written_path(of).map(|mut path| {
-            path.push(name.clone());
-            path
-        }),
-        _ => None,
     }
 }

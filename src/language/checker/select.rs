@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::expression::Clause;
-use super::keys::written_path;
 use super::names::{field, match_property};
 use super::parts::Mentions;
 use super::{Checker, has, only};
@@ -20,6 +19,18 @@ pub(super) struct Label {
 impl Label {
     pub fn fixed(name: &Text, span: Span) -> Self {
         Self { path: vec![name.clone()], span }
+    }
+}
+
+/// The names of `a.b.c`.
+pub(super) fn written_path(node: &Node) -> Option<Vec<Text>> {
+    match &node.form {
+        Form::Name(name) => Some(vec![name.text.clone()]),
+        Form::Member(of, name) => written_path(of).map(|mut path| {
+            path.push(name.clone());
+            path
+        }),
+        _ => None,
     }
 }
 
