@@ -60,6 +60,18 @@ bench-recovery: release ## Measure the time from SIGKILL to the next match, and 
 soak: release ## Run for twenty minutes, and check that memory and internal topics stay bounded
 	$(LONG_KAFKA_TEST) soak:: --ignored --nocapture
 
+# The commit that upgrades are tested from. OLD_BIN names its binary, if you have one already.
+LAST_RELEASE := 51d4de4
+UPGRADE_TEST = old=$(or $(abspath $(OLD_BIN)),$$(integration-tests/releases/build.sh $(LAST_RELEASE))); \
+  SEQUELA_OLD_BIN=$$old SEQUELA_OLD_COMMIT=$(LAST_RELEASE) cargo test --locked --test upgrade --
+
+.PHONY: upgrade-test record-release
+upgrade-test: release ## Replace the last release's instances one at a time, on real Kafka [OLD_BIN=PATH]
+	export SEQUELA_BIN=$(RELEASE_BIN); $(UPGRADE_TEST) --include-ignored --skip record_ --nocapture
+
+record-release: ## Record what the last release stores and offers, for `make test` [OLD_BIN=PATH]
+	$(UPGRADE_TEST) --ignored record_
+
 .PHONY: simulate
 simulate: ## Simulate the runtime under faults: make simulate [SEEDS=100000] [FIRST=0]
 	SEQUELA_SEEDS=$(or $(SEEDS),100000) SEQUELA_FIRST_SEED=$(or $(FIRST),0) \

@@ -1,5 +1,6 @@
 //! The library's public API.
 
+use std::fmt::Debug;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use sequela::{Arrival, Error, ErrorKind, Match, Matcher, Patterns};
@@ -106,4 +107,35 @@ fn what_is_promised_to_cross_threads_does() {
     };
     let matches = std::thread::scope(|scope| scope.spawn(work).join().unwrap()).unwrap();
     assert_eq!(records(matches), [r#"{"id":1}"#]);
+}
+
+/// It stops compiling if a signature or a trait that programs rely on changes.
+#[test]
+fn the_released_signatures_and_traits_stand() {
+    fn is_shared<T: Clone + Debug + Send + Sync + Unpin + 'static>() {}
+    fn is_plain<T: Copy + Debug + Eq + Send + Sync>() {}
+    fn is_error<T: std::error::Error>() {}
+    fn is_debug<T: Debug>() {}
+    is_shared::<(Patterns, Match, Error)>();
+    is_plain::<(Arrival, ErrorKind)>();
+    is_error::<Error>();
+    is_debug::<Matcher>();
+
+    type Fallible<T> = Result<T, Error>;
+    let _: fn(&str) -> Fallible<Patterns> = Patterns::from_yaml;
+    let _: fn(&Patterns) -> Vec<&str> = |patterns| patterns.warnings().collect();
+    let _: fn(&Patterns) -> Fallible<Matcher> = Matcher::new;
+    let _: fn(&mut Matcher, &str, Vec<u8>) -> Fallible<Arrival> = Matcher::push;
+    let _: fn(&mut Matcher, &str, SystemTime, Vec<u8>) -> Fallible<Arrival> = Matcher::push_at;
+    let _: fn(&mut Matcher, SystemTime) = Matcher::advance_to;
+    let _: fn(&mut Matcher, &str, Vec<u8>) -> Fallible<()> = Matcher::set_row;
+    let _: fn(&mut Matcher, &str, Vec<u8>) -> Fallible<()> = Matcher::remove_row;
+    let _: fn(&mut Matcher) -> Vec<Match> = Matcher::take_matches;
+    let _: fn(&Matcher) -> u64 = Matcher::resets;
+    let _: fn(Matcher) -> Vec<Match> = Matcher::finish;
+    let _: fn(&Match) -> &str = Match::pattern;
+    let _: fn(&Match) -> Vec<&str> = |found| found.sinks().collect();
+    let _: fn(&Match) -> SystemTime = Match::time;
+    let _: [fn(&Match) -> String; 2] = [Match::key_json, Match::json];
+    let _: fn(&Error) -> ErrorKind = Error::kind;
 }

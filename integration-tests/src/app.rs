@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use reqwest::blocking::Client;
 use tempfile::TempDir;
 
-use crate::{Kafka, Process, Reader, Record, sequela, wait_until};
+use crate::{Kafka, Process, Reader, Record, sequela, sequela_path, wait_until};
 
 /// How many tasks an `App` has, and so how many partitions its shuffle and changelog have.
 pub const TASKS: i32 = 4;
@@ -27,9 +27,14 @@ pub struct App {
 impl App {
     /// `patterns` is a pattern file. It is kept as `patterns/main.yaml`.
     pub fn new(kafka: &Kafka, patterns: &str) -> Self {
+        Self::with_id(kafka, &format!("test{:08x}", fastrand::u32(..)), patterns)
+    }
+
+    /// For stored records, which name their topics. No other test on the broker may use `id`.
+    pub fn with_id(kafka: &Kafka, id: &str, patterns: &str) -> Self {
         let app = Self {
             kafka: kafka.clone(),
-            id: format!("test{:08x}", fastrand::u32(..)),
+            id: id.into(),
             folder: tempfile::tempdir().expect("a temporary folder"),
             environment: Vec::new(),
             started: Cell::new(0),
@@ -82,17 +87,28 @@ impl App {
 
     /// `sequela SUBCOMMAND --config FILE`, in the application's folder.
     pub fn command(&self, subcommand: &str) -> Command {
-        let mut command = sequela();
+        self.command_of(&sequela_path(), subcommand)
+    }
+
+    fn command_of(&self, binary: &Path, subcommand: &str) -> Command {
+        let mut command = Command::new(binary);
         command.args([subcommand, "--config", "sequela.yaml"]).current_dir(self.folder.path());
+        // An instance is named after its host, and its status records may be kept as test data.
+        command.env("HOSTNAME", "test");
         command.envs(self.environment.clone());
         command
     }
 
     /// Starts one more instance, and doesn't wait for it.
     pub fn spawn(&self) -> Service {
+        self.spawn_binary(&sequela_path())
+    }
+
+    /// As [`Self::spawn`], with another build of sequela.
+    pub fn spawn_binary(&self, binary: &Path) -> Service {
         self.started.set(self.started.get() + 1);
         let log = self.path(&format!("instance-{}.log", self.started.get()));
-        Service(Process::start(&mut self.command("run"), &log))
+        Service(Process::start(&mut self.command_of(binary, "run"), &log))
     }
 
     /// Starts one more instance, and waits until it is ready.
@@ -106,8 +122,14 @@ impl App {
     /// The sorted lines of `sequela replay patterns ARGUMENTS`, which must succeed.
     #[track_caller]
     pub fn replay(&self, arguments: &[&str]) -> Vec<String> {
+        self.replay_of("patterns", arguments)
+    }
+
+    /// As [`Self::replay`], with other patterns than those that the service runs.
+    #[track_caller]
+    pub fn replay_of(&self, path: &str, arguments: &[&str]) -> Vec<String> {
         let mut command = sequela();
-        command.args(["replay", "patterns"]).args(arguments).current_dir(self.folder.path());
+        command.args(["replay", path]).args(arguments).current_dir(self.folder.path());
         let Output { status, stdout, stderr } = command.output().expect("sequela runs");
         assert!(status.success(), "replay failed: {}", String::from_utf8_lossy(&stderr));
         let mut lines: Vec<_> =
@@ -136,6 +158,17 @@ pub fn assert_same_matches<'a>(records: impl IntoIterator<Item = &'a Record>, ex
             not_in(&found, expected),
         );
     }
+}
+
+/// Waits until the instances are ready, and each runs some of the tasks.
+#[track_caller]
+pub fn await_shared_tasks(instances: &mut [Service]) {
+    wait_until("each instance to run some tasks", || {
+        let counts = instances.iter_mut().map(|it| it.metric("sequela_tasks ").unwrap_or(0.0));
+        let counts: Vec<f64> = counts.collect();
+        counts.iter().all(|count| *count > 0.0) && counts.iter().sum::<f64>() == f64::from(TASKS)
+    });
+    instances.iter_mut().for_each(Service::wait_until_ready);
 }
 
 /// One running instance.

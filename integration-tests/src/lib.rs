@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub use api::{Api, Tail};
-pub use app::{App, Service, TASKS, assert_same_matches};
+pub use app::{App, Service, TASKS, assert_same_matches, await_shared_tasks};
 pub use broker::{Broker, shared_kafka};
 pub use kafka::{Kafka, Reader, Record, Writer, block_on};
 pub use process::{Process, free_port};

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use integration_tests::{Broker, Record, Service, TASKS, shared_kafka, wait_until};
+use integration_tests::{
+    Broker, Record, Service, TASKS, await_shared_tasks, shared_kafka, wait_until,
+};
 use rdkafka::producer::Producer;
 use serde_json::json;
 
@@ -14,16 +16,6 @@ fn three_instances(shop: &mut Shop) -> Vec<Service> {
     let mut instances: Vec<_> = (0..3).map(|_| shop.app.spawn()).collect();
     await_shared_tasks(&mut instances);
     instances
-}
-
-#[track_caller]
-fn await_shared_tasks(instances: &mut [Service]) {
-    wait_until("each instance to run some tasks", || {
-        let counts = instances.iter_mut().map(|it| it.metric("sequela_tasks ").unwrap_or(0.0));
-        let counts: Vec<f64> = counts.collect();
-        counts.iter().all(|count| *count > 0.0) && counts.iter().sum::<f64>() == f64::from(TASKS)
-    });
-    instances.iter_mut().for_each(Service::wait_until_ready);
 }
 
 /// So that a fault may meet any step of a commit.
