@@ -34,6 +34,12 @@ pub struct Committer {
     pub closing: Arc<AtomicBool>,
 }
 
+/// A transaction, with the group's generation at the moment when the worker handed it over.
+pub struct Commit {
+    pub transaction: Transaction,
+    pub generation: Result<Generation, Error>,
+}
+
 enum Failure {
     /// Nothing of the transaction counts, or ever will.
     Before(Error),
@@ -48,7 +54,7 @@ impl From<Error> for Failure {
 }
 
 impl Committer {
-    pub fn run(self, transactions: Receiver<Transaction>, notify: impl Fn(Notice)) {
+    pub fn run(self, commits: Receiver<Commit>, notify: impl Fn(Notice)) {
         let mut producer = None;
         while !self.closing.load(Ordering::Relaxed) {
             // Not left until the next commit: a new producer aborts what the last one left open,
@@ -56,12 +62,12 @@ impl Committer {
             if let Err(error) = self.connect(&mut producer).and_then(|producer| producer.serve()) {
                 notify(Notice::Trouble(error.into()));
             }
-            let transaction = match transactions.recv_timeout(IDLE) {
-                Ok(transaction) => transaction,
+            let commit = match commits.recv_timeout(IDLE) {
+                Ok(commit) => commit,
                 Err(RecvTimeoutError::Timeout) => continue,
                 Err(RecvTimeoutError::Disconnected) => return,
             };
-            notify(Notice::Outcome(self.commit(&mut producer, &transaction)));
+            notify(Notice::Outcome(self.commit(&mut producer, commit)));
         }
     }
 
@@ -77,10 +83,14 @@ impl Committer {
         Ok(slot.insert(producer))
     }
 
-    fn commit(&self, slot: &mut Option<Producer>, transaction: &Transaction) -> Outcome {
+    fn commit(&self, slot: &mut Option<Producer>, commit: Commit) -> Outcome {
+        let (transaction, generation) = match commit.generation {
+            Ok(generation) => (&commit.transaction, generation),
+            Err(outside) => return Outcome::Aborted(outside.to_string()),
+        };
         let written = self.connect(slot).map_err(Failure::from).and_then(|producer| {
             match &self.transactional_id {
-                Some(id) => self.exactly_once(producer, id, transaction)?,
+                Some(id) => self.exactly_once(producer, id, transaction, generation)?,
                 None => self.at_least_once(producer, transaction)?,
             }
             producer.acknowledged();
@@ -103,16 +113,16 @@ impl Committer {
         producer: &mut Producer,
         id: &str,
         transaction: &Transaction,
+        generation: Generation,
     ) -> Result<(), Failure> {
         producer.client.begin_transaction().map_err(|error| self.explain(producer, error))?;
         let mut all = transaction.records.iter().chain(&transaction.state);
         let sent = all.try_for_each(|records| producer.send(records));
         // The records are on their way meanwhile. Once the broker holds the offsets, any new owner
         // waits for this transaction to end.
-        let offered = self.member.generation().and_then(|generation| {
-            let offsets = self.offsets(transaction, &signature(id))?;
-            self.send_offsets(producer, offsets, generation, transaction)
-        });
+        let offered = self
+            .offsets(transaction, &signature(id))
+            .and_then(|offsets| self.send_offsets(producer, offsets, generation, transaction));
         let flushed =
             if sent.is_ok() && offered.is_ok() { producer.flush() } else { producer.serve() };
         // One failure causes others. That which needs a person is the cause.
@@ -149,7 +159,6 @@ impl Committer {
         producer: &mut Producer,
         transaction: &Transaction,
     ) -> Result<(), Failure> {
-        self.member.generation()?;
         transaction.records.iter().try_for_each(|records| producer.send(records))?;
         producer.flush()?;
         self.member.generation()?;

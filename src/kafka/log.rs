@@ -8,7 +8,7 @@ use std::thread;
 
 use super::client::Client;
 use super::cluster::Cluster;
-use super::committer::Committer;
+use super::committer::{Commit, Committer};
 use super::error::Error;
 use super::fencing::fence_departed_owners;
 use super::fetcher::Bell;
@@ -24,7 +24,7 @@ pub struct Working {
     cluster: Arc<Cluster>,
     member: Arc<Member>,
     transactional_id: Option<String>,
-    transactions: Sender<Transaction>,
+    transactions: Sender<Commit>,
     committing: bool,
     closing: Arc<AtomicBool>,
     mailbox: Mailbox,
@@ -144,7 +144,8 @@ impl Log for WorkerLog {
 
     fn commit(&mut self, transaction: Transaction) {
         self.role.committing = true;
-        if self.role.transactions.send(transaction).is_err() {
+        let generation = self.role.member.generation();
+        if self.role.transactions.send(Commit { transaction, generation }).is_err() {
             self.role
                 .mailbox
                 .post(Notice::Outcome(Outcome::Stop("the committer has ended".into())));

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use crate::event::Micros;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::event::{Corrupt, Micros};
 
 /// Internal records are cut to about this size, far below the broker's usual limit.
 pub const PIECE_BYTES: usize = 480 << 10;
@@ -91,4 +94,13 @@ impl Records {
     pub fn bytes(&self) -> usize {
         self.bytes.len()
     }
+}
+
+/// Appends `value` in postcard, as internal records hold their structures.
+pub fn append(bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(value, bytes).expect("plain data always serialises into a vector")
+}
+
+pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Corrupt> {
+    postcard::from_bytes(bytes).map_err(|_| Corrupt("a task's record can't be read"))
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use crate::catalog::Catalog;
 use crate::event::{Event, Origin, Value};
 use crate::plan::Plan;
-use crate::runtime::records::PIECE_BYTES;
-use crate::runtime::shuffle::{Inbox, Outbox, Receiver, pack};
-use crate::runtime::task::checkpoint::{HEAD, Head, Live, Slot, StoredInput, append};
+use crate::runtime::records::{PIECE_BYTES, append};
+use crate::runtime::shuffle::{FrameHandler, Inbox, Outbox, pack};
+use crate::runtime::task::checkpoint::{HEAD, Head, Live, Slot, StoredInput};
 use crate::runtime::time::progress::{Activity, Growth, Report, StreamReport};
 use crate::runtime::time::watermark::Times;
 use crate::runtime::versions::catalog_record::CatalogRecord;
@@ -59,7 +59,7 @@ fn sent(outbox: &mut Outbox) -> Vec<Vec<u8>> {
 #[derive(Debug, Default, PartialEq)]
 struct Received(Vec<Event>, Vec<(u32, Switch)>, Vec<(u32, Report)>);
 
-impl Receiver for Received {
+impl FrameHandler for Received {
     fn event(&mut self, event: Event) {
         self.0.push(event);
     }

@@ -15,7 +15,8 @@ use crate::event::{Micros, SECOND};
 use crate::plan::Plan;
 use crate::runtime::log::{Admin, Fetched, LogError};
 use crate::runtime::records::Records;
-use crate::runtime::service::{Refusal, Reply, Request, SharedState};
+use crate::runtime::requests::{Refusal, Reply, Request};
+use crate::runtime::shared::SharedState;
 use crate::runtime::versions::catalog_record::{CatalogLog, CatalogRecord, FileSet};
 use crate::runtime::versions::deployment::Deployment;
 
@@ -165,12 +166,12 @@ impl CatalogSync {
         Ok(true)
     }
 
-    /// Takes what was left on the desk.
+    /// Takes the files and the next request that wait.
     fn collect(&mut self) {
-        let mut desk = self.shared.desk();
-        let offer = desk.offer.take();
-        let request = if self.request.is_none() { desk.requests.pop_front() } else { None };
-        drop(desk);
+        let mut waiting = self.shared.requests();
+        let offer = waiting.offer.take();
+        let request = if self.request.is_none() { waiting.pop() } else { None };
+        drop(waiting);
         if offer.is_some() || request.is_some() {
             // It is judged against all that was written before it was made.
             self.follower.forget_end();

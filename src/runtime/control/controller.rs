@@ -15,7 +15,8 @@ use super::topics::Topics;
 use crate::event::{MILLISECOND, Micros, SECOND};
 use crate::runtime::log::{Admin, LogError};
 use crate::runtime::pace::{Pace, Throttle};
-use crate::runtime::service::{FalseKey, Service, SharedState};
+use crate::runtime::service::Service;
+use crate::runtime::shared::{FalseKey, SharedState};
 use crate::runtime::step::{Fault, Next};
 use crate::runtime::versions::catalog_record::{Cause, Stopped};
 use crate::runtime::versions::deployment::Deployment;
@@ -65,11 +66,8 @@ impl<A: Admin> Controller<A> {
     }
 
     pub fn step(&mut self, now: Micros) -> Result<Next, Fault> {
-        let desk = self.shared().desk();
-        let (stopping, done) = (desk.stopping, desk.workers.iter().all(|worker| worker.done));
-        drop(desk);
-        if stopping {
-            if done {
+        if self.shared().is_stopping() {
+            if self.shared().workers().all(|worker| worker.done) {
                 self.peers.leave(&mut self.admin, &self.service.0, now);
                 return Ok(Next::Done);
             }
@@ -92,11 +90,12 @@ impl<A: Admin> Controller<A> {
                 Err(LogError::Stop(why)) => return Err(Fault(why)),
             }
         }
-        let mut desk = self.service.0.desk();
-        desk.instance.files = self.catalog_sync.files.hash();
-        desk.instance.reload_error = self.catalog_sync.files.error.clone().or(self.tables.error());
-        desk.instance.missing_topics = self.topics.missing();
-        drop(desk);
+        let mut control = self.service.0.control();
+        control.instance.files = self.catalog_sync.files.hash();
+        control.instance.reload_error =
+            self.catalog_sync.files.error.clone().or(self.tables.error());
+        control.instance.missing_topics = self.topics.missing();
+        drop(control);
         if !busy {
             self.admin.wait(50 * MILLISECOND);
         }
@@ -136,8 +135,8 @@ impl<A: Admin> Controller<A> {
             let (version, patterns) = (deployment.version, deployment.plan.patterns.len());
             tracing::info!(version, patterns, "running the catalog");
             self.announce_stops(&deployment);
-            let mut desk = self.shared().desk();
-            (desk.deployment, desk.known_topics) = (Some(deployment), self.topics.known());
+            let mut control = self.shared().control();
+            (control.deployment, control.known_topics) = (Some(deployment), self.topics.known());
         }
         self.catalog_sync
             .reply(self.service.deployment().map_or(0, |deployment| deployment.version), now);
@@ -159,9 +158,9 @@ impl<A: Admin> Controller<A> {
 
     /// Watches the topics, the declared keys and the memory budget.
     fn watch(&mut self, now: Micros) -> Result<bool, LogError> {
-        let false_key = self.shared().desk().false_key.take();
+        let false_key = self.shared().findings().false_key.take();
         if self.topics.refresh(&mut self.admin, false_key.is_some(), now)? {
-            self.shared().desk().known_topics = self.topics.known();
+            self.shared().control().known_topics = self.topics.known();
         }
         let Some(deployment) = self.service.deployment() else { return Ok(false) };
         if !self.catalog_sync.is_free_at(deployment.version) {
@@ -183,7 +182,7 @@ impl<A: Admin> Controller<A> {
 
     fn stop_for_memory(&self, deployment: &Deployment) -> Option<Amendment> {
         let budget = self.shared().config.memory;
-        let workers = self.shared().desk().workers.clone();
+        let workers = self.shared().workers().collect::<Vec<_>>();
         let tasks = workers.iter().flat_map(|worker| &worker.figures.tasks);
         // Figures from before the last change would blame a second pattern for the first.
         let current = tasks.filter(|task| task.catalog_version == deployment.version);
@@ -209,7 +208,7 @@ impl<A: Admin> Controller<A> {
             return Ok(false);
         }
         let shared: Arc<SharedState> = self.service.0.clone();
-        let mut committed = std::mem::take(&mut shared.desk().purgeable);
+        let mut committed = std::mem::take(&mut shared.findings().purgeable);
         committed.retain(|task, offset| self.purged_to.get(task).unwrap_or(&0) < offset);
         let below: Vec<_> =
             committed.iter().map(|(task, offset)| (*task as i32, *offset)).collect();

@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::peers::Peers;
 use crate::catalog::Sources;
 use crate::event::{Micros, SECOND};
-use crate::runtime::service::{Offer, Refusal};
+use crate::runtime::requests::{Offer, Refusal};
 use crate::runtime::versions::catalog_record::FileSet;
 
 /// How many replaced sets are remembered.

@@ -14,7 +14,8 @@ use crate::runtime::log::{Admin, Fetched, LogError};
 use crate::runtime::metrics::status::Status;
 use crate::runtime::pace::Pace;
 use crate::runtime::records::{PIECE_BYTES, Records};
-use crate::runtime::service::{Service, SharedState};
+use crate::runtime::service::Service;
+use crate::runtime::shared::SharedState;
 
 const FORMAT: u32 = 1;
 /// An instance with no news writes this often.
@@ -73,7 +74,7 @@ impl Peers {
             }
             ControlFlow::Continue(())
         });
-        shared.desk().peers = self.running(now).into_iter().flatten().cloned().collect();
+        shared.control().peers = self.running(now).into_iter().flatten().cloned().collect();
         let busy = busy?;
         if !self.looked.is_due(self.interval, now) {
             return Ok(busy);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::amend::Amendment;
 use crate::catalog::{Source, Sources};
-use crate::runtime::service::{Change, Refusal, Request};
+use crate::runtime::requests::{Change, Refusal, Request};
 use crate::runtime::versions::catalog_record::{CatalogRecord, Cause, Stopped};
 
 pub fn draft_request(

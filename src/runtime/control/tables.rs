@@ -13,7 +13,7 @@ use crate::event::{MINUTE, Micros, SECOND, Text, Value};
 use crate::format::{DecodeError, Record, TableDecoder};
 use crate::runtime::log::{Admin, Fetched, LogError};
 use crate::runtime::pace::{Pace, Throttle};
-use crate::runtime::service::SharedState;
+use crate::runtime::shared::SharedState;
 use crate::runtime::source::partition::LentHeaders;
 
 /// Reads the file of a table: its keys and rows, or None if the file is unchanged since the last

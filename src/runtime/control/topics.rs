@@ -7,7 +7,7 @@ use crate::catalog::TableSource;
 use crate::event::{Micros, SECOND, Text};
 use crate::runtime::log::{Admin, LogError, Purpose, TopicInfo};
 use crate::runtime::pace::Pace;
-use crate::runtime::service::SharedState;
+use crate::runtime::shared::SharedState;
 use crate::runtime::versions::deployment::Deployment;
 
 /// Events in a new partition may be late by as much as it takes to find it.

@@ -1,99 +1,22 @@
-//! Counts what a worker does, and gathers it into a [`Status`].
+//! Gathers the figures of a worker's counters and tasks into a [`Status`].
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::status::{
-    CommitStatus, PartitionStatus, PatternStatus, Restoring, Status, StreamStatus, TaskStatus,
-    least, seconds,
+    PartitionStatus, PatternStatus, Restoring, Status, TaskStatus, least, seconds,
 };
-use crate::event::{MILLISECOND, Micros, SECOND, Text};
+use crate::event::{MILLISECOND, Micros, SECOND};
 use crate::runtime::pace::Pace;
 use crate::runtime::task::Task;
 use crate::runtime::time::progress::{BEGINNING, NEVER};
-use crate::runtime::versions::deployment::Deployment;
+
 use crate::runtime::worker::context::Context;
 
 const INTERVAL: Micros = 250 * MILLISECOND;
 /// Patterns are gathered less often when there are many: this much longer for each, in each task.
 const INTERVAL_A_PATTERN: Micros = 20;
 const MOST_OBSERVED: usize = 500;
-
-/// A worker's counters. Those that its engines keep are added when it is gathered.
-#[derive(Default)]
-pub struct Counters {
-    /// By stream, since they were last moved to `streams`.
-    pub read: Vec<Read>,
-    pub commits: CommitStatus,
-    names: Vec<Text>,
-    streams: BTreeMap<Text, StreamStatus>,
-    patterns: BTreeMap<Text, PatternStatus>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Read {
-    pub events: u64,
-    pub bytes: u64,
-    pub late: u64,
-    pub tombstones: u64,
-}
-
-impl Counters {
-    pub fn pattern(&mut self, name: &Text) -> &mut PatternStatus {
-        self.patterns.entry(name.clone()).or_default()
-    }
-
-    pub fn dead_letter(&mut self, stream: &str, reason: &'static str) {
-        let stream = self.streams.entry(stream.into()).or_default();
-        *stream.dead_letters.entry(Text::const_new(reason)).or_default() += 1;
-    }
-
-    pub fn switch(&mut self, deployment: &Deployment) {
-        self.name_streams();
-        let streams = deployment.plan.streams.iter();
-        self.names = streams.map(|stream| stream.definition.name.clone()).collect();
-        self.read = vec![Read::default(); self.names.len()];
-        self.patterns.retain(|name, _| {
-            deployment.plan.pattern_id(name).is_some() || deployment.stopped.contains_key(name)
-        });
-    }
-
-    fn name_streams(&mut self) {
-        for (name, read) in self.names.iter().zip(&mut self.read) {
-            if *read != Read::default() {
-                let Read { events, bytes, late, tombstones } = std::mem::take(read);
-                let more = StreamStatus { events, bytes, late, tombstones, ..Default::default() };
-                self.streams.entry(name.clone()).or_default().merge(&more);
-            }
-        }
-    }
-
-    /// Keeps the counts of an engine that is about to be dropped or replanned.
-    pub fn bank(&mut self, task: &Task, deployment: &Deployment) {
-        self.transfer(task, deployment, u64::wrapping_add);
-    }
-
-    /// Takes back the counts that an engine kept through a replan.
-    pub fn unbank(&mut self, task: &Task, deployment: &Deployment) {
-        self.transfer(task, deployment, u64::saturating_sub);
-    }
-
-    fn transfer(&mut self, task: &Task, deployment: &Deployment, apply: fn(u64, u64) -> u64) {
-        let engine = &task.matcher.engine;
-        for id in &deployment.wiring.read {
-            let stream = self.streams.entry(deployment.stream(*id).name.clone()).or_default();
-            stream.keyless = apply(stream.keyless, engine.keyless(*id));
-        }
-        for (id, pattern) in deployment.plan.patterns.iter().enumerate() {
-            let counts = engine.counts(id);
-            if counts.suppressed > 0 || counts.mismatches > 0 {
-                let pattern = self.pattern(&pattern.definition.pattern.name);
-                pattern.suppressed = apply(pattern.suppressed, counts.suppressed);
-                pattern.mismatches = apply(pattern.mismatches, counts.mismatches);
-            }
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct Collector {
@@ -190,14 +113,14 @@ fn of_task(task: &Task, context: &Context) -> TaskStatus {
     let mut clocks = vec![NEVER; wiring.components];
     for id in wiring.topics.values().flatten() {
         let clock = &mut clocks[wiring.component[id.index()]];
-        *clock = task.watermark_table.watermark(*id).min(*clock);
+        *clock = task.watermarks().watermark(*id).min(*clock);
     }
     let mut partitions = Vec::new();
-    for input in task.inputs.active() {
+    for input in task.inputs().active() {
         partitions.extend(input.trackers.iter().map(|tracker| {
             // Its own last report is what the clocks have seen, however far it has read since.
-            let told = task.watermark_table.told(task.id, &tracker.stream.name);
-            let mut siblings = task.inputs.trackers().filter(|other| other.id == tracker.id);
+            let told = task.watermarks().told(task.id(), &tracker.stream.name);
+            let mut siblings = task.inputs().trackers().filter(|other| other.id == tracker.id);
             PartitionStatus {
                 stream: tracker.stream.name.clone(),
                 topic: input.topic.clone(),
@@ -213,14 +136,14 @@ fn of_task(task: &Task, context: &Context) -> TaskStatus {
             }
         }));
     }
-    let usage = task.matcher.engine.usage();
+    let usage = task.engine().usage();
     TaskStatus {
-        task: task.id,
+        task: task.id(),
         catalog_version: context.deployment.version,
         entries: usage.entries,
         bytes: usage.bytes,
         waiting: usage.waiting,
-        shuffle_lag: lag(Some(task.inbox.position), task.shuffle_end),
+        shuffle_lag: task.shuffle_lag(),
         partitions,
         ..TaskStatus::default()
     }
@@ -228,13 +151,12 @@ fn of_task(task: &Task, context: &Context) -> TaskStatus {
 
 fn of_streams(running: &BTreeMap<u32, Task>, context: &mut Context) -> Status {
     let Context { counters, deployment, now, .. } = context;
-    counters.name_streams();
-    let mut streams = counters.streams.clone();
+    let mut streams = counters.streams().clone();
     for id in &deployment.wiring.read {
         let stream = streams.entry(deployment.stream(*id).name.clone()).or_default();
         for task in running.values() {
-            stream.keyless += task.matcher.engine.keyless(*id);
-            stream.watermark = least(stream.watermark, known(task.watermark_table.watermark(*id)));
+            stream.keyless += task.engine().keyless(*id);
+            stream.watermark = least(stream.watermark, known(task.watermarks().watermark(*id)));
         }
     }
     Status { at: *now, streams, commits: counters.commits.clone(), ..Status::default() }
@@ -242,8 +164,8 @@ fn of_streams(running: &BTreeMap<u32, Task>, context: &mut Context) -> Status {
 
 fn of_patterns(running: &BTreeMap<u32, Task>, context: &Context) -> Status {
     let plan = &context.deployment.plan;
-    let mut patterns = context.counters.patterns.clone();
-    let engines = || running.values().map(|task| &task.matcher.engine);
+    let mut patterns = context.counters.patterns().clone();
+    let engines = || running.values().map(|task| task.engine());
     let few = plan.patterns.len() <= MOST_OBSERVED;
     for (id, pattern) in plan.patterns.iter().enumerate() {
         let mut live = PatternStatus::default();

@@ -6,7 +6,7 @@ use crate::event::{Event, Micros, Rfc3339, SECOND, Spelled, Text};
 use crate::format::{self, DecodeError};
 use crate::runtime::log::{Fetch, Fetched, LogError};
 use crate::runtime::pace::Pace;
-use crate::runtime::service::FalseKey;
+use crate::runtime::shared::FalseKey;
 use crate::runtime::task::checkpoint::StoredInput;
 use crate::runtime::task::dead_letter::DeadLetter;
 use crate::runtime::task::matcher::Matcher;
@@ -306,7 +306,8 @@ impl SourcePartition {
                     );
                     let (version, stream) =
                         (context.deployment.version, tracker.stream.name.clone());
-                    context.shared.desk().false_key = Some(FalseKey { version, stream, evidence });
+                    context.shared.findings().false_key =
+                        Some(FalseKey { version, stream, evidence });
                     return Err(Blocked);
                 }
             }

@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::engine::Engine;
 use crate::event::{Corrupt, Micros, Reader, Text, Writer};
-use crate::runtime::records::PIECE_BYTES;
+use crate::runtime::records::{PIECE_BYTES, Records, append, parse};
 use crate::runtime::time::progress::{Growth, Report};
 use crate::runtime::time::watermark::Times;
 use crate::runtime::versions::starts::Starts;
@@ -54,17 +55,46 @@ pub struct StoredInput {
 pub struct Stored {
     pub head: Head,
     pub starts: Option<Starts>,
-    pub slots: (Slot, Slot),
     pub engine: Live,
-    pub repairs: Vec<Change>,
+    pub checkpointer: Checkpointer,
 }
 
 impl Stored {
     pub fn new((mut live, repairs): (Live, Vec<Change>)) -> Result<Self, Corrupt> {
         let (head_slot, head) = Slot::load::<Head>(HEAD, &mut live)?;
         let (starts_slot, starts) = Slot::load(STARTS, &mut live)?;
-        let (head, slots) = (head.unwrap_or_default(), (head_slot, starts_slot));
-        Ok(Self { head, starts, slots, engine: live, repairs })
+        let checkpointer = Checkpointer { head: head_slot, starts: starts_slot, changes: repairs };
+        Ok(Self { head: head.unwrap_or_default(), starts, engine: live, checkpointer })
+    }
+}
+
+/// Writes a task's checkpoints. Each ends with the head, so a restore can tell a whole one.
+pub struct Checkpointer {
+    head: Slot,
+    starts: Slot,
+    /// Until the first checkpoint, the changes that undo a torn one.
+    changes: Vec<Change>,
+}
+
+impl Checkpointer {
+    /// The changelog records of all that has changed. `starts` is None if they have not.
+    pub fn checkpoint(
+        &mut self,
+        (topic, task): (&str, u32),
+        engine: &mut Engine,
+        starts: Option<&Starts>,
+        head: &Head,
+    ) -> Records {
+        engine.checkpoint(&mut self.changes);
+        if let Some(starts) = starts {
+            self.starts.store(starts, &mut self.changes);
+        }
+        self.head.store(head, &mut self.changes);
+        let mut records = Records::default();
+        for (key, value) in self.changes.drain(..) {
+            records.push_to(topic, task, &key, value.as_deref());
+        }
+        records
     }
 }
 
@@ -118,12 +148,4 @@ impl Slot {
         }
         key
     }
-}
-
-pub fn append(bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
-    postcard::to_extend(value, bytes).expect("plain data always serialises into a vector")
-}
-
-pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Corrupt> {
-    postcard::from_bytes(bytes).map_err(|_| Corrupt("a task's record can't be read"))
 }

@@ -35,10 +35,10 @@ impl EndOffsets {
         }
         let haste = context.shared.config.commit_interval.clamp(20 * MILLISECOND, LEISURE / 4);
         let wanted = |task: &Task| {
-            let caught_up = task.inputs.active().filter(|input| input.is_at_end());
+            let caught_up = task.inputs().active().filter(|input| input.is_at_end());
             let mut trackers = caught_up.flat_map(|input| &input.trackers);
             trackers.any(|tracker| {
-                tracker.wants_end(task.watermark_table.component(tracker.component), now)
+                tracker.wants_end(task.watermarks().component(tracker.component), now)
             })
         };
         let due = self.asked.has_passed(LEISURE, now)
@@ -48,14 +48,12 @@ impl EndOffsets {
         }
         let mut partitions = Vec::new();
         for task in tasks.values_mut() {
-            partitions.push((context.shared.topics.shuffle.clone(), task.id as i32));
+            partitions.push((context.shared.topics.shuffle.clone(), task.id() as i32));
             // A topic that was deleted must not fail the question for all the others.
             let exists = |topic: &Text| context.known_topics.contains_key(topic);
-            let inputs = task.inputs.active().filter(|input| exists(&input.topic));
+            let inputs = task.inputs().active().filter(|input| exists(&input.topic));
             partitions.extend(inputs.map(|input| (input.topic.clone(), input.partition)));
-            for tracker in task.inputs.trackers_mut() {
-                tracker.propose(task.watermark_table.component(tracker.component), now);
-            }
+            task.propose_watermarks(now);
         }
         self.asking = Some((ask(Question::Offsets(partitions.clone(), Seek::End)), partitions));
         self.asked.mark(now);
@@ -77,21 +75,8 @@ impl EndOffsets {
         let outage =
             self.answered_at.replace(now).map(|last| now - last).filter(|gap| *gap > LONGEST_GAP);
         let ends: BTreeMap<_, _> = partitions.into_iter().zip(offsets.iter().copied()).collect();
-        for task in tasks.values_mut() {
-            let shuffle = (context.shared.topics.shuffle.clone(), task.id as i32);
-            task.shuffle_end = ends.get(&shuffle).copied();
-            for input in &mut task.inputs.all {
-                input.note_end(ends.get(&(input.topic.clone(), input.partition)).copied(), now);
-                let at_end = input.is_at_end();
-                for tracker in &mut input.trackers {
-                    if let Some(length) = outage {
-                        tracker.discount(length, now);
-                    }
-                    let around = task.watermark_table.component(tracker.component);
-                    task.needs_advance |= tracker.confirm(at_end, around, now) || outage.is_some();
-                }
-            }
-        }
+        let end_of = |topic: &Text, partition| ends.get(&(topic.clone(), partition)).copied();
+        tasks.values_mut().for_each(|task| task.take_ends(end_of, outage, context));
         true
     }
 }

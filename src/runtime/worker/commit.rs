@@ -5,32 +5,13 @@
 
 use std::sync::Arc;
 
-use ahash::AHashMap;
-
 use super::context::Context;
-use crate::event::{MILLISECOND, Micros, SECOND, Text};
+use crate::event::{MILLISECOND, Micros, SECOND};
 use crate::runtime::log::{Log, Transaction};
 use crate::runtime::metrics::status::seconds;
 use crate::runtime::pace::Pace;
-use crate::runtime::records::Records;
-use crate::runtime::shuffle::{self, Frames};
-
-/// One task's part of a transaction.
-pub struct Sealed {
-    pub task: u32,
-    /// False once the task was revoked, even if it has come back since.
-    pub owned: bool,
-    /// Whether it holds a position for every input of the task.
-    pub all_open: bool,
-    pub outputs: Arc<Records>,
-    pub frames: Frames,
-    pub state: Arc<Records>,
-    pub shuffle_position: i64,
-    /// Its shuffle offset, which is the fence, and its input offsets, which are for lag tools.
-    pub offsets: Vec<(Text, i32, i64)>,
-    pub printed: Vec<u8>,
-    pub match_times: AHashMap<Text, Vec<Micros>>,
-}
+use crate::runtime::shuffle;
+use crate::runtime::task::Sealed;
 
 #[derive(Default)]
 pub struct Commits {
@@ -109,7 +90,7 @@ impl Commits {
         }
         self.aborts = 0;
         let positions = self.parts.iter().map(|part| (part.task, part.shuffle_position));
-        context.shared.desk().purgeable.extend(positions);
+        context.shared.findings().purgeable.extend(positions);
         for part in self.parts.drain(..) {
             self.printed.extend(part.printed);
             for (name, times) in part.match_times {

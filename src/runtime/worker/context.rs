@@ -6,9 +6,9 @@ use std::sync::Arc;
 use crate::event::{Micros, Text};
 use crate::format::{Decoder, Encoder};
 use crate::runtime::log::TopicInfo;
-use crate::runtime::metrics::collector::Counters;
+use crate::runtime::metrics::counters::Counters;
 use crate::runtime::pace::Throttle;
-use crate::runtime::service::SharedState;
+use crate::runtime::shared::SharedState;
 use crate::runtime::versions::deployment::Deployment;
 
 /// Kafka's default limit, for a topic whose own isn't known.

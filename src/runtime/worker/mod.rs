@@ -18,14 +18,15 @@ use std::sync::Arc;
 use self::commit::Commits;
 use self::context::Context;
 use self::restore::Restore;
-use super::log::{Log, LogError, Notice, Outcome, Question};
-use super::pace::Throttle;
-use super::service::{Service, SharedState};
-use super::task::Task;
 use super::{Fault, Next};
 use crate::event::{MILLISECOND, Micros, SECOND};
+use crate::runtime::log::{Log, LogError, Notice, Outcome, Question};
 use crate::runtime::metrics::collector::Collector;
+use crate::runtime::pace::Throttle;
+use crate::runtime::service::Service;
+use crate::runtime::shared::SharedState;
 use crate::runtime::source::partition::Scratch;
+use crate::runtime::task::Task;
 use crate::runtime::task::checkpoint::Stored;
 use crate::runtime::time::end_offsets::EndOffsets;
 use crate::runtime::versions::deployment::Deployment;
@@ -82,7 +83,7 @@ impl<L: Log> Worker<L> {
 
     /// Does a bounded amount of work, or waits briefly if there is none.
     pub fn step(&mut self, now: Micros) -> Result<Next, Fault> {
-        let stopping = self.consult_desk(now);
+        let stopping = self.follow_controller(now);
         let mut busy = false;
         if !stopping {
             self.take_notices(now)?;
@@ -94,7 +95,7 @@ impl<L: Log> Worker<L> {
         let wait = self.commit(stopping, busy);
         let done =
             stopping && (self.commits.are_settled() || self.commits.aborts >= ABORTS_WHEN_STOPPING);
-        self.tell_desk(done, now);
+        self.publish_state(done, now);
         if done {
             return Ok(Next::Done);
         }
@@ -104,12 +105,12 @@ impl<L: Log> Worker<L> {
         Ok(Next::Step)
     }
 
-    /// Takes up what the controller has left. Returns whether the service is stopping.
-    fn consult_desk(&mut self, now: Micros) -> bool {
-        let desk = self.shared.desk();
-        let (deployment, known_topics, stopping) =
-            (desk.deployment.clone(), desk.known_topics.clone(), desk.stopping);
-        drop(desk);
+    /// Takes up the controller's deployment and topics. Returns whether the service is stopping.
+    fn follow_controller(&mut self, now: Micros) -> bool {
+        let control = self.shared.control();
+        let (deployment, known_topics) = (control.deployment.clone(), control.known_topics.clone());
+        drop(control);
+        let stopping = self.shared.is_stopping();
         let Some(deployment) = deployment else { return stopping };
         let new = || Context::new(self.shared.clone(), deployment.clone(), now);
         let context = self.context.get_or_insert_with(new);
@@ -132,11 +133,11 @@ impl<L: Log> Worker<L> {
         context: &mut Context,
     ) {
         let (old, dropped) = (context.deployment.clone(), context.counters.commits.dropped_matches);
-        tasks.values().for_each(|task| context.counters.bank(task, &old));
+        tasks.values().for_each(|task| context.counters.bank(task.engine(), &old));
         context.switch(new.clone());
         for task in tasks.values_mut() {
             task.switch(&old, log, context);
-            context.counters.unbank(task, &new);
+            context.counters.unbank(task.engine(), &new);
         }
         let dropped = context.counters.commits.dropped_matches - dropped;
         if dropped > 0 {
@@ -194,7 +195,7 @@ impl<L: Log> Worker<L> {
         }
         if let Some((mut task, context)) = self.running.remove(&id).zip(self.context.as_mut()) {
             task.close(&mut self.log, context);
-            context.counters.bank(&task, &context.deployment);
+            context.counters.bank(task.engine(), &context.deployment);
         }
         self.collector.hurry();
     }
@@ -207,7 +208,7 @@ impl<L: Log> Worker<L> {
             && !self.ends.answer(ticket, offsets, &mut self.running, context)
         {
             for task in self.running.values_mut() {
-                task.dirty |= task.inputs.answer(ticket, first, now);
+                task.take_positions(ticket, first, now);
             }
         }
     }
@@ -217,7 +218,7 @@ impl<L: Log> Worker<L> {
         match outcome {
             Outcome::Committed => {
                 for id in self.commits.opening() {
-                    self.running.entry(id).and_modify(|task| task.ready = true);
+                    self.running.entry(id).and_modify(Task::mark_ready);
                 }
                 self.commits.committed(context);
             }
@@ -273,7 +274,7 @@ impl<L: Log> Worker<L> {
         if let Some((id, stored)) = loadable {
             let task = Task::new(id, stored, &mut self.log, context);
             let task = task.map_err(|error| damaged(id, error))?;
-            let entries = task.matcher.engine.usage().entries;
+            let entries = task.engine().usage().entries;
             tracing::info!(task = id, worker = self.index, entries, "restored and running");
             self.running.insert(id, task);
             self.collector.hurry();
@@ -286,8 +287,7 @@ impl<L: Log> Worker<L> {
     }
 
     fn batch_is_full(&self) -> bool {
-        let sealable = self.running.values().filter(|task| !task.matcher.is_stalled());
-        sealable.map(|task| task.matcher.bytes()).sum::<usize>() >= BATCH_BYTES
+        self.running.values().map(Task::sealable_bytes).sum::<usize>() >= BATCH_BYTES
     }
 
     fn work(&mut self) -> Result<bool, Fault> {
@@ -299,7 +299,7 @@ impl<L: Log> Worker<L> {
             busy |= worked.map_err(|error| Fault(error.to_string()))?;
         }
         let mut ask = |question| ask(&mut self.log, &mut self.tickets, question);
-        self.running.values_mut().for_each(|task| task.inputs.ask_positions(&mut ask, context));
+        self.running.values_mut().for_each(|task| task.ask_positions(&mut ask, context));
         self.ends.ask(&mut self.running, &mut ask, context);
         Ok(busy)
     }
@@ -311,16 +311,15 @@ impl<L: Log> Worker<L> {
             self.commits.resend(&mut self.log, context);
             return LONGEST_WAIT / 5;
         }
-        let sealable = |task: &Task| task.dirty && !task.matcher.is_stalled();
-        if !self.running.values().any(sealable) {
+        if !self.running.values().any(Task::is_sealable) {
             return LONGEST_WAIT;
         }
         // A match has already waited for one commit on its way through the shuffle. With time to
         // spare, don't make it wait a whole interval again.
-        let urgent = !busy && self.running.values().any(|task| task.urgent);
+        let urgent = !busy && self.running.values().any(Task::is_urgent);
         let interval = context.shared.config.commit_interval / if urgent { 2 } else { 1 };
         if stopping || self.batch_is_full() || self.commits.pace.has_passed(interval, context.now) {
-            let tasks = self.running.values_mut().filter(|task| sealable(task));
+            let tasks = self.running.values_mut().filter(|task| task.is_sealable());
             self.commits.send(
                 tasks.map(|task| task.seal(context)).collect(),
                 &mut self.log,
@@ -331,21 +330,20 @@ impl<L: Log> Worker<L> {
         self.commits.pace.remaining(interval, context.now).min(LONGEST_WAIT)
     }
 
-    fn tell_desk(&mut self, done: bool, now: Micros) {
+    fn publish_state(&mut self, done: bool, now: Micros) {
         let mut ready = false;
         let mut gathered = (None, None);
         if let Some(context) = &mut self.context {
             ready = self.joined
                 && self.restoring.is_empty()
                 && self.stored.is_empty()
-                && self.running.values().all(|task| task.ready);
+                && self.running.values().all(Task::is_ready);
             let restoring = self.restoring.iter().map(|(task, it)| (*task, it.progress()));
             let restoring =
                 restoring.chain(self.stored.keys().map(|task| (*task, Default::default())));
             gathered = self.collector.gather(self.index, restoring, &self.running, context);
         }
-        let mut desk = self.shared.desk();
-        let slot = &mut desk.workers[self.index];
+        let mut slot = self.shared.worker(self.index);
         (slot.stepped_at, slot.ready, slot.done) = (Some(now), ready, done);
         if let Some(figures) = gathered.0 {
             slot.figures = figures;

@@ -1,0 +1,117 @@
+//! The half of a task that reads its input partitions, and tells all tasks how far it has got.
+
+use super::matcher::Matcher;
+use crate::engine::Engine;
+use crate::event::{StreamId, Text};
+use crate::runtime::log::{Fetch, LogError};
+use crate::runtime::source::assignment::Assignment;
+use crate::runtime::source::partition::Scratch;
+use crate::runtime::time::progress::{
+    Activity, BEGINNING, NEVER, Report, StreamReport, WatermarkTable,
+};
+use crate::runtime::versions::starts::Switch;
+use crate::runtime::worker::context::Context;
+
+/// The most that one partition may be ahead of those connected to it.
+const MOST_BYTES_AHEAD: u64 = 64 << 20;
+
+pub struct Sender {
+    task: u32,
+    pub inputs: Assignment,
+    last_report: Option<Report>,
+}
+
+impl Sender {
+    pub fn new(task: u32, inputs: Assignment) -> Self {
+        Self { task, inputs, last_report: None }
+    }
+
+    /// Moves from catalog version `from` to the context's, and tells all tasks if that is newer.
+    pub fn adopt(
+        &mut self,
+        from: u64,
+        matcher: &mut Matcher,
+        log: &mut impl Fetch,
+        context: &Context,
+    ) {
+        let version = context.deployment.version;
+        if from < version {
+            matcher.outbox.switch(&Switch { version, greatest: self.inputs.greatest(context) });
+        }
+        self.inputs.all.iter_mut().for_each(|input| input.bind(BEGINNING, log, context));
+    }
+
+    pub fn close(&mut self, log: &mut impl Fetch) {
+        self.inputs.all.iter_mut().for_each(|input| input.close(log));
+    }
+
+    /// Reads what has arrived in each partition. Returns whether any position moved.
+    pub fn read(
+        &mut self,
+        log: &mut impl Fetch,
+        watermarks: &WatermarkTable,
+        matcher: &mut Matcher,
+        scratch: &mut Scratch,
+        context: &mut Context,
+    ) -> Result<bool, LogError> {
+        // Together, the busy partitions may be ahead by a quarter of the memory budget.
+        let share = context.shared.config.memory / 4 / watermarks.busy().max(1);
+        let (allowance, mut moved) = (share.min(MOST_BYTES_AHEAD), false);
+        for index in 0..self.inputs.all.len() {
+            let input = &mut self.inputs.all[index];
+            match input.read(log, (watermarks, allowance), matcher, scratch, context) {
+                Ok(read) => moved |= read,
+                Err(LogError::Retry(why)) => context.warn("cannot read", "", &why),
+                Err(LogError::OutOfRange(why)) => self.inputs.lost(index, why, log)?,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(moved)
+    }
+
+    /// Sends its report after its events, if that has changed. Returns the offsets to commit.
+    pub fn seal(&mut self, matcher: &mut Matcher, context: &Context) -> Vec<(Text, i32, i64)> {
+        let report = self.report(&matcher.engine, context);
+        if self.last_report.as_ref() != Some(&report) {
+            matcher.outbox.report(&report);
+            self.last_report = Some(report);
+        }
+        let mut offsets = Vec::new();
+        for input in self.inputs.all.iter_mut().filter(|input| !input.trackers.is_empty()) {
+            input.anchored = input.position.is_some();
+            offsets.extend(input.position.map(|at| (input.topic.clone(), input.partition, at)));
+        }
+        offsets
+    }
+
+    fn report(&self, engine: &Engine, context: &Context) -> Report {
+        let deployment = &context.deployment;
+        let own = self.inputs.watermarks(context);
+        let mut activities = vec![Activity::NONE; own.len()];
+        for tracker in self.inputs.trackers() {
+            activities[tracker.id.index()].merge(&tracker.activity());
+        }
+        for (id, group) in deployment.plan.groups.iter().enumerate() {
+            let due = engine.next_due(id).unwrap_or(NEVER);
+            for input in &group.inputs {
+                activities[input.index()].merge(&Activity { due, ..Activity::NONE });
+            }
+        }
+        let of_stream = |id: &StreamId| {
+            let stream = deployment.stream(*id);
+            let (partitions, watermark) = match &stream.topic {
+                Some(topic) if !stream.fed_by_patterns => {
+                    (self.inputs.opened(topic), own[id.index()])
+                }
+                _ => (0, engine.produced_watermark(*id, &|input| own[input.index()])),
+            };
+            let activity = activities[id.index()];
+            StreamReport { stream: stream.name.clone(), partitions, watermark, activity }
+        };
+        let mut streams: Vec<_> = deployment.wiring.read.iter().map(of_stream).collect();
+        streams.sort_by(|a, b| a.stream.cmp(&b.stream));
+        let topics = self.inputs.growth.iter().filter(|_| self.task == 0);
+        let topics = topics.map(|(topic, growth)| (topic.clone(), growth.clone())).collect();
+        Report { streams, topics }
+    }
+}
