@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::event::StoredFormat;
 use crate::event::{HOUR, Micros, SECOND, Text, Value};
 use crate::language::Pattern;
 
@@ -18,6 +19,14 @@ pub struct Catalog {
     pub tests: Vec<Test>,
     /// The flows as they were written, for drawing.
     pub flows: Vec<Flow>,
+}
+
+impl Catalog {
+    /// The oldest stored format whose release runs this set as it is meant. Each new setting and
+    /// each new piece of the language raises it, since an earlier release would refuse or misread it.
+    pub fn format_needed(&self) -> StoredFormat {
+        StoredFormat::V1
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -3,12 +3,14 @@
 mod key;
 mod projection;
 mod stored;
+mod stored_format;
 mod time;
 mod value;
 
 pub use key::{canonical, stable_hash};
 pub use projection::{Column, Projection};
 pub use stored::{ColumnMap, Corrupt, Reader, Writer};
+pub use stored_format::StoredFormat;
 pub use time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, Rfc3339, SECOND, Spelled};
 pub use value::{Kind, Text, Value};
 

@@ -258,6 +258,10 @@ impl Admin for AdminLog {
         Ok(self.role.cluster.offsets(partitions, seek)?)
     }
 
+    fn members(&mut self, group: &str) -> Result<Vec<String>, LogError> {
+        Ok(self.role.cluster.members(group)?)
+    }
+
     fn append(&mut self, records: &Records) -> Result<(), LogError> {
         // One that fails is dropped, with all that it still holds.
         let mut producer = match self.role.producer.take() {

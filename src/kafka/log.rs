@@ -57,10 +57,10 @@ impl WorkerLog {
         worker: usize,
         exactly_once: bool,
     ) -> Result<Self, Error> {
-        let Config { application_id: group, instance, .. } = config;
+        let group = &config.application_id;
         let fetcher = cluster.fetcher()?;
         let shuffle = InternalTopics::of(group).shuffle;
-        let name = format!("{group}-{instance}-{worker}");
+        let name = config.member_name(worker);
         let member =
             Member::join(&cluster.connection, group, &shuffle, (&name, worker), fetcher.bell())?;
         let (transactions, inbox) = mpsc::channel();

@@ -2,7 +2,7 @@
 
 use super::log::{Purpose, Seek};
 use crate::engine::Limits;
-use crate::event::{MILLISECOND, Micros, Text};
+use crate::event::{MILLISECOND, Micros, StoredFormat, Text};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -21,6 +21,8 @@ pub struct Config {
     /// The bytes of state that this instance may hold.
     pub memory: u64,
     pub limits: Limits,
+    /// The newest stored format that it reads. The simulation lowers it, to stand for an older release.
+    pub newest_format: StoredFormat,
 }
 
 impl Config {
@@ -37,7 +39,19 @@ impl Config {
             dead_letter_topic: format!("{application_id}-dead-letters").into(),
             memory: 2 << 30,
             limits: Limits::default(),
+            newest_format: StoredFormat::NEWEST,
         }
+    }
+
+    /// The name of one of its workers. The worker's client id in the group ends with it.
+    pub fn member_name(&self, worker: usize) -> String {
+        format!("{}-{}-{worker}", self.application_id, self.instance)
+    }
+
+    /// Whether a client id of the group is that of a worker of `instance`.
+    pub fn is_member_of(&self, instance: &str, client_id: &str) -> bool {
+        let name = format!("{}-{instance}", self.application_id);
+        client_id.rsplit_once('-').is_some_and(|(start, _)| start.ends_with(&name))
     }
 }
 

@@ -154,6 +154,9 @@ pub trait Admin: Fetch {
 
     fn offsets(&mut self, partitions: &[(Text, i32)], seek: Seek) -> Result<Vec<i64>, LogError>;
 
+    /// The client ids of the group's members.
+    fn members(&mut self, group: &str) -> Result<Vec<String>, LogError>;
+
     /// Writes the records in order, and returns when all are acknowledged.
     fn append(&mut self, records: &Records) -> Result<(), LogError>;
 

@@ -75,6 +75,7 @@ impl SharedState {
             instance: config.instance.clone(),
             build: env!("CARGO_PKG_VERSION").into(),
             started_at: now,
+            newest_format: config.newest_format,
             workers: config.workers,
             memory_budget: config.memory,
             ..Status::default()

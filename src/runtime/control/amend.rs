@@ -7,7 +7,7 @@ use ahash::{AHashMap, AHashSet};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::catalog::{Catalog, Definition};
-use crate::event::Text;
+use crate::event::{StoredFormat, Text};
 use crate::language::Sink;
 use crate::plan::Plan;
 use crate::runtime::versions::catalog_record::{Cause, Entry, Stopped};
@@ -19,6 +19,8 @@ pub enum Amendment {
     Regroup,
     Stop(Vec<Text>, Stopped),
     Start(Text),
+    /// Moves the application to a newer stored format.
+    Upgrade(StoredFormat),
 }
 
 pub type Entries = BTreeMap<Text, Entry>;

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use super::amend::{self, Amendment};
 use super::files::Files;
 use super::follower::Follower;
+use super::format_gate::{FormatGate, common_format};
 use super::peers::Peers;
 use super::request::draft_request;
 use super::tables::TableLoader;
 use super::topics::{self, Topics};
 use crate::catalog::{Catalog, Problems, Sources};
-use crate::event::{Micros, SECOND};
+use crate::event::{Micros, SECOND, StoredFormat};
 use crate::plan::Plan;
 use crate::runtime::log::{Admin, Fetched, LogError};
 use crate::runtime::records::Records;
@@ -38,6 +39,7 @@ pub struct CatalogSync {
     amendment: Option<(Amendment, u64)>,
     proposal: Option<Proposal>,
     proposals: u64,
+    gate: FormatGate,
     /// Changes that counted: the version, when, and who waits to hear.
     replies: Vec<(u64, Micros, Reply)>,
 }
@@ -87,6 +89,7 @@ impl CatalogSync {
             amendment: None,
             proposal: None,
             proposals: 0,
+            gate: FormatGate::default(),
             replies: Vec::new(),
         }
     }
@@ -125,6 +128,8 @@ impl CatalogSync {
     ) -> Result<bool, LogError> {
         self.collect();
         let busy = self.follow(admin, now)?;
+        let newest = self.shared.config.newest_format;
+        self.catalog_log.check_format(newest).map_err(|why| self.damaged(why))?;
         if let Some(proposal) = &mut self.proposal {
             // Writing it twice is harmless, so a write with an unknown result is just repeated.
             proposal.records.as_ref().map_or(Ok(()), |records| admin.append(records))?;
@@ -151,6 +156,7 @@ impl CatalogSync {
                 None if !self.files.started => return Ok(busy),
                 None => {
                     self.build()?;
+                    self.consider_upgrade(admin, peers, now);
                     match self.next_draft() {
                         Some(draft) => draft,
                         None => return Ok(busy),
@@ -158,7 +164,9 @@ impl CatalogSync {
                 }
             };
         let proposed = draft.map_err(Failure::Refused);
-        match proposed.and_then(|draft| self.propose(purpose, draft, admin, (topics, tables))) {
+        match proposed
+            .and_then(|draft| self.propose(purpose, draft, admin, (topics, tables, peers), now))
+        {
             Ok(()) => {}
             Err(Failure::Log(error)) => return Err(error),
             Err(Failure::Refused(refusal)) => self.refuse(purpose, refusal, now),
@@ -277,6 +285,45 @@ impl CatalogSync {
         Ok(())
     }
 
+    fn consider_upgrade(&mut self, admin: &mut impl Admin, peers: &Peers, now: Micros) {
+        let around = (admin, peers, &self.shared.config);
+        if self.amendment.is_none()
+            && let Some(format) = self.gate.poll(self.catalog_record.format, around, now)
+        {
+            self.amendment = Some((Amendment::Upgrade(format), self.version));
+        }
+    }
+
+    /// The format of the next version. Refuses a set that some instance could not run.
+    fn format_for(
+        &self,
+        catalog: &Catalog,
+        amendment: &Amendment,
+        (admin, peers): (&mut impl Admin, &Peers),
+        now: Micros,
+    ) -> Result<StoredFormat, LogError> {
+        let (config, needed) = (&self.shared.config, catalog.format_needed());
+        let format = match amendment {
+            // Before the first version no instance has run or stored anything.
+            _ if self.version == 0 => config.newest_format,
+            Amendment::Upgrade(format) => *format,
+            _ => self.catalog_record.format,
+        };
+        if format >= needed {
+            return Ok(format);
+        }
+        let common = common_format(format, (admin, peers, config), now)?;
+        if common.format >= needed {
+            return Ok(common.format);
+        }
+        Err(LogError::Stop(format!(
+            "these patterns need sequela {} or later on every instance, and {} runs an earlier \
+             release. Finish the upgrade first",
+            needed.release().unwrap_or_default(),
+            common.held_by
+        )))
+    }
+
     fn next_draft(&mut self) -> Option<(Purpose, Result<Draft, Refusal>)> {
         self.amendment.take_if(|(_, version)| *version != self.version);
         let files = self.catalog_record.files.clone();
@@ -295,17 +342,19 @@ impl CatalogSync {
         purpose: Purpose,
         (sources, files, amendment): Draft,
         admin: &mut impl Admin,
-        (topics, tables): (&mut Topics, &mut TableLoader),
+        (topics, tables, peers): (&mut Topics, &mut TableLoader, &Peers),
+        now: Micros,
     ) -> Result<(), Failure> {
         let version = self.version + 1;
         let catalog =
             self.catalog_of(&sources).map_err(|it| Failure::Refused(Refusal::Invalid(it)))?;
+        let format = self.format_for(&catalog, &amendment, (admin, peers), now)?;
         let keyed = catalog.streams.values().filter(|it| it.key.is_some() && !it.fed_by_patterns);
         let found = topics::describe(admin, keyed.filter_map(|it| it.topic.clone()).collect())?;
         let partitions = |topic: &str| Some(found.get(topic)?.as_ref()?.partitions);
         let old = (&self.catalog_record.patterns, &*self.last_plan());
         let (patterns, plan) = amend::amend(old, (version, &catalog), &amendment, &partitions);
-        let catalog_record = CatalogRecord { sources, files, patterns };
+        let catalog_record = CatalogRecord { format, sources, files, patterns };
         if catalog_record == self.catalog_record {
             self.succeed(purpose, self.version, &catalog_record.files, 0);
             return Ok(());

@@ -133,7 +133,7 @@ impl<A: Admin> Controller<A> {
             newest.filter(|new| new.version > running && self.tables.are_loaded())
         {
             let (version, patterns) = (deployment.version, deployment.plan.patterns.len());
-            tracing::info!(version, patterns, "running the catalog");
+            tracing::info!(version, patterns, format = deployment.format.0, "running the catalog");
             self.announce_stops(&deployment);
             let mut control = self.shared().control();
             (control.deployment, control.known_topics) = (Some(deployment), self.topics.known());

@@ -5,6 +5,7 @@ mod catalog_sync;
 mod controller;
 mod files;
 mod follower;
+mod format_gate;
 mod peers;
 mod request;
 mod tables;

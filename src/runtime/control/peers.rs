@@ -135,7 +135,8 @@ fn encode(status: &Status, now: Micros) -> Vec<u8> {
             }
         } else {
             let instance = std::mem::take(&mut status.instance);
-            *status = Status { instance, at: now, files: status.files, ..Status::default() };
+            let Status { files, newest_format, .. } = *status;
+            *status = Status { instance, at: now, files, newest_format, ..Status::default() };
         }
     }
 }

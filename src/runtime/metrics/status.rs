@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::{MILLISECOND, Micros, Text};
+use crate::event::{MILLISECOND, Micros, StoredFormat, Text};
 use crate::plan::Observed;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -15,6 +15,8 @@ pub struct Status {
     pub instance: Text,
     /// The release of sequela that it runs.
     pub build: Text,
+    /// The newest stored format that its release reads.
+    pub newest_format: StoredFormat,
     pub started_at: Micros,
     /// When the figures were gathered.
     pub at: Micros,

@@ -1,7 +1,10 @@
 //! The catalog topic: a chain of catalog records, each of them the whole set.
 //!
-//! A catalog record names the version that it was based on, and counts only if that is still current.
-//! It is compressed JSON, cut into records that each begin with the same head.
+//! A catalog record names the version that it was based on, and counts only if that is still
+//! current. It is compressed JSON, cut into pieces that each begin with the same head: the
+//! application's stored format; from format 2 on, the first release that reads that; and the
+//! proposal's id, its base, and the piece's index and count. Later formats must keep this head, so
+//! that every release can say which one it needs.
 
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Read};
@@ -11,13 +14,14 @@ use flate2::Compression;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Sources;
-use crate::event::{Corrupt, Micros, Reader, Text, Writer};
+use crate::event::{Corrupt, Micros, Reader, StoredFormat, Text, Writer};
 use crate::runtime::records::{PIECE_BYTES, Records};
-
-const FORMAT: u8 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CatalogRecord {
+    /// Stored in the head. It never goes back.
+    #[serde(skip)]
+    pub format: StoredFormat,
     pub sources: Arc<Sources>,
     pub files: FileSet,
     pub patterns: BTreeMap<Text, Entry>,
@@ -79,8 +83,11 @@ impl CatalogRecord {
         let pieces = packed.chunks(PIECE_BYTES);
         let count = pieces.len() as u64;
         for (index, piece) in (0..).zip(pieces) {
-            let mut value = vec![FORMAT];
+            let mut value = vec![self.format.0];
             let mut writer = Writer(&mut value);
+            if self.format > StoredFormat::V1 {
+                writer.text(self.format.release().unwrap_or_default());
+            }
             [id, based_on, index, count].into_iter().for_each(|number| writer.unsigned(number));
             value.extend_from_slice(piece);
             records.push_to(topic, 0, format!("{id:016x}-{index}").as_bytes(), Some(&value));
@@ -94,6 +101,8 @@ impl CatalogRecord {
 pub struct CatalogLog {
     /// 0 before the first catalog record.
     pub version: u64,
+    /// The current format, and the first release that reads it.
+    format: (StoredFormat, Text),
     packed: Vec<u8>,
     /// By proposal, the number of pieces so far and their bytes.
     partial: BTreeMap<u64, (u64, Vec<u8>)>,
@@ -103,9 +112,8 @@ impl CatalogLog {
     /// Returns the proposal that this record made count, if it did.
     pub fn apply(&mut self, value: &[u8]) -> Result<Option<u64>, Corrupt> {
         let mut reader = Reader(value);
-        if reader.byte()? != FORMAT {
-            return Err(Corrupt("a catalog record has an unknown format"));
-        }
+        let format = StoredFormat(reader.byte()?);
+        let release = if format > StoredFormat::V1 { reader.text()? } else { "" };
         let (id, based_on) = (reader.unsigned()?, reader.unsigned()?);
         let (index, count) = (reader.unsigned()?, reader.unsigned()?);
         // A later base is seen only if the start of the topic is gone. Each catalog record is whole.
@@ -122,15 +130,30 @@ impl CatalogLog {
             return Ok(None);
         }
         (self.version, self.packed) = (based_on.saturating_add(1), std::mem::take(packed));
+        self.format = (format, release.into());
         self.partial.clear();
         Ok(Some(id))
+    }
+
+    /// Refuses a current format that is newer than `newest`.
+    pub fn check_format(&self, newest: StoredFormat) -> Result<(), String> {
+        let (format, release) = &self.format;
+        match *format <= newest {
+            true => Ok(()),
+            false => Err(format!(
+                "the application has moved to stored format {format}, which needs sequela {release} \
+                 or later. This release reads formats up to {newest}"
+            )),
+        }
     }
 
     pub fn catalog_record(&self) -> Result<CatalogRecord, Corrupt> {
         let mut json = Vec::new();
         let unpacked = flate2::read::ZlibDecoder::new(&self.packed[..]).read_to_end(&mut json);
         unpacked.map_err(|_| Corrupt("a catalog record can't be unpacked"))?;
-        serde_json::from_slice(&json).map_err(|_| Corrupt("a catalog record can't be read"))
+        let read =
+            serde_json::from_slice(&json).map_err(|_| Corrupt("a catalog record can't be read"))?;
+        Ok(CatalogRecord { format: self.format.0, ..read })
     }
 }
 
@@ -186,7 +209,19 @@ mod tests {
     }
 
     #[test]
-    fn a_newer_format_is_refused() {
-        assert!(CatalogLog::default().apply(&[2, 0, 0, 0, 1]).is_err());
+    fn the_head_of_later_formats_is_pinned() {
+        let newer = CatalogRecord { format: StoredFormat::V2, ..holding("x") };
+        assert_eq!(values(&newer, 3, 9)[0][..11], *b"\x02\x050.2.0\x03\x09\x00\x01");
+    }
+
+    #[test]
+    fn a_newer_format_is_refused_by_its_release_once_it_counts() {
+        let mut log = CatalogLog::default();
+        log.apply(&values(&holding("x"), 1, 0)[0]).unwrap();
+        log.apply(b"\x09\x034.1\x02\x00\x00\x01").unwrap();
+        assert_eq!(log.check_format(StoredFormat::NEWEST), Ok(()));
+        log.apply(b"\x09\x034.1\x03\x01\x00\x01").unwrap();
+        let refusal = log.check_format(StoredFormat::NEWEST).unwrap_err();
+        assert!(refusal.contains("format 9, which needs sequela 4.1 or later"), "{refusal}");
     }
 }

@@ -7,13 +7,15 @@ use ahash::{AHashMap, AHashSet};
 
 use super::catalog_record::{CatalogRecord, Stopped};
 use crate::catalog::{Catalog, Sources, Stream};
-use crate::event::{Column, StreamId, Text};
+use crate::event::{Column, StoredFormat, StreamId, Text};
 use crate::language::Sink;
 use crate::plan::Plan;
 use crate::runtime::source::key_check::KeyCheck;
 
 pub struct Deployment {
     pub version: u64,
+    /// The newest format that may be written under this version.
+    pub format: StoredFormat,
     pub sources: Arc<Sources>,
     /// Holds the stopped patterns too.
     pub catalog: Arc<Catalog>,
@@ -73,7 +75,15 @@ impl Deployment {
         wiring.wire_groups(catalog_record, &plan);
         wiring.wire_sinks(&catalog, &plan);
         let sources = catalog_record.sources.clone();
-        Self { version, sources, catalog, plan: plan.into(), stopped: stopped.collect(), wiring }
+        Self {
+            version,
+            format: catalog_record.format,
+            sources,
+            catalog,
+            plan: plan.into(),
+            stopped: stopped.collect(),
+            wiring,
+        }
     }
 
     pub fn stream(&self, id: StreamId) -> &Arc<Stream> {

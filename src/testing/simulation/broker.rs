@@ -85,6 +85,8 @@ pub enum Sabotage {
     NoFence,
     /// A restore reads to the last stable offset, and waits for nothing.
     NoTrueEnd,
+    /// Instances see nothing of each other, so the format gate opens at once.
+    EarlyGate,
 }
 
 pub struct Broker {

@@ -202,6 +202,9 @@ impl Fetch for Client {
         } else if broker.reachable && broker.now >= source.slow_until {
             *position = broker.fetch(source, *position, most, &mut self.taken);
         }
+        if broker.sabotage == Sabotage::EarlyGate && topic == "app-status" {
+            self.taken.clear();
+        }
         Ok(Batch { records: &self.taken, position: *position })
     }
 
@@ -266,6 +269,15 @@ impl Admin for Client {
     fn offsets(&mut self, places: &[(Text, i32)], seek: Seek) -> Result<Vec<i64>, LogError> {
         let broker = self.reach()?;
         Ok(places.iter().map(|(topic, partition)| broker.offset(topic, *partition, seek)).collect())
+    }
+
+    fn members(&mut self, _: &str) -> Result<Vec<String>, LogError> {
+        let broker = self.reach()?;
+        Ok(if broker.sabotage == Sabotage::EarlyGate {
+            Vec::new()
+        } else {
+            broker.group.client_ids()
+        })
     }
 
     fn append(&mut self, records: &Records) -> Result<(), LogError> {

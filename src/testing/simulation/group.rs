@@ -12,8 +12,8 @@ pub const SESSION: Micros = 400 * MILLISECOND;
 pub struct Group {
     pub tasks: u32,
     generation: u64,
-    /// When each member was last heard of.
-    members: BTreeMap<u64, Micros>,
+    /// When each member was last heard of, and its client id.
+    members: BTreeMap<u64, (Micros, String)>,
     /// By task: who has it, and who should.
     owners: BTreeMap<u32, u64>,
     targets: BTreeMap<u32, u64>,
@@ -24,6 +24,7 @@ pub struct Group {
 /// What a member believes.
 #[derive(Clone, Default)]
 pub struct Membership {
+    pub client_id: String,
     id: Option<u64>,
     generation: u64,
     tasks: BTreeSet<u32>,
@@ -47,6 +48,10 @@ impl Group {
         }
     }
 
+    pub fn client_ids(&self) -> Vec<String> {
+        self.members.values().map(|(_, id)| id.clone()).collect()
+    }
+
     /// Deals the tasks out anew, for no reason.
     pub fn reshuffle(&mut self, random: &mut fastrand::Rng) {
         self.targets.retain(|_, _| random.bool());
@@ -54,7 +59,7 @@ impl Group {
     }
 
     pub fn expire(&mut self, now: Micros, random: &mut fastrand::Rng) {
-        let silent = self.members.iter().filter(|(_, heard)| now - **heard > SESSION);
+        let silent = self.members.iter().filter(|(_, (heard, _))| now - *heard > SESSION);
         for id in silent.map(|(id, _)| *id).collect::<Vec<_>>() {
             self.leave(&Membership { id: Some(id), ..Membership::default() }, random);
         }
@@ -67,7 +72,7 @@ impl Group {
     }
 
     pub fn heartbeat(&mut self, member: &Membership, now: Micros) {
-        if let Some(heard) = member.id.and_then(|id| self.members.get_mut(&id)) {
+        if let Some((heard, _)) = member.id.and_then(|id| self.members.get_mut(&id)) {
             *heard = now;
         }
     }
@@ -81,7 +86,7 @@ impl Group {
     ) -> Option<Notice> {
         let Some(id) = member.id.filter(|id| self.members.contains_key(id)) else {
             member.id = Some(self.generation);
-            self.members.insert(self.generation, now);
+            self.members.insert(self.generation, (now, member.client_id.clone()));
             self.rebalance(random);
             return Some(Notice::Revoked(std::mem::take(&mut member.tasks).into_iter().collect()));
         };

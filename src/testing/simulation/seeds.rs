@@ -10,9 +10,9 @@ use super::client::CHANGELOG;
 use super::group::SESSION;
 use super::workload::{Arrival, SPAN, Workload, guest};
 use super::world::{START, TICK, World};
-use crate::event::{MILLISECOND, Micros, SECOND};
+use crate::event::{MILLISECOND, Micros, SECOND, StoredFormat};
 use crate::runtime::task::checkpoint::HEAD;
-use crate::runtime::{Change, Outgoing};
+use crate::runtime::{Change, Outgoing, Service};
 
 const STORM: Micros = SPAN + 300 * MILLISECOND;
 /// With no commit for this long and every match out, nothing more is coming.
@@ -24,6 +24,8 @@ struct Run {
     world: World,
     workload: Workload,
     edits: bool,
+    /// Whether the first instances are of an older release than those that start later.
+    upgrades: bool,
     written: usize,
 }
 
@@ -36,7 +38,8 @@ impl Run {
         world.exactly_once = sabotage != Sabotage::None || random.u8(..8) > 0;
         world.broker().sabotage = sabotage;
         workload.partitions.iter().for_each(|(topic, count)| world.broker().create(topic, *count));
-        Self { edits: random.u8(..3) == 0, random, world, workload, written: 0 }
+        let upgrades = sabotage == Sabotage::EarlyGate || Rng::with_seed(seed).fork().u8(..4) == 0;
+        Self { edits: random.u8(..3) == 0, upgrades, random, world, workload, written: 0 }
     }
 
     fn write_due_inputs(&mut self) {
@@ -64,6 +67,26 @@ impl Run {
 
     fn alive(&self) -> Vec<usize> {
         (0..self.world.instances.len()).filter(|it| self.world.instances[*it].is_some()).collect()
+    }
+
+    /// Replaces the older instances, after which the application must move to the newest format.
+    fn finish_upgrade(&mut self) -> Result<(), String> {
+        let is_older = |service: &&Service| service.config().newest_format < StoredFormat::NEWEST;
+        self.alive()
+            .into_iter()
+            .map(|it| self.world.service(it))
+            .filter(is_older)
+            .for_each(Service::stop);
+        self.start_instance();
+        let (newest, since) = (self.world.instances.len() - 1, self.world.now);
+        while self.world.faults.is_empty() && self.world.format(newest) < StoredFormat::NEWEST {
+            if self.world.now > since + PATIENCE {
+                return Err("the format gate never opened".into());
+            }
+            self.world.tick();
+        }
+        self.world.run_for(QUIET);
+        Ok(())
     }
 
     fn cause_trouble(&mut self) {
@@ -125,7 +148,11 @@ impl Run {
         let (guests, hosts): (Vec<_>, Vec<_>) =
             expected.iter().partition(|it| it.0.starts_with("guest"));
         self.write_due_inputs();
+        if self.upgrades {
+            self.world.config.newest_format = StoredFormat::V1;
+        }
         (0..self.random.usize(1..=2)).for_each(|_| self.start_instance());
+        self.world.config.newest_format = StoredFormat::NEWEST;
         self.world.broker().stormy = true;
         while self.world.now < START + STORM {
             self.world.tick();
@@ -142,6 +169,9 @@ impl Run {
             if quiet && hosts.iter().all(|(sink, all)| self.values(sink).len() >= all.len()) {
                 break;
             }
+        }
+        if self.upgrades {
+            self.finish_upgrade()?;
         }
 
         if let Some(fault) = self.world.faults.first() {
@@ -221,4 +251,12 @@ fn taking_out_the_fence_is_caught() {
 #[test]
 fn restoring_short_of_the_true_end_is_caught() {
     assert!(is_caught(Sabotage::NoTrueEnd));
+}
+
+#[test]
+fn a_format_gate_that_opens_too_early_is_caught() {
+    let mut failures =
+        (0..2_000).filter_map(|seed| Run::new(seed, Sabotage::EarlyGate).play().err());
+    let failure = failures.next().expect("every seed passed");
+    assert!(failure.contains("needs sequela 0.2.0"), "{failure}");
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use super::broker::{Broker, Stored};
 use super::client::Client;
 use crate::catalog::Sources;
-use crate::event::{MILLISECOND, Micros, SECOND, Value};
+use crate::event::{MILLISECOND, Micros, SECOND, StoredFormat, Value};
 use crate::format::{NoRegistry, Schemas};
 use crate::runtime::{Change, Config, Controller, Fault, Next, Outgoing, Refusal, Service, Worker};
 
@@ -63,6 +63,11 @@ impl World {
         &self.instances[instance].as_ref().expect("the instance has ended").service
     }
 
+    /// The stored format that the instance writes.
+    pub fn format(&self, instance: usize) -> StoredFormat {
+        self.service(instance).deployment().map_or(StoredFormat::V1, |it| it.format)
+    }
+
     /// Starts an instance whose one pattern file was written just now.
     pub fn start(&mut self, yaml: &str) -> usize {
         self.start_with(yaml, self.now)
@@ -80,6 +85,8 @@ impl World {
             Controller::new(service.clone(), admin.clone(), read_table).map(|controller| {
                 let worker = |index| {
                     let client = Client::new(&self.broker, self.exactly_once);
+                    client.background.borrow_mut().membership.client_id =
+                        service.config().member_name(index);
                     (Worker::new(service.clone(), index, client.clone()), client)
                 };
                 let workers = (0..self.config.workers).map(worker).collect();

@@ -6,6 +6,7 @@ mod inputs;
 mod outputs;
 mod tables;
 mod time;
+mod upgrades;
 
 use super::world::{START, World};
 use crate::catalog::Sources;
