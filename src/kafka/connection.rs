@@ -75,7 +75,9 @@ impl Connection {
         }
         let checked =
             self.for_librdkafka().try_for_each(|(name, value)| check_property(name, value));
-        checked.and(Issuer::of(self).map(drop)).map_err(|why| format!("`kafka.properties`: {why}"))
+        checked
+            .and(Issuer::of(&|name| self.property(name)).map(drop))
+            .map_err(|why| format!("`kafka.properties`: {why}"))
     }
 
     fn for_librdkafka(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -85,7 +87,11 @@ impl Connection {
 
     /// With OIDC, the tokens that all clients share. The first call asks the issuer for one.
     pub(super) fn tokens(&self) -> Option<Arc<Tokens>> {
-        self.tokens.get_or_init(|| Issuer::of(self).ok().flatten().map(Tokens::start)).clone()
+        self.tokens
+            .get_or_init(|| {
+                Issuer::of(&|name| self.property(name)).ok().flatten().map(Tokens::start)
+            })
+            .clone()
     }
 
     /// Our `defaults`, then the user's properties over them.

@@ -15,7 +15,6 @@ use reqwest::Url;
 use reqwest::blocking::Client;
 use serde_json::Value as Json;
 
-use super::connection::Connection;
 use crate::secret::Secret;
 
 const METHOD: &str = "sasl.oauthbearer.method";
@@ -49,23 +48,26 @@ pub struct Token {
     expires_ms: i64,
 }
 
+/// Looks up one of `kafka.properties`.
+pub type Property<'a> = &'a dyn Fn(&str) -> Option<&'a str>;
+
 impl Issuer {
     /// None unless the properties ask for OIDC.
-    pub fn of(connection: &Connection) -> Result<Option<Self>, String> {
-        if !connection.property(METHOD).is_some_and(|method| method.eq_ignore_ascii_case("oidc")) {
-            let stray = PROPERTIES[1..].iter().find(|name| connection.property(name).is_some());
+    pub fn of(property: Property) -> Result<Option<Self>, String> {
+        if !property(METHOD).is_some_and(|method| method.eq_ignore_ascii_case("oidc")) {
+            let stray = PROPERTIES[1..].iter().find(|name| property(name).is_some());
             return stray.map_or(Ok(None), |name| Err(format!("`{name}` needs `{METHOD}: oidc`")));
         }
-        let needed = |name| connection.property(name).ok_or_else(|| format!("OIDC needs `{name}`"));
+        let needed = |name| property(name).ok_or_else(|| format!("OIDC needs `{name}`"));
         let url = Url::parse(needed(URL)?).map_err(|why| format!("`{URL}` is not a URL: {why}"))?;
         let mut form = url.clone();
-        let scope = connection.property(SCOPE).map(|scope| ("scope", scope));
+        let scope = property(SCOPE).map(|scope| ("scope", scope));
         form.query_pairs_mut()
             .clear()
             .append_pair("grant_type", "client_credentials")
             .extend_pairs(scope);
         let mut extensions = Vec::new();
-        for pair in connection.property(EXTENSIONS).into_iter().flat_map(|list| list.split(',')) {
+        for pair in property(EXTENSIONS).into_iter().flat_map(|list| list.split(',')) {
             let parts =
                 pair.trim().split_once('=').map(|(name, value)| [name, value].map(CString::new));
             let Some([Ok(name), Ok(value)]) = parts else {
@@ -77,7 +79,7 @@ impl Issuer {
             id: needed(ID)?.into(),
             secret: needed(SECRET)?.into(),
             form: form.query().unwrap_or_default().into(),
-            client: http_client(connection).map_err(|why| format!("`{CA}`: {why}"))?,
+            client: http_client(property).map_err(|why| format!("`{CA}`: {why}"))?,
             extensions,
             url,
         }))
@@ -102,10 +104,10 @@ impl Issuer {
     }
 }
 
-fn http_client(connection: &Connection) -> Result<Client, Box<dyn std::error::Error>> {
+fn http_client(property: Property) -> Result<Client, Box<dyn std::error::Error>> {
     // A redirect would carry the secret elsewhere.
     let client = Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(PATIENCE);
-    let client = match connection.property(CA).map(std::fs::read).transpose()? {
+    let client = match property(CA).map(std::fs::read).transpose()? {
         None => client,
         #[cfg(feature = "tls")]
         Some(pem) => client.tls_certs_only(reqwest::Certificate::from_pem_bundle(&pem)?),
