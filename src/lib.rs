@@ -13,6 +13,8 @@ mod format;
 mod kafka;
 mod language;
 mod library;
+#[cfg(feature = "service")]
+mod offline;
 mod plan;
 mod runtime;
 #[cfg(feature = "service")]

@@ -4,10 +4,11 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::replay::{Input, Report, open_files, wrong_usage};
+use super::replay::{Report, open_files, parse_inputs, wrong_usage};
 use super::{Failure, files, tables};
 use crate::event::Micros;
 use crate::format::parse_time;
+use crate::offline::Observer;
 use crate::why::{Question, Why};
 
 /// Running the pattern is the slower part, so one more thread reads all that it can take.
@@ -60,7 +61,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         Question { pattern, key, until, attempts: attempts.into(), ..Question::default() };
     let mut why = Why::new(&catalog, question, tables::load(&catalog)?)?;
     let plan = why.plan().clone();
-    let mut inputs = Input::parse_all(&words, &plan).unwrap_or_else(|cause| wrong_usage(&cause));
+    let mut inputs = parse_inputs(&words, &plan).unwrap_or_else(|cause| wrong_usage(&cause));
     inputs.retain(|input| plan.streams[input.stream.index()].read);
 
     let mut progress = Report::new(plan.clone());

@@ -2,58 +2,40 @@
 
 use std::path::PathBuf;
 
-use crate::event::StreamId;
 use crate::language::nearest;
+use crate::offline::InputFile;
 use crate::plan::Plan;
 
-/// A file, which is one partition of its stream.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Input {
-    pub stream: StreamId,
-    /// None for standard input.
-    pub path: Option<PathBuf>,
-}
-
-impl Input {
-    /// Reads `STREAM=FILE` words. A bare file belongs to the stream named before it, as a shell's
-    /// wildcard leaves it, or to the only stream there is.
-    pub fn parse_all(words: &[String], plan: &Plan) -> Result<Vec<Self>, String> {
-        let readable = plan.streams.iter().filter(|it| it.read && !it.definition.fed_by_patterns);
-        let names: Vec<_> = readable.map(|stream| stream.definition.name.as_str()).collect();
-        let mut current = names.first().copied().filter(|_| names.len() == 1);
-        let mut inputs: Vec<Self> = Vec::new();
-        for word in words {
-            // Exports are often in folders such as `day=2025-01-15`.
-            let is_file = |name| plan.stream_id(name).is_none() && PathBuf::from(word).is_file();
-            let (name, file) = match word.split_once('=') {
-                Some((name, file)) if !is_file(name) => (name, file),
-                _ => (current.ok_or(format!("--input takes STREAM=FILE, not `{word}`"))?, &**word),
-            };
-            current = Some(name);
-            let stream =
-                plan.stream_id(name).ok_or_else(|| match nearest(name, names.clone()) {
-                    Some(near) => format!("there is no stream `{name}`; did you mean `{near}`?"),
-                    None => format!(
-                        "there is no stream `{name}`; the patterns read: {}",
-                        names.join(", ")
-                    ),
-                })?;
-            let path = (file != "-").then(|| PathBuf::from(file));
-            if plan.streams[stream.index()].definition.fed_by_patterns {
-                return Err(format!("stream `{name}` is written by patterns, so it takes no file"));
-            } else if file.is_empty() {
-                return Err(format!("`{word}` names no file"));
-            } else if path.is_none() && inputs.iter().any(|input| input.path.is_none()) {
-                return Err("only one input can be standard input".into());
-            }
-            inputs.push(Self { stream, path });
+/// Reads `STREAM=FILE` words. A bare file belongs to the stream named before it, as a shell's
+/// wildcard leaves it, or to the only stream there is.
+pub fn parse_inputs(words: &[String], plan: &Plan) -> Result<Vec<InputFile>, String> {
+    let readable = plan.streams.iter().filter(|it| it.read && !it.definition.fed_by_patterns);
+    let names: Vec<_> = readable.map(|stream| stream.definition.name.as_str()).collect();
+    let mut current = names.first().copied().filter(|_| names.len() == 1);
+    let mut inputs: Vec<InputFile> = Vec::new();
+    for word in words {
+        // Exports are often in folders such as `day=2025-01-15`.
+        let is_file = |name| plan.stream_id(name).is_none() && PathBuf::from(word).is_file();
+        let (name, file) = match word.split_once('=') {
+            Some((name, file)) if !is_file(name) => (name, file),
+            _ => (current.ok_or(format!("--input takes STREAM=FILE, not `{word}`"))?, &**word),
+        };
+        current = Some(name);
+        let stream = plan.stream_id(name).ok_or_else(|| match nearest(name, names.clone()) {
+            Some(near) => format!("there is no stream `{name}`; did you mean `{near}`?"),
+            None => format!("there is no stream `{name}`; the patterns read: {}", names.join(", ")),
+        })?;
+        let path = (file != "-").then(|| PathBuf::from(file));
+        if plan.streams[stream.index()].definition.fed_by_patterns {
+            return Err(format!("stream `{name}` is written by patterns, so it takes no file"));
+        } else if file.is_empty() {
+            return Err(format!("`{word}` names no file"));
+        } else if path.is_none() && inputs.iter().any(|input| input.path.is_none()) {
+            return Err("only one input can be standard input".into());
         }
-        Ok(inputs)
+        inputs.push(InputFile { stream, path });
     }
-
-    pub fn name(&self) -> String {
-        self.path.as_ref().map_or("<stdin>".into(), |path| path.display().to_string())
-    }
+    Ok(inputs)
 }
 
 /// Ends the process as a wrong argument does, with status 2.

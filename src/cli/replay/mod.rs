@@ -1,15 +1,9 @@
 //! `sequela replay`: runs the patterns on files, or on a stretch of their topics, and prints the
 //! matches. It has no wall clock, so the same input always gives the same output.
 
-mod backtest;
-mod crew;
 mod inputs;
-mod merge;
 mod print;
-mod readers;
 mod report;
-mod shard;
-mod sort;
 
 use std::io;
 use std::num::NonZeroUsize;
@@ -18,22 +12,21 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use super::instance::now;
 use super::settings::Settings;
 use super::{Failure, files, tables};
 use crate::engine::{Limits, Tables};
 use crate::event::Micros;
 use crate::format::parse_time;
+use crate::kafka::{Cluster, registry};
+use crate::offline::{
+    InputFile, Lines, Merge, Observer, Partitions, RUN_BYTES, Readers, Setup, ShardPool, Sorted,
+    Source, Topics,
+};
 use crate::plan::{CommonKeys, Plan, Rules, explain};
-use backtest::Topics;
-use crew::Crew;
-pub use inputs::{Input, wrong_usage};
-pub use merge::Source;
-use merge::{Merge, Partitions};
-use print::Lines;
-use readers::Readers;
+pub use inputs::{parse_inputs, wrong_usage};
+use print::Printer;
 pub use report::Report;
-use shard::Setup;
-use sort::Sorted;
 
 /// Where one thread must run the patterns, more than three others can't be kept busy reading for it.
 const DEFAULT_MOST_THREADS: usize = 4;
@@ -73,30 +66,30 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
-    let (mut report, plan, crew, mut source) = match &arguments.config {
+    let (mut report, plan, pool, mut source) = match &arguments.config {
         Some(config) => from_topics(&arguments, &Settings::load(config)?)?,
         None => from_files(&arguments)?,
     };
     // Freeing the state, entry by entry, would only delay the exit.
-    let mut crew = std::mem::ManuallyDrop::new(crew);
-    match crew.play(&mut *source, &mut report) {
+    let mut pool = std::mem::ManuallyDrop::new(pool);
+    match pool.play(&mut *source, &mut Printer::new(report.bar()), &mut report) {
         // Whoever reads the output, such as `head`, has seen enough.
         Err(failure) if is_closed_pipe(&failure) => return Ok(ExitCode::SUCCESS),
         outcome => outcome?,
     }
     if arguments.analyze {
         for pattern in 0..plan.patterns.len() {
-            report.say(explain(&plan, pattern, Some(&crew.engine().observed(pattern))));
+            report.say(explain(&plan, pattern, Some(&pool.engine().observed(pattern))));
         }
     }
-    report.summarize(|stream| crew.keyless(stream));
+    report.summarize(|stream| pool.keyless(stream));
     Ok(ExitCode::SUCCESS)
 }
 
 /// Reads files in the order of time, leaving out the events from `until` on.
 pub fn open_files(
     plan: &Arc<Plan>,
-    inputs: &[Input],
+    inputs: &[InputFile],
     (until, sort): (Option<Micros>, bool),
     threads: usize,
     report: &mut Report,
@@ -110,7 +103,7 @@ fn up_to(until: Option<Micros>) -> Range<Micros> {
     Micros::MIN..until.unwrap_or(Micros::MAX)
 }
 
-type Replay = (Report, Arc<Plan>, Crew, Box<dyn Source>);
+type Replay = (Report, Arc<Plan>, ShardPool, Box<dyn Source>);
 
 impl Arguments {
     fn setup(
@@ -132,7 +125,7 @@ fn from_files(arguments: &Arguments) -> Result<Replay, Failure> {
         arguments.path.clone().or_else(|| given.pop_if(|it| !it.contains('=')).map(Into::into));
     let catalog = files::load(&[path.unwrap_or_else(|| wrong_usage("PATH is missing"))])?;
     let plan = Arc::new(Plan::new(&catalog, Rules::default()));
-    let inputs = Input::parse_all(&given, &plan).unwrap_or_else(|cause| wrong_usage(&cause));
+    let inputs = parse_inputs(&given, &plan).unwrap_or_else(|cause| wrong_usage(&cause));
     let mut report = Report::new(plan.clone());
     let tables = tables::load(&catalog)?;
     tables::unloaded(&catalog).for_each(|warning| report.warn(warning));
@@ -142,9 +135,9 @@ fn from_files(arguments: &Arguments) -> Result<Replay, Failure> {
     let readers = Readers::open(&plan, &inputs, threads, &mut report)?;
     // Each shard chooses its own join orders, and their counts don't add up.
     let shards = if arguments.analyze { 1 } else { threads };
-    let crew = Crew::start(setup, &readers.jobs(), threads, shards)?;
+    let pool = ShardPool::start(setup, &readers.jobs(), threads, shards)?;
     let source = ordered(readers, &plan, up_to(arguments.until), arguments.sort, &mut report)?;
-    Ok((report, plan, crew, source))
+    Ok((report, plan, pool, source))
 }
 
 fn from_topics(arguments: &Arguments, settings: &Settings) -> Result<Replay, Failure> {
@@ -158,13 +151,16 @@ fn from_topics(arguments: &Arguments, settings: &Settings) -> Result<Replay, Fai
     let plan = Arc::new(Plan::new(&catalog, Rules::default()));
     let mut report = Report::new(plan.clone());
     // What hasn't happened yet must not be taken for absent.
-    let span = from..to.min(super::instance::now());
+    let span = from..to.min(now());
     let tables = tables::load(&catalog)?;
-    let topics = Topics::open(settings, &catalog, &plan, &tables, &span, &mut report)?;
-    let crew =
-        Crew::alone(arguments.setup(&plan, tables, settings.limits.of_engine(), span.clone()));
+    let schemas = registry::connect(settings.schema_registry.as_ref())?;
+    let cluster = Cluster::new(&settings.kafka)?;
+    let topics =
+        Topics::open((&cluster, schemas), now, &catalog, &plan, &tables, &span, &mut report)?;
+    let pool =
+        ShardPool::alone(arguments.setup(&plan, tables, settings.limits.of_engine(), span.clone()));
     let source = ordered(topics, &plan, span, arguments.sort, &mut report)?;
-    Ok((report, plan, crew, source))
+    Ok((report, plan, pool, source))
 }
 
 fn ordered(
@@ -175,7 +171,7 @@ fn ordered(
     report: &mut Report,
 ) -> Result<Box<dyn Source>, Failure> {
     Ok(match sort {
-        true => Box::new(Sorted::new(partitions, plan, &span, sort::RUN_BYTES, report)?),
+        true => Box::new(Sorted::new(partitions, plan, &span, RUN_BYTES, report)?),
         false => Box::new(Merge::new(partitions, plan, span)),
     })
 }

@@ -1,101 +1,39 @@
-//! Prints matches, one JSON line each.
+//! Standard output, buffered and kept clear of the progress bar.
 
 use std::io::{self, IsTerminal, Write};
 
-use super::report::Report;
-use crate::engine::Match;
-use crate::event::Value;
-use crate::format::write_json;
-use crate::language::{Pattern, Sink};
-use crate::plan::Plan;
+use indicatif::ProgressBar;
 
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub struct Printer {
     buffer: Vec<u8>,
-    is_terminal: bool,
-}
-
-/// How each pattern's matches are written.
-pub struct Lines {
-    envelope: bool,
-    /// By pattern.
-    outlets: Vec<Outlet>,
-}
-
-struct Outlet {
-    /// The start of the envelope for each sink outside a flow.
-    openings: Vec<Vec<u8>>,
-    /// Whether one of those sinks is not `NULLOUTPUT`.
-    is_kept: bool,
-}
-
-impl Lines {
-    pub fn new(plan: &Plan, envelope: bool) -> Self {
-        let outlets = plan.patterns.iter().map(|it| Outlet::new(&it.definition.pattern, plan));
-        Self { envelope, outlets: outlets.collect() }
-    }
-
-    /// False if the match stays inside a flow.
-    pub fn write(&self, found: &Match, out: &mut Vec<u8>) -> bool {
-        let outlet = &self.outlets[found.pattern];
-        if self.envelope {
-            for opening in &outlet.openings {
-                out.extend_from_slice(opening);
-                write_json(&found.key, out);
-                out.extend_from_slice(b",\"time\":");
-                write_json(&Value::Timestamp(found.time), out);
-                out.extend_from_slice(b",\"value\":");
-                write_json(&found.record, out);
-                out.extend_from_slice(b"}\n");
-            }
-        } else if outlet.is_kept {
-            write_json(&found.record, out);
-            out.push(b'\n');
-        }
-        !outlet.openings.is_empty()
-    }
+    /// Some if the output is a terminal, where the bar may be drawn too.
+    bar: Option<ProgressBar>,
 }
 
 impl Printer {
-    pub fn new() -> Self {
-        Self { buffer: Vec::new(), is_terminal: io::stdout().is_terminal() }
+    pub fn new(bar: &ProgressBar) -> Self {
+        Self { buffer: Vec::new(), bar: io::stdout().is_terminal().then(|| bar.clone()) }
     }
+}
 
-    pub fn print(&mut self, lines: &[u8], report: &Report) -> io::Result<()> {
+impl Write for Printer {
+    fn write(&mut self, lines: &[u8]) -> io::Result<usize> {
         self.buffer.extend_from_slice(lines);
-        if self.buffer.len() < BUFFER_BYTES { Ok(()) } else { self.flush(report) }
+        if self.buffer.len() >= BUFFER_BYTES {
+            self.flush()?;
+        }
+        Ok(lines.len())
     }
 
-    pub fn flush(&mut self, report: &Report) -> io::Result<()> {
+    fn flush(&mut self) -> io::Result<()> {
         if self.buffer.is_empty() {
             return Ok(());
         }
         let write = || io::stdout().lock().write_all(&self.buffer);
-        let outcome = if self.is_terminal { report.above_the_bar(write) } else { write() };
+        let outcome = self.bar.as_ref().map_or_else(write, |bar| bar.suspend(write));
         self.buffer.clear();
         outcome.map_err(|error| io::Error::new(error.kind(), format!("cannot print: {error}")))
-    }
-}
-
-impl Outlet {
-    fn new(pattern: &Pattern, plan: &Plan) -> Self {
-        let mut outlet = Self { openings: Vec::new(), is_kept: false };
-        for (sink, _) in &pattern.sinks {
-            let is_inside_flow = |name| {
-                plan.stream_id(name)
-                    .is_some_and(|id| plan.streams[id.index()].definition.topic.is_none())
-            };
-            let into = match sink {
-                Sink::Stream(name) if is_inside_flow(name) => continue,
-                Sink::Stream(name) | Sink::Topic(name) => name,
-                Sink::Print => "PRINT",
-                Sink::Null => "NULLOUTPUT",
-            };
-            let (name, into) = (Value::Str(pattern.name.clone()), Value::text(into));
-            outlet.openings.push(format!(r#"{{"pattern":{name},"into":{into},"key":"#).into());
-            outlet.is_kept |= *sink != Sink::Null;
-        }
-        outlet
     }
 }

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 use std::io::{self, Read, Write};
-use std::ops::Range;
 use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::engine::Output;
 use crate::event::{Event, MILLISECOND, Micros, Rfc3339, Spelled, StreamId};
+use crate::offline::Observer;
 use crate::plan::Plan;
 
-/// How many are told one by one. The rest are only counted.
+/// How many warnings of a kind are printed. The rest are only counted.
 const MOST_UNREADABLE_TOLD: u64 = 1_000;
 const MOST_LATE_TOLD: u64 = 10;
 const MOST_RESETS_TOLD: u64 = 100;
@@ -25,7 +25,7 @@ pub struct Report {
     /// The expressions whose unlike types were told of. Each thread finds them for itself.
     mismatched: HashSet<usize>,
     read: u64,
-    pub(super) matched: u64,
+    matched: u64,
     late: u64,
     /// For each stream, its late events and the lateness that would have saved them all.
     late_by_stream: BTreeMap<StreamId, (u64, Micros)>,
@@ -33,7 +33,7 @@ pub struct Report {
     /// For each stream read from files, its unreadable records and the fault of the first.
     pub unreadable_by_stream: BTreeMap<StreamId, (u64, String)>,
     left_out: u64,
-    pub(super) tombstones: u64,
+    tombstones: u64,
     resets: u64,
 }
 
@@ -56,104 +56,17 @@ impl Report {
         }
     }
 
-    /// Makes the bar follow the reading of `bytes`.
-    pub(super) fn watch(
-        &self,
-        bytes: Box<dyn Read + Send>,
-        size: Option<u64>,
-    ) -> Box<dyn Read + Send> {
-        match size.filter(|_| self.bar.length().is_some()) {
-            Some(size) => {
-                self.style("{wide_bar} {bytes}/{total_bytes}, {eta} left");
-                self.bar.inc_length(size);
-            }
-            None => {
-                self.style("{spinner} {bytes} read");
-                self.bar.unset_length();
-            }
-        }
-        Box::new(self.bar.wrap_read(bytes))
-    }
-
-    pub(super) fn expect_records(&self, count: i64) {
-        self.style("{wide_bar} {human_pos}/{human_len} records");
-        self.bar.inc_length(count.max(0) as u64);
-    }
-
-    pub(super) fn passed_records(&self, count: i64) {
-        self.bar.inc(count.max(0) as u64);
-    }
-
     fn style(&self, template: &str) {
         ProgressStyle::with_template(template).into_iter().for_each(|it| self.bar.set_style(it));
     }
 
-    pub(super) fn above_the_bar<T>(&self, write: impl FnOnce() -> T) -> T {
-        self.bar.suspend(write)
+    pub fn bar(&self) -> &ProgressBar {
+        &self.bar
     }
 
     pub fn say(&self, text: impl Display) {
         // With standard error closed there is nobody to tell.
-        self.above_the_bar(|| io::stderr().write_all(format!("{text}\n").as_bytes()).ok());
-    }
-
-    /// Says it once, however often it comes.
-    pub fn warn(&mut self, warning: String) {
-        if !self.said.contains(&warning) {
-            self.say(format_args!("warning: {warning}"));
-            self.said.insert(warning);
-        }
-    }
-
-    /// Counts the events as read, and keeps those inside `span`.
-    pub(super) fn within(&mut self, span: &Range<Micros>, mut events: Vec<Event>) -> Vec<Event> {
-        let all = events.len();
-        if *span != (Micros::MIN..Micros::MAX) {
-            events.retain(|event| span.contains(&event.time));
-        }
-        self.read += events.len() as u64;
-        self.left_out += (all - events.len()) as u64;
-        events
-    }
-
-    pub(super) fn unreadable(&mut self, place: &str, cause: &str) {
-        self.unreadable += 1;
-        if self.unreadable <= MOST_UNREADABLE_TOLD {
-            self.say(format_args!("warning: {place}: {cause}"));
-        } else if self.unreadable == MOST_UNREADABLE_TOLD + 1 {
-            self.say("warning: further unreadable records are only counted");
-        }
-    }
-
-    /// `event` is `behind` the greatest time before it.
-    pub(super) fn late(&mut self, event: &Event, behind: Micros, place: impl FnOnce() -> String) {
-        let behind = (behind + MILLISECOND - 1) / MILLISECOND * MILLISECOND;
-        let (count, most) = self.late_by_stream.entry(event.stream).or_default();
-        (*count, *most) = (*count + 1, behind.max(*most));
-        self.late += 1;
-        if self.late <= MOST_LATE_TOLD {
-            let (time, behind) = (Rfc3339(event.time), Spelled(behind));
-            self.say(format_args!("warning: {}: the event at {time} is {behind} behind", place()));
-        }
-    }
-
-    pub fn take_warnings(&mut self, output: &mut Output) {
-        for mismatch in output.mismatches.drain(..) {
-            if self.mismatched.insert(mismatch.place) {
-                let pattern = self.pattern(mismatch.pattern);
-                self.warn(format!("pattern `{pattern}`: {}", mismatch.message));
-            }
-        }
-        for reset in output.resets.drain(..) {
-            self.resets += 1;
-            if self.resets <= MOST_RESETS_TOLD {
-                let (pattern, time) = (self.pattern(reset.pattern), Rfc3339(reset.time));
-                self.say(format_args!(
-                    "warning: pattern `{pattern}`: key {} passed the limit `{}` at {time}, and was reset",
-                    reset.key, reset.limit
-                ));
-            }
-        }
+        self.bar.suspend(|| io::stderr().write_all(format!("{text}\n").as_bytes()).ok());
     }
 
     fn pattern(&self, index: usize) -> &str {
@@ -194,6 +107,93 @@ impl Report {
         self.say(format_args!(
             "read {read}, matched {matched}, late {late}, unreadable {unreadable}{rare}"
         ));
+    }
+}
+
+impl Observer for Report {
+    /// Makes the bar follow the reading of `bytes`.
+    fn watch(&self, bytes: Box<dyn Read + Send>, size: Option<u64>) -> Box<dyn Read + Send> {
+        match size.filter(|_| self.bar.length().is_some()) {
+            Some(size) => {
+                self.style("{wide_bar} {bytes}/{total_bytes}, {eta} left");
+                self.bar.inc_length(size);
+            }
+            None => {
+                self.style("{spinner} {bytes} read");
+                self.bar.unset_length();
+            }
+        }
+        Box::new(self.bar.wrap_read(bytes))
+    }
+
+    fn expect_offsets(&self, count: i64) {
+        self.style("{wide_bar} {human_pos}/{human_len} records");
+        self.bar.inc_length(count.max(0) as u64);
+    }
+
+    fn passed_offsets(&self, count: i64) {
+        self.bar.inc(count.max(0) as u64);
+    }
+
+    /// Says each warning once.
+    fn warn(&mut self, warning: String) {
+        if !self.said.contains(&warning) {
+            self.say(format_args!("warning: {warning}"));
+            self.said.insert(warning);
+        }
+    }
+
+    fn decoded(&mut self, inside: u64, outside: u64) {
+        self.read += inside;
+        self.left_out += outside;
+    }
+
+    fn tombstones(&mut self, count: u64) {
+        self.tombstones += count;
+    }
+
+    fn unreadable(&mut self, stream: Option<StreamId>, place: &str, cause: &str) {
+        if let Some(stream) = stream {
+            let first = || (0, format!("{place}: {cause}"));
+            self.unreadable_by_stream.entry(stream).or_insert_with(first).0 += 1;
+        }
+        self.unreadable += 1;
+        if self.unreadable <= MOST_UNREADABLE_TOLD {
+            self.say(format_args!("warning: {place}: {cause}"));
+        } else if self.unreadable == MOST_UNREADABLE_TOLD + 1 {
+            self.say("warning: further unreadable records are only counted");
+        }
+    }
+
+    fn late(&mut self, event: &Event, behind: Micros, place: &dyn Fn() -> String) {
+        let behind = (behind + MILLISECOND - 1) / MILLISECOND * MILLISECOND;
+        let (count, most) = self.late_by_stream.entry(event.stream).or_default();
+        (*count, *most) = (*count + 1, behind.max(*most));
+        self.late += 1;
+        if self.late <= MOST_LATE_TOLD {
+            let (time, behind) = (Rfc3339(event.time), Spelled(behind));
+            self.say(format_args!("warning: {}: the event at {time} is {behind} behind", place()));
+        }
+    }
+
+    fn matched(&mut self, count: u64, warnings: Output) {
+        self.matched += count;
+        for mismatch in warnings.mismatches {
+            if self.mismatched.insert(mismatch.place) {
+                let pattern = self.pattern(mismatch.pattern);
+                self.warn(format!("pattern `{pattern}`: {}", mismatch.message));
+            }
+        }
+        for reset in warnings.resets {
+            self.resets += 1;
+            if self.resets <= MOST_RESETS_TOLD {
+                let (pattern, time) = (self.pattern(reset.pattern), Rfc3339(reset.time));
+                self.say(format_args!(
+                    "warning: pattern `{pattern}`: key {} passed the limit `{}` at {time}, and was reset",
+                    reset.key, reset.limit
+                ));
+            }
+        }
     }
 }
 

@@ -1,12 +1,14 @@
-//! Reads partitions side by side, always the one that is furthest behind, so that few events wait.
+//! The input of an offline run: its partitions, and the batches that are made of their events.
 
 use std::ops::Range;
 
-use super::report::Report;
-use crate::cli::Failure;
+use super::observer::Observer;
 use crate::engine::Pipeline;
 use crate::event::{Event, Micros, StreamId};
 use crate::plan::Plan;
+
+/// Why a run can't go on, in words for the user.
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// Files, or the partitions of topics.
 pub trait Partitions {
@@ -14,7 +16,11 @@ pub trait Partitions {
     fn streams(&self) -> Vec<StreamId>;
 
     /// The partition's next events, which may be none. None at its end.
-    fn read(&mut self, index: usize, report: &mut Report) -> Result<Option<Vec<Event>>, Failure>;
+    fn read(
+        &mut self,
+        index: usize,
+        observer: &mut dyn Observer,
+    ) -> Result<Option<Vec<Event>>, Failure>;
 
     /// Where the user will find an event that the last `read` gave.
     fn place(&self, index: usize, event: &Event) -> String;
@@ -22,7 +28,7 @@ pub trait Partitions {
 
 /// Events in nearly the order of time. The last batch closes every stream.
 pub trait Source {
-    fn next(&mut self, report: &mut Report) -> Result<Option<Batch>, Failure>;
+    fn next(&mut self, observer: &mut dyn Observer) -> Result<Option<Batch>, Failure>;
 }
 
 #[derive(Debug, Default)]
@@ -77,63 +83,16 @@ impl Batch {
     }
 }
 
-pub struct Merge<P> {
-    partitions: P,
-    /// Those that haven't ended.
-    open: Vec<Partition>,
-    /// Events outside it are left out.
-    span: Range<Micros>,
-    first: Option<Batch>,
-}
-
-struct Partition {
-    index: usize,
-    stream: StreamId,
-    lateness: Micros,
-    greatest: Micros,
-}
-
-impl Partition {
-    fn watermark(&self) -> Micros {
-        self.greatest.saturating_sub(self.lateness)
+/// Keeps the events inside `span`, and tells `observer` how many there were.
+pub fn within(
+    span: &Range<Micros>,
+    mut events: Vec<Event>,
+    observer: &mut dyn Observer,
+) -> Vec<Event> {
+    let all = events.len();
+    if *span != (Micros::MIN..Micros::MAX) {
+        events.retain(|event| span.contains(&event.time));
     }
-}
-
-impl<P: Partitions> Merge<P> {
-    pub fn new(partitions: P, plan: &Plan, span: Range<Micros>) -> Self {
-        let streams = partitions.streams();
-        let open = streams.iter().enumerate().map(|(index, &stream)| {
-            let lateness = plan.streams[stream.index()].definition.lateness;
-            Partition { index, stream, lateness, greatest: Micros::MIN }
-        });
-        Self { partitions, open: open.collect(), span, first: Some(Batch::closing(plan, &streams)) }
-    }
-}
-
-impl<P: Partitions> Source for Merge<P> {
-    fn next(&mut self, report: &mut Report) -> Result<Option<Batch>, Failure> {
-        let mut batch = self.first.take().unwrap_or_default();
-        let Some(behind) = (0..self.open.len()).min_by_key(|i| self.open[*i].watermark()) else {
-            return Ok(Some(batch).filter(|batch| !batch.watermarks.is_empty()));
-        };
-        let partition = &mut self.open[behind];
-        let stream = partition.stream;
-        match self.partitions.read(partition.index, report)? {
-            None => drop(self.open.remove(behind)),
-            Some(events) => {
-                batch.events = report.within(&self.span, events);
-                for (index, event) in batch.events.iter().enumerate() {
-                    if event.time < partition.watermark() {
-                        batch.late.push(index);
-                        let place = || self.partitions.place(partition.index, event);
-                        report.late(event, partition.greatest - event.time, place);
-                    }
-                    partition.greatest = partition.greatest.max(event.time);
-                }
-            }
-        }
-        let siblings = self.open.iter().filter(|partition| partition.stream == stream);
-        batch.watermarks.push((stream, siblings.map(Partition::watermark).min()));
-        Ok(Some(batch))
-    }
+    observer.decoded(events.len() as u64, (all - events.len()) as u64);
+    events
 }

@@ -7,20 +7,33 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
 
-use super::inputs::Input;
-use super::merge::Partitions;
-use super::report::Report;
+use super::observer::Observer;
+use super::source::{Failure, Partitions};
 use crate::catalog::{Format, Schema, Stream, TimeSource};
-use crate::cli::Failure;
 use crate::event::{Event, StreamId};
 use crate::format::{Chunk, Decoder, Expected, FileReader, NoRegistry, Record};
 use crate::plan::Plan;
 
 /// How many chunks may be read ahead for each thread.
 const CHUNKS_A_THREAD: usize = 4;
+
+/// A file, which is one partition of its stream.
+#[derive(Clone, Debug, PartialEq)]
+pub struct InputFile {
+    pub stream: StreamId,
+    /// None for standard input.
+    pub path: Option<PathBuf>,
+}
+
+impl InputFile {
+    fn name(&self) -> String {
+        self.path.as_ref().map_or("<stdin>".into(), |path| path.display().to_string())
+    }
+}
 
 pub struct Readers {
     shared: Arc<Shared>,
@@ -87,21 +100,21 @@ struct Hand {
 impl Readers {
     pub fn open(
         plan: &Arc<Plan>,
-        inputs: &[Input],
+        inputs: &[InputFile],
         threads: usize,
-        report: &mut Report,
+        observer: &mut dyn Observer,
     ) -> Result<Self, Failure> {
         let (mut files, mut queues) = (Vec::<Facts>::new(), Vec::new());
         for input in inputs {
             let (name, stream) = (input.name(), &plan.streams[input.stream.index()]);
             check_time(&stream.definition)?;
             if !stream.read {
-                report.warn(format!("no pattern reads stream `{}`", stream.definition.name));
+                observer.warn(format!("no pattern reads stream `{}`", stream.definition.name));
             }
             let (bytes, size) =
                 open(input).map_err(|error| format!("cannot read {name}: {error}"))?;
             let expected = Expected::of_stream(&stream.definition, &stream.projection);
-            let reader = FileReader::open(&name, report.watch(bytes, size), &expected);
+            let reader = FileReader::open(&name, observer.watch(bytes, size), &expected);
             let reader = reader.map_err(|error| format!("{name}: {error}"))?;
             files.push(Facts {
                 name,
@@ -189,28 +202,30 @@ impl Partitions for Readers {
         self.shared.files.iter().map(|file| file.stream).collect()
     }
 
-    fn read(&mut self, index: usize, report: &mut Report) -> Result<Option<Vec<Event>>, Failure> {
+    fn read(
+        &mut self,
+        index: usize,
+        observer: &mut dyn Observer,
+    ) -> Result<Option<Vec<Event>>, Failure> {
         let outcome = self.next_outcome(index);
         let file = &self.shared.files[index];
         let Some(decoded) = outcome.map_err(|error| format!("{}: {error}", file.name))? else {
             if self.shared.lock()[index].taken == 1 {
-                report.warn(format!("{} holds no records", file.name));
+                observer.warn(format!("{} holds no records", file.name));
             }
             return Ok(None);
         };
         for warning in decoded.warnings {
-            report.warn(format!("{}: {warning}", file.name));
+            observer.warn(format!("{}: {warning}", file.name));
         }
         // Each thread's decoder judges the first time that it sees, and only the file's counts.
         decoded
             .unit_warning
             .filter(|_| decoded.first == 0)
             .into_iter()
-            .for_each(|it| report.warn(it));
+            .for_each(|it| observer.warn(it));
         for (line, cause) in decoded.bad {
-            let first = || (0, format!("{}: {cause}", file.place(line)));
-            report.unreadable_by_stream.entry(file.stream).or_insert_with(first).0 += 1;
-            report.unreadable(&file.place(line), &cause);
+            observer.unreadable(Some(file.stream), &file.place(line), &cause);
         }
         self.last = (decoded.first, decoded.lines);
         Ok(Some(decoded.events))
@@ -244,7 +259,7 @@ impl Shared {
         self.threads.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(Thread::unpark);
     }
 
-    /// Does the file's next job, with the lock released.
+    /// Does the file's next job, without holding the lock.
     fn work(&self, mut queues: Queues, file: usize, hand: &mut Hand) {
         let queue = &mut queues[file];
         let Some(mut reader) = queue.reader.take() else { return };
@@ -300,7 +315,7 @@ impl Hand {
 }
 
 /// The bytes, and their number unless they come through a pipe.
-fn open(input: &Input) -> io::Result<(Box<dyn Read + Send>, Option<u64>)> {
+fn open(input: &InputFile) -> io::Result<(Box<dyn Read + Send>, Option<u64>)> {
     let Some(path) = &input.path else { return Ok((Box::new(io::stdin()), None)) };
     let file = File::open(path)?;
     let metadata = file.metadata()?;

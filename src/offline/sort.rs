@@ -6,9 +6,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
-use super::merge::{Batch, Partitions, Source};
-use super::report::Report;
-use crate::cli::Failure;
+use super::observer::Observer;
+use super::source::{Batch, Failure, Partitions, Source, within};
 use crate::event::{ColumnMap, Event, Micros, Reader, StreamId, Writer};
 use crate::plan::Plan;
 
@@ -49,13 +48,13 @@ impl Sorted {
         plan: &Plan,
         span: &Range<Micros>,
         run_bytes: usize,
-        report: &mut Report,
+        observer: &mut dyn Observer,
     ) -> Result<Self, Failure> {
         let mut spill = Spill::new(plan)?;
         let (mut runs, mut events, mut bytes) = (Vec::new(), Vec::new(), 0);
         for index in 0..partitions.streams().len() {
-            while let Some(read) = partitions.read(index, report)? {
-                let read = report.within(span, read);
+            while let Some(read) = partitions.read(index, observer)? {
+                let read = within(span, read, observer);
                 bytes += read.iter().map(Event::bytes).sum::<usize>();
                 events.extend(read);
                 if bytes >= run_bytes {
@@ -85,7 +84,7 @@ impl Sorted {
 }
 
 impl Source for Sorted {
-    fn next(&mut self, _: &mut Report) -> Result<Option<Batch>, Failure> {
+    fn next(&mut self, _: &mut dyn Observer) -> Result<Option<Batch>, Failure> {
         let mut batch = Batch::default();
         while batch.events.len() < BATCH_EVENTS
             && let Some(Reverse((_, run))) = self.heads.pop()
@@ -166,8 +165,6 @@ fn no_room(error: io::Error) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
     use crate::catalog::Catalog;
     use crate::event::{Origin, Value};
@@ -180,7 +177,7 @@ mod tests {
             vec![StreamId::default()]
         }
 
-        fn read(&mut self, _: usize, _: &mut Report) -> Result<Option<Vec<Event>>, Failure> {
+        fn read(&mut self, _: usize, _: &mut dyn Observer) -> Result<Option<Vec<Event>>, Failure> {
             let some: Vec<_> = self.0.drain(..self.0.len().min(100)).collect();
             Ok(Some(some).filter(|some| !some.is_empty()))
         }
@@ -193,7 +190,7 @@ mod tests {
     #[test]
     fn runs_on_disk_merge_as_a_stable_sort_would() {
         let yaml = "patterns: ['PATTERN p := A FROM s AS A SELECT A.x INTO out']";
-        let plan = Arc::new(Plan::new(&Catalog::from_yaml(yaml).unwrap(), Rules::default()));
+        let plan = Plan::new(&Catalog::from_yaml(yaml).unwrap(), Rules::default());
         let (stream, mut random) = (plan.stream_id("s").unwrap(), fastrand::Rng::with_seed(1));
         let event = |offset| Event {
             time: random.i64(-500..500),
@@ -202,11 +199,11 @@ mod tests {
             values: vec![Value::text(format!("event number {offset}"))].into(),
         };
         let mut events: Vec<_> = (0..10_050).map(event).collect();
-        let (mut report, span) = (Report::new(plan.clone()), Micros::MIN..Micros::MAX);
+        let (mut observer, span) = ((), Micros::MIN..Micros::MAX);
         let mut sorted =
-            Sorted::new(InMemory(events.clone()), &plan, &span, 100_000, &mut report).unwrap();
+            Sorted::new(InMemory(events.clone()), &plan, &span, 100_000, &mut observer).unwrap();
         assert!(sorted.runs.len() > 5);
-        let batches = std::iter::from_fn(|| sorted.next(&mut report).unwrap());
+        let batches = std::iter::from_fn(|| sorted.next(&mut observer).unwrap());
         events.sort_by_key(|event| event.time);
         assert_eq!(batches.flat_map(|batch| batch.events).collect::<Vec<_>>(), events);
     }

@@ -5,15 +5,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::merge::Partitions;
-use super::report::Report;
+use super::observer::Observer;
+use super::source::{Failure, Partitions};
 use crate::catalog::{Catalog, Table, TableSource};
-use crate::cli::Failure;
-use crate::cli::settings::Settings;
 use crate::engine::Tables;
 use crate::event::{Event, Micros, Rfc3339, StreamId, Text};
 use crate::format::{DecodeError, Decoder, Headers, Record, Schemas, TableDecoder};
-use crate::kafka::{Cluster, Fetcher, Message, registry};
+use crate::kafka::{Cluster, Fetcher, Message};
 use crate::plan::Plan;
 use crate::runtime::Seek;
 
@@ -26,6 +24,8 @@ pub struct Topics {
     fetcher: Fetcher,
     partitions: Vec<Partition>,
     until: Micros,
+    /// The wall clock, for `max_future` alone.
+    now: fn() -> Micros,
 }
 
 struct Partition {
@@ -47,20 +47,19 @@ struct Stretch {
 impl Topics {
     /// Also loads the tables that come from topics, as they stand now.
     pub fn open(
-        settings: &Settings,
+        (cluster, schemas): (&Cluster, Arc<dyn Schemas>),
+        now: fn() -> Micros,
         catalog: &Catalog,
         plan: &Arc<Plan>,
         tables: &Tables,
         span: &Range<Micros>,
-        report: &mut Report,
+        observer: &mut dyn Observer,
     ) -> Result<Self, Failure> {
-        let schemas = registry::connect(settings.schema_registry.as_ref())?;
-        let cluster = Cluster::new(&settings.kafka)?;
         let mut fetcher = cluster.fetcher()?;
         for table in catalog.tables.values() {
             if let TableSource::Topic(topic, _) = &table.source {
-                let stretches = stretches(&cluster, topic, Seek::Earliest, report)?;
-                load_table(table, stretches, &mut fetcher, schemas.clone(), tables, report)?;
+                let stretches = stretches(cluster, topic, Seek::Earliest, observer)?;
+                load_table(table, stretches, &mut fetcher, schemas.clone(), tables, observer)?;
             }
         }
         let mut partitions: Vec<Partition> = Vec::new();
@@ -71,13 +70,13 @@ impl Topics {
             // Offsets are found by record timestamps, which an event's time may be this far past.
             let start = Seek::Time(span.start.saturating_sub(definition.max_future));
             let is_shared = partitions.iter().any(|other| other.stretch.topic == *topic);
-            for mut stretch in stretches(&cluster, topic, start, report)? {
+            for mut stretch in stretches(cluster, topic, start, observer)? {
                 stretch.fetcher = is_shared.then(|| cluster.fetcher()).transpose()?;
                 let decoder = Decoder::new(definition, id, &stream.projection, schemas.clone());
                 partitions.push(Partition { stretch, stream: id, decoder });
             }
         }
-        Ok(Self { plan: plan.clone(), fetcher, partitions, until: span.end })
+        Ok(Self { plan: plan.clone(), fetcher, partitions, until: span.end, now })
     }
 }
 
@@ -86,13 +85,17 @@ impl Partitions for Topics {
         self.partitions.iter().map(|partition| partition.stream).collect()
     }
 
-    fn read(&mut self, index: usize, report: &mut Report) -> Result<Option<Vec<Event>>, Failure> {
+    fn read(
+        &mut self,
+        index: usize,
+        observer: &mut dyn Observer,
+    ) -> Result<Option<Vec<Event>>, Failure> {
         let Partition { stretch, stream, decoder } = &mut self.partitions[index];
         let (plan, mut events) = (&self.plan, Vec::new());
         let definition = &plan.streams[stream.index()].definition;
-        let horizon = crate::cli::instance::now().saturating_add(definition.max_future);
+        let horizon = (self.now)().saturating_add(definition.max_future);
         let mut tombstones = 0;
-        let more = stretch.read(&mut self.fetcher, report, &mut |record, is_tombstone| {
+        let more = stretch.read(&mut self.fetcher, observer, &mut |record, is_tombstone| {
             if is_tombstone {
                 tombstones += 1;
                 return Ok(());
@@ -107,8 +110,8 @@ impl Partitions for Topics {
             let cause = format!("{} is more than `max_future` ahead", Rfc3339(time));
             Err(crate::format::Reason::BadTime.because(cause))
         })?;
-        report.tombstones += tombstones;
-        decoder.take_warning().into_iter().for_each(|warning| report.warn(warning));
+        observer.tombstones(tombstones);
+        decoder.take_warning().into_iter().for_each(|warning| observer.warn(warning));
         // Once the watermark is past the end, whatever else falls inside the span is late.
         let end = self.until.saturating_add(definition.lateness);
         if let Some(last) = events.iter().position(|event| event.time >= end) {
@@ -128,14 +131,14 @@ fn stretches(
     cluster: &Cluster,
     topic: &Text,
     start: Seek,
-    report: &Report,
+    observer: &dyn Observer,
 ) -> Result<Vec<Stretch>, Failure> {
     let count = cluster.partitions(topic)?.ok_or_else(|| format!("there is no topic `{topic}`"))?;
     let partitions: Vec<_> = (0..count).map(|partition| (topic.as_str(), partition)).collect();
     let (starts, ends) =
         (cluster.offsets(&partitions, start)?, cluster.offsets(&partitions, Seek::End)?);
     let stretches = (0..).zip(starts).zip(ends).map(|((partition, start), end)| {
-        report.expect_records(end - start);
+        observer.expect_offsets(end - start);
         Stretch {
             topic: topic.clone(),
             partition,
@@ -153,7 +156,7 @@ fn load_table(
     fetcher: &mut Fetcher,
     schemas: Arc<dyn Schemas>,
     tables: &Tables,
-    report: &mut Report,
+    observer: &mut dyn Observer,
 ) -> Result<(), Failure> {
     let mut decoder = TableDecoder::new(table, schemas);
     let mut apply = |record: &Record, _| {
@@ -164,7 +167,7 @@ fn load_table(
         Ok(())
     };
     for mut stretch in stretches {
-        while stretch.read(fetcher, report, &mut apply)? {}
+        while stretch.read(fetcher, observer, &mut apply)? {}
     }
     Ok(())
 }
@@ -177,7 +180,7 @@ impl Stretch {
     fn read(
         &mut self,
         shared: &mut Fetcher,
-        report: &mut Report,
+        observer: &mut dyn Observer,
         take: &mut Take,
     ) -> Result<bool, Failure> {
         let mut own = self.fetcher.take();
@@ -193,7 +196,7 @@ impl Stretch {
         let position = loop {
             let cause = match fetcher.take(&self.topic, self.partition, BATCH_RECORDS) {
                 Ok(batch) if batch.position > self.unread.start => {
-                    self.give(batch.records, report, take)?;
+                    self.give(batch.records, observer, take)?;
                     break batch.position.min(self.unread.end);
                 }
                 Ok(_) => "the broker is unreachable, or a transaction is open there".to_owned(),
@@ -206,7 +209,7 @@ impl Stretch {
             }
             fetcher.wait(Duration::from_millis(100));
         };
-        report.passed_records(position - self.unread.start);
+        observer.passed_offsets(position - self.unread.start);
         self.unread.start = position;
         self.fetcher = own;
         Ok(true)
@@ -215,7 +218,7 @@ impl Stretch {
     fn give(
         &self,
         messages: &[Message],
-        report: &mut Report,
+        observer: &mut dyn Observer,
         take: &mut Take,
     ) -> Result<(), Failure> {
         for message in messages.iter().filter(|message| self.unread.contains(&message.offset())) {
@@ -228,9 +231,9 @@ impl Stretch {
                 offset: message.offset(),
             };
             if let Some(cause) =
-                patiently(report, &mut || take(&record, message.value().is_none()))?
+                patiently(observer, &mut || take(&record, message.value().is_none()))?
             {
-                report.unreadable(&self.place(record.offset), &cause);
+                observer.unreadable(None, &self.place(record.offset), &cause);
             }
         }
         Ok(())
@@ -243,7 +246,7 @@ impl Stretch {
 
 /// Waits out a short outage of the registry. Gives the cause if the record is bad.
 fn patiently(
-    report: &mut Report,
+    observer: &mut dyn Observer,
     attempt: &mut dyn FnMut() -> Result<(), DecodeError>,
 ) -> Result<Option<String>, Failure> {
     let mut began = None;
@@ -254,7 +257,7 @@ fn patiently(
             Err(outage) if began.get_or_insert_with(Instant::now).elapsed() > PATIENCE => {
                 return Err(outage.into());
             }
-            Err(outage) => report.warn(format!("waiting: {outage}")),
+            Err(outage) => observer.warn(format!("waiting: {outage}")),
         }
         std::thread::sleep(Duration::from_millis(250));
     }

@@ -1,35 +1,32 @@
-//! Shares a replay among threads, and prints their matches in the order that one would give.
+//! Shares a replay among threads, and writes their matches in the order that one would give.
 //!
 //! Each thread runs the patterns on its own keys, and decodes input whenever it has none of that
 //! to do. The main thread also deals the events out and merges the results.
 
-use std::io;
+use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender, TryRecvError};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use super::merge::{Batch, Source};
-use super::print::Printer;
+use super::observer::Observer;
 use super::readers::{Helper, Jobs};
-use super::report::Report;
 use super::shard::{Setup, Shard, Slice};
-use crate::cli::Failure;
+use super::source::{Batch, Failure, Source};
 use crate::engine::Engine;
 
-/// With more, dealing the events out would be the slower part.
+/// With more shards, dealing the events out would be the slower part.
 const MOST_SHARDS: usize = 8;
 
-/// How many batches are dealt before the first of them is printed.
+/// How many batches are dealt before the first of them is written.
 const BATCHES_AHEAD: usize = 4;
 
-pub struct Crew {
+pub struct ShardPool {
     setup: Arc<Setup>,
     own: Shard,
     others: Vec<Remote>,
     helper: Option<Helper>,
-    printer: Printer,
-    /// By shard and stream.
+    /// The events that had no key, by shard and stream.
     keyless: Vec<Vec<u64>>,
 }
 
@@ -40,12 +37,12 @@ struct Remote {
     slices: Receiver<Slice>,
 }
 
-impl Crew {
+impl ShardPool {
     /// The calling thread does everything.
     pub fn alone(setup: Setup) -> Self {
         let setup = Arc::new(setup);
-        let (own, printer) = (Shard::new(setup.clone()), Printer::new());
-        Self { setup, own, others: Vec::new(), helper: None, printer, keyless: vec![Vec::new()] }
+        let own = Shard::new(setup.clone());
+        Self { setup, own, others: Vec::new(), helper: None, keyless: vec![Vec::new()] }
     }
 
     /// `threads` in all, of which no more than `shards` run the patterns.
@@ -53,40 +50,45 @@ impl Crew {
         // Dealing ahead would hold matches back while a pipe is quiet.
         let may_share = setup.keys.is_some() && !jobs.may_block();
         let shards = if may_share { shards.min(threads).min(MOST_SHARDS) } else { 1 };
-        let mut crew = Self { helper: Some(jobs.helper()), ..Self::alone(setup) };
+        let mut pool = Self { helper: Some(jobs.helper()), ..Self::alone(setup) };
         for _ in 1..shards {
             let (batches, inbox) = mpsc::channel();
             let (outbox, slices) = mpsc::sync_channel(2 * BATCHES_AHEAD);
-            let (setup, jobs, main) = (crew.setup.clone(), jobs.clone(), thread::current());
+            let (setup, jobs, main) = (pool.setup.clone(), jobs.clone(), thread::current());
             let serve = move || serve(Shard::new(setup), jobs.helper(), (inbox, outbox), &main);
             let thread = thread::Builder::new().name("shard".into()).spawn(serve)?.thread().clone();
-            crew.others.push(Remote { thread, batches, slices });
-            crew.keyless.push(Vec::new());
+            pool.others.push(Remote { thread, batches, slices });
+            pool.keyless.push(Vec::new());
         }
         (shards..threads).try_for_each(|_| jobs.spawn_helper())?;
-        Ok(crew)
+        Ok(pool)
     }
 
-    pub fn play(&mut self, source: &mut dyn Source, report: &mut Report) -> Result<(), Failure> {
+    pub fn play(
+        &mut self,
+        source: &mut dyn Source,
+        out: &mut impl Write,
+        observer: &mut dyn Observer,
+    ) -> Result<(), Failure> {
         let most_dealt = if self.others.is_empty() { 1 } else { BATCHES_AHEAD };
         let mut dealt = 0;
         let outcome = loop {
-            match source.next(report) {
+            match source.next(observer) {
                 Ok(Some(batch)) => self.deal(batch),
                 end => break end.map(drop),
             }
             dealt += 1;
             if dealt == most_dealt {
-                self.print_batch(report)?;
+                self.write_batch(out, observer)?;
                 dealt -= 1;
             }
         };
         // What was read before a failure still counts.
-        (0..dealt).try_for_each(|_| self.print_batch(report))?;
+        (0..dealt).try_for_each(|_| self.write_batch(out, observer))?;
         outcome
     }
 
-    /// The main thread's, which is the only one if one shard was asked for.
+    /// The calling thread's engine. It has seen every event only if there is one shard.
     pub fn engine(&self) -> &Engine {
         self.own.pipeline.engine()
     }
@@ -110,33 +112,36 @@ impl Crew {
     }
 
     /// Merges all shards' matches of the oldest batch.
-    fn print_batch(&mut self, report: &mut Report) -> Result<(), Failure> {
-        let firsts = (0..=self.others.len()).map(|shard| self.next_slice(shard, report));
+    fn write_batch(
+        &mut self,
+        out: &mut impl Write,
+        observer: &mut dyn Observer,
+    ) -> Result<(), Failure> {
+        let firsts = (0..=self.others.len()).map(|shard| self.next_slice(shard, observer));
         let mut slices = firsts.collect::<Result<Vec<_>, _>>()?;
         loop {
             for (shard, slice) in slices.iter_mut().enumerate() {
                 while slice.matches.is_empty() && !slice.ends_batch {
-                    *slice = self.next_slice(shard, report)?;
+                    *slice = self.next_slice(shard, observer)?;
                 }
             }
-            let unprinted = slices.iter_mut().filter(|slice| !slice.matches.is_empty());
-            let Some(first) = unprinted.min_by(|a, b| a.matches[0].0.cmp(&b.matches[0].0)) else {
-                return Ok(self.printer.flush(report)?);
+            let unwritten = slices.iter_mut().filter(|slice| !slice.matches.is_empty());
+            let Some(first) = unwritten.min_by(|a, b| a.matches[0].0.cmp(&b.matches[0].0)) else {
+                return Ok(out.flush()?);
             };
             if let Some((_, place)) = first.matches.pop_front() {
-                self.printer.print(&first.text[place], report)?;
+                out.write_all(&first.text[place])?;
             }
         }
     }
 
-    fn next_slice(&mut self, shard: usize, report: &mut Report) -> Result<Slice, Failure> {
+    fn next_slice(&mut self, shard: usize, observer: &mut dyn Observer) -> Result<Slice, Failure> {
         let slice = match shard.checked_sub(1) {
             None => self.own.work(),
             Some(other) => self.receive(other),
         };
         let mut slice = slice.ok_or("a thread that ran the patterns has ended")?;
-        report.matched += slice.matched;
-        report.take_warnings(&mut slice.warnings);
+        observer.matched(slice.matched, std::mem::take(&mut slice.warnings));
         self.keyless[shard] = std::mem::take(&mut slice.keyless);
         Ok(slice)
     }
@@ -154,7 +159,7 @@ impl Crew {
     }
 }
 
-/// Never joined, so that the command's end doesn't wait for the state to be freed.
+/// A shard's thread. It is never joined, so that the command's end doesn't wait for the state to be freed.
 fn serve(
     mut shard: Shard,
     mut helper: Helper,

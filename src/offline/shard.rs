@@ -1,11 +1,11 @@
-//! One engine's share of a replay: batches in, printed lines out.
+//! One engine's share of a replay: batches in, JSON lines out.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::merge::Batch;
-use super::print::Lines;
+use super::lines::Lines;
+use super::source::Batch;
 use crate::engine::{Limits, Match, Output, Pipeline, Tables, Turn};
 use crate::event::{Micros, StreamId};
 use crate::plan::{CommonKeys, GroupId, Plan};

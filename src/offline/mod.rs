@@ -1,0 +1,25 @@
+//! Runs patterns on bounded input: files, or a stretch of their topics.
+//!
+//! [`Partitions`] decode the input, a [`Source`] puts their events in batches in nearly the order
+//! of time, and a [`ShardPool`] runs the patterns on the batches. Nothing here prints: matches go
+//! to a writer, and all else to an [`Observer`].
+
+mod backtest;
+mod lines;
+mod merge;
+mod observer;
+mod pool;
+mod readers;
+mod shard;
+mod sort;
+mod source;
+
+pub use backtest::Topics;
+pub use lines::Lines;
+pub use merge::Merge;
+pub use observer::Observer;
+pub use pool::ShardPool;
+pub use readers::{InputFile, Readers};
+pub use shard::Setup;
+pub use sort::{RUN_BYTES, Sorted};
+pub use source::{Partitions, Source};
