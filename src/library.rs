@@ -140,7 +140,7 @@ impl Matcher {
     }
 
     /// Promises that every event before `time` has been pushed. Events and deadlines before it are
-    /// released without waiting for `lateness`, and one that still comes is late.
+    /// processed without waiting for `lateness`, and one that still comes is late.
     pub fn advance_to(&mut self, time: SystemTime) {
         for (id, stream) in self.patterns.0.plan.streams.iter().enumerate() {
             if !stream.definition.fed_by_patterns {

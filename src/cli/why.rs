@@ -67,8 +67,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let mut progress = Report::new(plan.clone());
     tables::unloaded(&catalog).for_each(|warning| progress.warn(warning));
     let mut source = open_files(&plan, &inputs, (until, sort), READING_THREADS, &mut progress)?;
-    while let Some(batch) = source.next(&mut progress)? {
-        batch.events.into_iter().for_each(|event| why.push(event));
+    while let Some(mut batch) = source.next(&mut progress)? {
+        batch.take_events().for_each(|(event, timeliness)| why.push_judged(event, timeliness));
         for (stream, watermark) in batch.watermarks {
             why.advance(stream, watermark.unwrap_or(Micros::MAX));
         }

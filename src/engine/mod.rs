@@ -7,6 +7,7 @@
 
 mod advance;
 mod aggregate;
+mod arrival;
 mod checkpoint;
 mod context;
 mod group;
@@ -40,6 +41,7 @@ use memory::Spares;
 use placement::Placement;
 use tally::Tallies;
 
+pub use arrival::{PartitionTime, Timeliness, WallClock};
 pub use output::{Counts, KeyReset, Limits, Match, Output, Turn, Usage};
 pub use pipeline::Pipeline;
 pub use tables::Tables;

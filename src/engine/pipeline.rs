@@ -1,4 +1,5 @@
-//! One engine that holds every key, with its chains wired: for input that needs no shuffle.
+//! One engine that holds every key, for input that needs no shuffle. A match that is another
+//! pattern's input goes straight back into the engine.
 
 use std::sync::Arc;
 
@@ -6,6 +7,7 @@ use crate::event::{Event, Micros, StreamId};
 use crate::plan::Plan;
 
 use super::Engine;
+use super::arrival::{PartitionTime, WallClock};
 use super::output::{Limits, Output};
 use super::tables::Tables;
 
@@ -13,29 +15,30 @@ pub struct Pipeline {
     /// The caller drains all but `derived`.
     pub output: Output,
     engine: Engine,
-    watermarks: Vec<Micros>,
+    /// By stream.
+    times: Vec<PartitionTime>,
     until: Micros,
 }
 
 impl Pipeline {
     pub fn new(plan: Arc<Plan>, tables: Tables, limits: Limits) -> Self {
-        let watermarks = vec![Micros::MIN; plan.streams.len()];
+        let times = vec![PartitionTime::default(); plan.streams.len()];
         let mut engine = Engine::new(plan, tables, limits, 0, 1);
         (0..engine.groups.len()).for_each(|group| engine.set_in_place(group, true));
-        Self { output: Output::default(), engine, watermarks, until: Micros::MAX }
+        Self { output: Output::default(), engine, times, until: Micros::MAX }
     }
 
     /// Takes an event of a stream that is one partition. True if it was late.
     #[inline]
     pub fn push(&mut self, event: Event) -> bool {
-        let late = event.time < self.watermark(event.stream);
-        let lateness = self.engine.plan.streams[event.stream.index()].definition.lateness;
-        self.raise_watermark(event.stream, event.time.saturating_sub(lateness));
+        let index = event.stream.index();
+        let stream = &self.engine.plan.streams[index].definition;
+        let late = self.times[index].judge(event.time, stream, WallClock::Ignored).is_late();
         self.push_judged(event, late);
         late
     }
 
-    /// Takes an event whose partition's watermark the caller keeps.
+    /// Takes an event that the caller has judged, by a [`PartitionTime`] of its own.
     #[inline]
     pub fn push_judged(&mut self, event: Event, late: bool) {
         self.route(event, late);
@@ -66,12 +69,12 @@ impl Pipeline {
 
     #[inline]
     pub fn watermark(&self, stream: StreamId) -> Micros {
-        self.watermarks[stream.index()]
+        self.times[stream.index()].watermark
     }
 
     #[inline]
     pub fn raise_watermark(&mut self, stream: StreamId, time: Micros) {
-        self.watermarks[stream.index()] = self.watermark(stream).max(time);
+        self.times[stream.index()].raise(time);
     }
 
     /// No clock passes this time. Call it before the first event.
@@ -84,12 +87,12 @@ impl Pipeline {
         self.raise_watermark(stream, Micros::MAX);
     }
 
-    /// Releases all that the watermarks allow.
+    /// Processes every event and deadline that the watermarks have passed.
     pub fn advance(&mut self) {
         while !self.advance_by(u64::MAX) {}
     }
 
-    /// The same in slices of about `budget` steps. True when there is no more to do.
+    /// As [`Pipeline::advance`], in slices of about `budget` steps. True when there is no more to do.
     pub fn advance_by(&mut self, mut budget: u64) -> bool {
         for group in 0..self.engine.groups.len() {
             let inputs = self.engine.plan.groups[group].inputs.iter();
@@ -106,9 +109,9 @@ impl Pipeline {
         true
     }
 
-    /// Closes every stream, and releases all that is left.
+    /// Closes every stream, and processes all that is left.
     pub fn finish(&mut self) {
-        self.watermarks.fill(Micros::MAX);
+        self.times.iter_mut().for_each(|time| time.raise(Micros::MAX));
         self.advance();
     }
 

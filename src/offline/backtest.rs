@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::observer::Observer;
 use super::source::{Failure, Partitions};
 use crate::catalog::{Catalog, Table, TableSource};
-use crate::engine::Tables;
+use crate::engine::{Tables, WallClock};
 use crate::event::{Event, Micros, Rfc3339, StreamId, Text};
 use crate::format::{DecodeError, Decoder, Headers, Record, Schemas, TableDecoder};
 use crate::kafka::{Cluster, Fetcher, Message};
@@ -93,7 +93,7 @@ impl Partitions for Topics {
         let Partition { stretch, stream, decoder } = &mut self.partitions[index];
         let (plan, mut events) = (&self.plan, Vec::new());
         let definition = &plan.streams[stream.index()].definition;
-        let horizon = (self.now)().saturating_add(definition.max_future);
+        let clock = WallClock::At((self.now)());
         let mut tombstones = 0;
         let more = stretch.read(&mut self.fetcher, observer, &mut |record, is_tombstone| {
             if is_tombstone {
@@ -102,8 +102,8 @@ impl Partitions for Topics {
             }
             let before = events.len();
             decoder.decode(record, &|event| plan.may_use(event), &mut events)?;
-            let Some(time) = events[before..].iter().map(|it| it.time).find(|it| *it > horizon)
-            else {
+            let mut times = events[before..].iter().map(|event| event.time);
+            let Some(time) = times.find(|time| clock.refuses(*time, definition)) else {
                 return Ok(());
             };
             events.truncate(before);

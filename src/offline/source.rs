@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::observer::Observer;
-use crate::engine::Pipeline;
+use crate::engine::{Pipeline, Timeliness};
 use crate::event::{Event, Micros, StreamId};
 use crate::plan::Plan;
 
@@ -34,9 +34,9 @@ pub trait Source {
 #[derive(Debug, Default)]
 pub struct Batch {
     pub events: Vec<Event>,
-    /// The indexes of the late events, in order.
-    pub late: Vec<usize>,
-    /// What holds after these events. None closes the stream.
+    /// The indexes of the late events, in order, each with the `lateness` that it needed.
+    pub late: Vec<(usize, Micros)>,
+    /// The watermarks that hold after these events. None closes the stream.
     pub watermarks: Vec<(StreamId, Option<Micros>)>,
 }
 
@@ -49,30 +49,40 @@ impl Batch {
         Self { watermarks: closed.map(|id| (id, None)).collect(), ..Self::default() }
     }
 
+    /// Takes the events out, each with how it was judged.
+    #[inline]
+    pub fn take_events(&mut self) -> impl Iterator<Item = (Event, Timeliness)> + use<> {
+        let mut late = std::mem::take(&mut self.late).into_iter().peekable();
+        std::mem::take(&mut self.events).into_iter().enumerate().map(move |(index, event)| {
+            match late.next_if(|(at, _)| *at == index) {
+                Some((_, needed)) => (event, Timeliness::Late { needed }),
+                None => (event, Timeliness::OnTime),
+            }
+        })
+    }
+
     /// Deals the events to `count` batches, which all get the watermarks.
-    pub fn split(self, count: usize, owner: impl Fn(&Event) -> usize) -> Vec<Self> {
+    pub fn split(mut self, count: usize, owner: impl Fn(&Event) -> usize) -> Vec<Self> {
         let share = |_| Self {
             events: Vec::with_capacity(self.events.len() * 5 / (4 * count)),
             late: Vec::new(),
             watermarks: self.watermarks.clone(),
         };
         let mut shares: Vec<_> = (0..count).map(share).collect();
-        let mut late = self.late.into_iter().peekable();
-        for (index, event) in self.events.into_iter().enumerate() {
+        for (event, timeliness) in self.take_events() {
             let share = &mut shares[owner(&event)];
-            if late.next_if_eq(&index).is_some() {
-                share.late.push(share.events.len());
+            if let Timeliness::Late { needed } = timeliness {
+                share.late.push((share.events.len(), needed));
             }
             share.events.push(event);
         }
         shares
     }
 
-    /// The caller then advances the pipeline.
-    pub fn give(self, pipeline: &mut Pipeline) {
-        let mut late = self.late.into_iter().peekable();
-        for (index, event) in self.events.into_iter().enumerate() {
-            pipeline.push_judged(event, late.next_if_eq(&index).is_some());
+    /// Gives the events and watermarks to a pipeline, which the caller then advances.
+    pub fn give(mut self, pipeline: &mut Pipeline) {
+        for (event, timeliness) in self.take_events() {
+            pipeline.push_judged(event, timeliness.is_late());
         }
         for (stream, watermark) in self.watermarks {
             match watermark {

@@ -25,7 +25,7 @@ pub use report::Report;
 use survey::Survey;
 
 use crate::catalog::{Catalog, Definition, Stream};
-use crate::engine::{Limits, Pipeline, Tables};
+use crate::engine::{Limits, PartitionTime, Pipeline, Tables, Timeliness, WallClock};
 use crate::event::{Event, Micros, StreamId, Value};
 use crate::format::{DecodeError, Decoder, Record, Schemas};
 use crate::language::{Sink, nearest};
@@ -80,8 +80,7 @@ pub struct Why {
     survey: Survey,
     tables: Tables,
     decoders: HashMap<StreamId, Decoder>,
-    /// The greatest time seen in each partition.
-    newest: HashMap<(StreamId, i32), Micros>,
+    partitions: HashMap<(StreamId, i32), PartitionTime>,
 }
 
 impl Why {
@@ -92,8 +91,8 @@ impl Why {
         let mut pipeline = Pipeline::new(plan.clone(), tables.clone(), question.limits);
         question.until.into_iter().for_each(|until| pipeline.stop_at(until));
         question.start.into_iter().for_each(|start| pipeline.engine_mut().set_starts(&|_| start));
-        let (decoders, newest) = Default::default();
-        Ok(Self { question, plan, pipeline, survey, tables, decoders, newest })
+        let (decoders, partitions) = Default::default();
+        Ok(Self { question, plan, pipeline, survey, tables, decoders, partitions })
     }
 
     /// The streams to read: the pattern's own, or those of the patterns that feed it.
@@ -128,7 +127,7 @@ impl Why {
         Ok(())
     }
 
-    /// What events must be decoded by, for [`Why::push`].
+    /// The plan that the events for [`Why::push_judged`] must be decoded by.
     pub fn plan(&self) -> &Arc<Plan> {
         &self.plan
     }
@@ -139,18 +138,25 @@ impl Why {
     }
 
     /// Takes an event, and judges by its partition whether it is late.
-    pub fn push(&mut self, event: Event) {
+    fn push(&mut self, event: Event) {
         if self.question.until.is_some_and(|until| event.time >= until) {
             return;
         }
         let stream = &self.plan.streams[event.stream.index()].definition;
-        let newest =
-            self.newest.entry((event.stream, event.origin.partition)).or_insert(event.time);
-        *newest = event.time.max(*newest);
-        let behind = newest.saturating_sub(event.time);
-        let is_late = behind > stream.lateness;
-        self.survey.arrived(&stream.name, is_late.then_some(behind));
-        self.pipeline.push_judged(event, is_late);
+        let partition = self.partitions.entry((event.stream, event.origin.partition)).or_default();
+        let timeliness = partition.judge(event.time, stream, WallClock::Ignored);
+        self.push_judged(event, timeliness);
+    }
+
+    /// Takes an event from before the question's `until`, which the caller has judged.
+    pub fn push_judged(&mut self, event: Event, timeliness: Timeliness) {
+        let late_by = match timeliness {
+            Timeliness::OnTime => None,
+            Timeliness::Late { needed } => Some(needed),
+            Timeliness::Future => return,
+        };
+        self.survey.arrived(&self.plan.streams[event.stream.index()].definition.name, late_by);
+        self.pipeline.push_judged(event, late_by.is_some());
         self.survey.take(&mut self.pipeline.output, &self.plan, &self.question);
     }
 
@@ -158,10 +164,10 @@ impl Why {
     /// need not be held.
     pub fn advance(&mut self, stream: StreamId, watermark: Micros) {
         self.pipeline.raise_watermark(stream, watermark);
-        self.release();
+        self.catch_up();
     }
 
-    fn release(&mut self) {
+    fn catch_up(&mut self) {
         const STEPS_BETWEEN_DRAINS: u64 = 100_000;
         loop {
             let is_done = self.pipeline.advance_by(STEPS_BETWEEN_DRAINS);
@@ -174,7 +180,7 @@ impl Why {
 
     pub fn finish(mut self) -> Report {
         (0..self.plan.streams.len() as u32).for_each(|id| self.pipeline.close(StreamId(id)));
-        self.release();
+        self.catch_up();
         let (mut report, sample) = self.survey.finish(&self.question, self.tables);
         search::search(&sample, &self.question, &mut report);
         report

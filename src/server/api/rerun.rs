@@ -11,7 +11,7 @@ use super::error::{Code, Error, unavailable};
 use super::recent::Excerpt;
 use super::{Api, shown};
 use crate::catalog::{Catalog, Stream};
-use crate::engine::{Match, Pipeline};
+use crate::engine::{Match, PartitionTime, Pipeline, Timeliness, WallClock};
 use crate::event::{Event, HOUR, Micros};
 use crate::format::{DecodeError, Decoder};
 use crate::language::Sink;
@@ -55,7 +55,7 @@ pub fn topics(catalog: &Catalog) -> Vec<&str> {
     inputs(catalog).values().map(|(_, topic)| *topic).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// The greatest of its inputs.
+/// The greatest `lateness` of the catalog's inputs.
 pub fn lateness(catalog: &Catalog) -> Micros {
     inputs(catalog).values().map(|(stream, _)| stream.lateness).max().unwrap_or(0)
 }
@@ -86,7 +86,7 @@ impl Input {
             let Some(id) = plan.stream_id(name) else { continue };
             let projection = &plan.streams[id.index()].projection;
             let mut decoder = Decoder::new(stream, id, projection, api.backend.schemas.clone());
-            let mut newest = BTreeMap::new();
+            let mut partitions = BTreeMap::<i32, PartitionTime>::new();
             for record in excerpt.of_topic(topic) {
                 match decoder.decode(&record, &|event| plan.may_use(event), &mut events) {
                     Ok(()) => {}
@@ -94,23 +94,21 @@ impl Input {
                     Err(DecodeError::Unavailable(message)) => return Err(unavailable(message)),
                 }
                 for event in events.drain(..) {
-                    if event.time > now.saturating_add(stream.max_future) {
+                    let partition = partitions.entry(record.partition).or_default();
+                    let is_first = *partition == PartitionTime::default();
+                    let timeliness = partition.judge(event.time, stream, WallClock::At(now));
+                    if timeliness == Timeliness::Future {
                         input.unreadable += 1;
                         continue;
                     }
-                    let seen = newest.entry(record.partition).or_insert_with(|| {
-                        let cut = excerpt.is_cut(topic, record.partition);
-                        input.unknown_until =
-                            input.unknown_until.max(cut.then_some(event.time.min(now)));
-                        Micros::MIN
-                    });
-                    *seen = event.time.min(now).max(*seen);
+                    if is_first && excerpt.is_cut(topic, record.partition) {
+                        input.unknown_until = input.unknown_until.max(Some(partition.greatest));
+                    }
                     input.events += 1;
                     input.oldest =
                         Some(input.oldest.map_or(event.time, |oldest| oldest.min(event.time)));
                     input.newest = input.newest.max(Some(event.time));
-                    let late = event.time < seen.saturating_sub(stream.lateness);
-                    take(event, late);
+                    take(event, timeliness.is_late());
                 }
             }
         }
