@@ -18,6 +18,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod top_level;
+mod upstream;
 mod yaml;
 
 pub use flow::diagram;

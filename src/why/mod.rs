@@ -18,17 +18,17 @@ mod survey;
 mod tests;
 mod timing;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use report::Report;
 use survey::Survey;
 
-use crate::catalog::{Catalog, Definition, Stream};
+use crate::catalog::{Catalog, Stream};
 use crate::engine::{Limits, PartitionTime, Pipeline, Tables, Timeliness, WallClock};
 use crate::event::{Event, Micros, StreamId, Value};
 use crate::format::{DecodeError, Decoder, Record, Schemas};
-use crate::language::{Sink, nearest};
+use crate::language::nearest;
 use crate::plan::{Plan, Rules};
 
 #[derive(Clone, Debug)]
@@ -85,7 +85,13 @@ pub struct Why {
 
 impl Why {
     pub fn new(catalog: &Catalog, question: Question, tables: Tables) -> Result<Self, String> {
-        let mut catalog = with_what_feeds(catalog, &question.pattern)?;
+        let (name, names) =
+            (&question.pattern, catalog.patterns.iter().map(|it| it.pattern.name.as_str()));
+        let mut catalog = catalog.with_upstream(name);
+        if catalog.patterns.is_empty() {
+            let hint = nearest(name, names).map(|meant| format!("; did you mean `{meant}`?"));
+            return Err(format!("there is no pattern `{name}`{}", hint.unwrap_or_default()));
+        }
         let survey = Survey::new(&mut catalog, &question)?;
         let plan = Arc::new(Plan::new(&catalog, Rules::default()));
         let mut pipeline = Pipeline::new(plan.clone(), tables.clone(), question.limits);
@@ -185,30 +191,4 @@ impl Why {
         search::search(&sample, &self.question, &mut report);
         report
     }
-}
-
-/// The catalog cut down to one pattern, which stands last, and those that feed it.
-fn with_what_feeds(catalog: &Catalog, name: &str) -> Result<Catalog, String> {
-    let Some(place) = catalog.patterns.iter().position(|it| it.pattern.name == name) else {
-        let names = catalog.patterns.iter().map(|it| it.pattern.name.as_str());
-        let hint = nearest(name, names).map(|meant| format!("; did you mean `{meant}`?"));
-        return Err(format!("there is no pattern `{name}`{}", hint.unwrap_or_default()));
-    };
-    let (mut read, mut patterns) = (BTreeSet::new(), Vec::new());
-    for definition in catalog.patterns[..=place].iter().rev() {
-        if patterns.is_empty() || written_by(definition).any(|stream| read.contains(stream)) {
-            read.extend(definition.pattern.variables.iter().map(|it| it.stream.as_str()));
-            patterns.push(definition.clone());
-        }
-    }
-    patterns.reverse();
-    let (streams, tables) = (catalog.streams.clone(), catalog.tables.clone());
-    Ok(Catalog { streams, tables, patterns, ..Catalog::default() })
-}
-
-fn written_by(definition: &Definition) -> impl Iterator<Item = &str> {
-    definition.pattern.sinks.iter().filter_map(|(sink, _)| match sink {
-        Sink::Stream(name) => Some(name.as_str()),
-        _ => None,
-    })
 }

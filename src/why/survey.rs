@@ -4,11 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::Question;
 use super::fields::Fields;
 use super::probe::{Probe, holds, is_negated, of, selected};
 use super::report::*;
 use super::sample::{Sample, Seen};
-use super::{Question, written_by};
 use crate::catalog::{Catalog, Definition};
 use crate::engine::{Output, Tables};
 use crate::event::{Micros, Rfc3339, Spelled, Text, Value};
@@ -151,7 +151,7 @@ impl Survey {
         for found in output.matches.drain(..) {
             let Some(place) = found.pattern.checked_sub(self.number) else {
                 let writer = &plan.patterns[found.pattern].definition;
-                written_by(writer).for_each(|stream| self.arrived(stream, None));
+                writer.written_streams().for_each(|stream| self.arrived(stream, None));
                 continue;
             };
             match place.checked_sub(1) {
@@ -305,7 +305,8 @@ impl Survey {
 fn inputs_of(catalog: &Catalog) -> BTreeMap<Text, Input> {
     let read = catalog.patterns.iter().flat_map(|it| &it.pattern.variables);
     let input = |stream: &Text| {
-        let writers = catalog.patterns.iter().filter(|it| written_by(it).any(|to| to == stream));
+        let writers =
+            catalog.patterns.iter().filter(|it| it.written_streams().any(|to| to == stream));
         let writers = writers.map(|writer| writer.pattern.name.clone()).collect();
         let counts = StreamCounts { stream: stream.clone(), ..StreamCounts::default() };
         Input { counts, writers, ..Input::default() }

@@ -7,7 +7,6 @@ use serde_json::{Value as Json, json};
 
 use super::error::Error;
 use super::reach::sink_topic;
-use super::rerun::with_upstream;
 use super::{Answer, Api, Call, bounded, definition, ok, shown};
 use crate::catalog::{Catalog, DefinedIn, Definition};
 use crate::language::Sink;
@@ -129,7 +128,7 @@ pub fn plan(api: &Api, call: &Call) -> Answer {
     let observed = summed(&call.name, &api.backend.service.instances()).observed;
     ok(match deployment.plan.pattern_id(&call.name) {
         Some(id) => json!(plan::explain(&deployment.plan, id, observed.as_ref())),
-        None => plan_alone(&with_upstream(&deployment.catalog, &call.name), &call.name),
+        None => plan_alone(&deployment.catalog.with_upstream(&call.name), &call.name),
     })
 }
 

@@ -7,7 +7,6 @@ use serde_json::json;
 
 use super::error::{Code, Error};
 use super::reach::Reach;
-use super::rerun::with_upstream;
 use super::{Answer, Api, Call, definition, figures, ok};
 use crate::catalog::{Catalog, DefinedIn, Problem, Source, Sources};
 use crate::language::{self, Diagnostic, Span};
@@ -163,7 +162,7 @@ pub fn validate(api: &Api, call: &Call) -> Answer {
     let (text, deployment) = (Proposal::text_of(call)?, api.deployment()?);
     let Proposal { name, findings, verdict } = Proposal::check(api, &deployment, &text, None);
     let plan =
-        verdict.ok().map(|catalog| figures::plan_alone(&with_upstream(&catalog, &name), &name));
+        verdict.ok().map(|catalog| figures::plan_alone(&catalog.with_upstream(&name), &name));
     ok(json!({
         "valid": plan.is_some(),
         "name": Some(&name).filter(|name| !name.is_empty()),

@@ -14,32 +14,12 @@ use crate::catalog::{Catalog, Stream};
 use crate::engine::{Match, PartitionTime, Pipeline, Timeliness, WallClock};
 use crate::event::{Event, HOUR, Micros};
 use crate::format::{DecodeError, Decoder};
-use crate::language::Sink;
 use crate::plan::{self, Plan, Rules};
 use crate::server::now;
 
 /// How long the patterns may run in one pass over the input.
 const PATIENCE: Duration = Duration::from_secs(20);
 const STEPS_PER_SLICE: u64 = 10_000;
-
-/// The catalog cut down to one pattern, those whose matches it reads, and their streams.
-pub fn with_upstream(catalog: &Catalog, name: &str) -> Catalog {
-    let (mut patterns, mut read) = (Vec::new(), BTreeSet::new());
-    for each in catalog.patterns.iter().rev() {
-        let feeds = |(sink, _): &(Sink, _)| matches!(sink, Sink::Stream(to) if read.contains(to));
-        if each.pattern.name == name || each.pattern.sinks.iter().any(feeds) {
-            read.extend(each.pattern.variables.iter().map(|variable| &variable.stream));
-            patterns.push(each.clone());
-        }
-    }
-    patterns.reverse();
-    Catalog {
-        patterns,
-        streams: catalog.streams.clone(),
-        tables: catalog.tables.clone(),
-        ..Catalog::default()
-    }
-}
 
 /// The streams that the catalog's patterns read from topics, each with its topic.
 fn inputs(catalog: &Catalog) -> BTreeMap<&str, (&Arc<Stream>, &str)> {

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::error::{Code, Error, unavailable};
 use super::proposal::Proposal;
 use super::recent::{Excerpt, MOST_RECORDS};
-use super::rerun::{Input, lateness, run, topics, with_upstream};
+use super::rerun::{Input, lateness, run, topics};
 use super::{Answer, Api, Call, bounded, definition, ok, shown, timeline};
 use crate::catalog::Catalog;
 use crate::event::{MILLISECOND, Micros, SECOND};
@@ -35,7 +35,7 @@ pub fn dry_run(api: &Api, call: &Call) -> Answer {
     }
     let (Depth { records }, text) = (call.query()?, Proposal::text_of(call)?);
     let proposal = Proposal::check(api, &*api.deployment()?, &text, None);
-    let (catalog, name) = (with_upstream(proposal.catalog()?, &proposal.name), &proposal.name);
+    let (catalog, name) = (proposal.catalog()?.with_upstream(&proposal.name), &proposal.name);
     let excerpt = recent(api, &catalog, records)?;
 
     let (mut total, mut newest) = (0_u64, VecDeque::new());
@@ -85,7 +85,7 @@ pub fn events_of_match(api: &Api, call: &Call) -> Answer {
         .map_err(|_| Code::BadRequest.because("that is not a match's id"))?;
     let (deployment, name) = (api.deployment()?, &call.name);
     definition(&deployment, name)?;
-    let catalog = timeline::selecting_events(&with_upstream(&deployment.catalog, name), name);
+    let catalog = timeline::selecting_events(&deployment.catalog.with_upstream(name), name);
     let slack = lateness(&catalog).saturating_add(STAMP_SLACK);
     let first = time.saturating_sub(timeline::reach(&catalog));
     let times = first.saturating_sub(slack)..time.saturating_add(slack);
@@ -118,7 +118,7 @@ pub fn why(api: &Api, call: &Call) -> Answer {
     }
     let (Asked { key, records }, deployment) = (call.query()?, api.deployment()?);
     definition(&deployment, &call.name)?;
-    let catalog = with_upstream(&deployment.catalog, &call.name);
+    let catalog = deployment.catalog.with_upstream(&call.name);
     let excerpt = recent(api, &catalog, records)?;
     let input =
         Input::decode(api, &catalog, &Plan::new(&catalog, Rules::default()), &excerpt, |_, _| {})?;
