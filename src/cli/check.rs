@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use super::Failure;
+use super::failure::Failure;
 use super::files::{self, counted};
 use super::sets::{self, Division};
 use super::settings::Settings;

@@ -9,7 +9,8 @@ use crate::catalog;
 use crate::language::nearest;
 use crate::plan::{Explanation, Node, Plan, Rules, explain};
 
-use super::{Failure, files};
+use super::failure::Failure;
+use super::files;
 
 #[derive(clap::Args)]
 pub struct Arguments {

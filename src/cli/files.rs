@@ -5,7 +5,7 @@ use std::io::{ErrorKind, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::Failure;
+use super::failure::Failure;
 use crate::catalog::{Catalog, MAX_FILE_BYTES, Problem, Source, Sources, tidy};
 
 /// The catalog of these files and folders, as one set. Errors are printed on standard error.

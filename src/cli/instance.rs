@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::Failure;
+use super::failure::Failure;
 use super::settings::Settings;
 use crate::catalog::{Table, TableSource};
 use crate::engine::Limits;

@@ -4,6 +4,7 @@ mod check;
 mod completions;
 mod demo;
 mod explain;
+mod failure;
 mod files;
 mod instance;
 mod logging;
@@ -22,7 +23,7 @@ mod why;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 #[derive(Parser)]
 #[command(name = "sequela", version, about)]
@@ -55,9 +56,6 @@ enum Command {
     Completions(completions::Arguments),
 }
 
-/// Why a command failed, in words for the user.
-type Failure = Box<dyn std::error::Error + Send + Sync>;
-
 /// Runs the command line.
 pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
@@ -70,7 +68,7 @@ pub fn main() -> ExitCode {
         Command::Why(arguments) => why::run(arguments),
         Command::Reset(arguments) => reset::run(arguments),
         Command::Schema(arguments) => schema::run(arguments),
-        Command::Completions(arguments) => completions::run(arguments),
+        Command::Completions(arguments) => completions::run(arguments, Arguments::command()),
     };
     outcome.unwrap_or_else(|failure| {
         eprintln!("error: {failure}");

@@ -7,8 +7,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use super::failure::Failure;
+use super::files;
 use super::instance::now;
-use super::{Failure, files};
 use crate::catalog::Sources;
 use crate::event::Micros;
 use crate::runtime::Service;

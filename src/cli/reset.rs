@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use super::failure::Failure;
+use super::files;
 use super::settings::{Settings, parse_start};
-use super::{Failure, files};
 use crate::event::Text;
 use crate::kafka::{AdminLog, Cluster, GroupOffsets};
 use crate::runtime::{InternalTopics, Seek};

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use super::failure::Failure;
 use super::instance::{Instance, now};
 use super::settings::Settings;
 use super::signals::Signals;
-use super::{Failure, files, logging, reload};
+use super::{files, logging, reload};
 use crate::catalog::Sources;
 use crate::server::Server;
 

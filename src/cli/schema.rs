@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use super::Failure;
+use super::failure::Failure;
 
 const PATTERNS: &str = include_str!("../../config/schemas/patterns.schema.json");
 const SETTINGS: &str = include_str!("../../config/schemas/settings.schema.json");

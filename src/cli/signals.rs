@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Failure;
+use super::failure::Failure;
 
 /// The first signal asks for a clean stop. A second ends the process at once.
 pub struct Signals(Receiver<()>);

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Failure;
+use super::failure::Failure;
 use crate::catalog::{Catalog, Table, TableSource};
 use crate::engine::Tables;
 use crate::event::Value;

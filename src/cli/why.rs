@@ -4,8 +4,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use super::failure::Failure;
 use super::replay::{Report, open_files, parse_inputs, wrong_usage};
-use super::{Failure, files, tables};
+use super::{files, tables};
 use crate::event::Micros;
 use crate::format::parse_time;
 use crate::offline::Observer;

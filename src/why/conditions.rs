@@ -31,7 +31,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// For when no one change would have made a match.
+    /// Relaxes all conditions at once, for a branch in which no single change gives a match.
     pub fn failed_several_conditions(&mut self, probe: &Probe) {
         let parts = positive_parts(probe);
         let tests: Vec<_> =
@@ -107,7 +107,8 @@ impl<'a> Search<'a> {
                 separator = ",";
             }
         }
-        // A test was at least made on the right events; a filter may just be telling kinds apart.
+        // A failed condition between events ranks closer than a failed filter on one event, which
+        // may only mean that the event is of another kind.
         let weight = if watched.is_test { 0.3 } else { 0.9 };
         let distance = (0.1 + weight * gap(&values)) * failures as f64;
         Some((Cause::Condition.because(message), distance))

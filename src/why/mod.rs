@@ -1,14 +1,16 @@
 //! Why a pattern didn't match.
 //!
 //! There is no matcher here. The [`survey`] runs the pattern, counts, and keeps a sample of the
-//! events. The [`search`] then runs *probes* on the sample: copies of the pattern with one demand
+//! events. [`attempts`] then runs *probes* on the sample: copies of the pattern with one demand
 //! relaxed. A probe's match that the pattern lacks is an attempt that lost for just that reason.
 
+mod attempts;
 mod blocking;
 mod conditions;
 mod fields;
 mod policies;
 mod probe;
+mod question;
 mod report;
 mod sample;
 mod search;
@@ -21,56 +23,16 @@ mod timing;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use question::Question;
 pub use report::Report;
 use survey::Survey;
 
 use crate::catalog::{Catalog, Stream};
-use crate::engine::{Limits, PartitionTime, Pipeline, Tables, Timeliness, WallClock};
-use crate::event::{Event, Micros, StreamId, Value};
+use crate::engine::{PartitionTime, Pipeline, Tables, Timeliness, WallClock};
+use crate::event::{Event, Micros, StreamId};
 use crate::format::{DecodeError, Decoder, Record, Schemas};
 use crate::language::nearest;
 use crate::plan::{Plan, Rules};
-
-#[derive(Clone, Debug)]
-pub struct Question {
-    pub pattern: String,
-    /// As a user types it: `u1`, or for a key of several parts `u1,eu` or a JSON object.
-    pub key: Option<String>,
-    /// What came at or before this time is unknown.
-    pub start: Option<Micros>,
-    /// Where the clock stops. Otherwise it runs past every window.
-    pub until: Option<Micros>,
-    /// How many attempts to report.
-    pub attempts: usize,
-    pub limits: Limits,
-}
-
-impl Default for Question {
-    fn default() -> Self {
-        Self {
-            pattern: String::new(),
-            key: None,
-            start: None,
-            until: None,
-            attempts: 5,
-            limits: Limits::default(),
-        }
-    }
-}
-
-impl Question {
-    /// Whether the question is about `key`.
-    fn covers(&self, key: &Value) -> bool {
-        fn spells(written: &str, value: &Value) -> bool {
-            value.as_str() == Some(written)
-                || serde_json::from_str(written).is_ok_and(|json| Value::from(&json) == *value)
-        }
-        let Some(written) = &self.key else { return true };
-        spells(written, key)
-            || matches!(key, Value::Object(parts) if written.split(',').count() == parts.len()
-                && written.split(',').zip(&**parts).all(|(one, (_, part))| spells(one.trim(), part)))
-    }
-}
 
 /// One question, to be given its input and then answered.
 pub struct Why {
@@ -188,7 +150,7 @@ impl Why {
         (0..self.plan.streams.len() as u32).for_each(|id| self.pipeline.close(StreamId(id)));
         self.catch_up();
         let (mut report, sample) = self.survey.finish(&self.question, self.tables);
-        search::search(&sample, &self.question, &mut report);
+        attempts::find(&sample, &self.question, &mut report);
         report
     }
 }

@@ -9,7 +9,7 @@ use super::search::{Miss, Search};
 use crate::event::{Micros, Value};
 use crate::language::{Owner, Pattern};
 
-/// Far more are consumed than anyone asks about, so these rank behind the other policies.
+/// Consumed matches are many and seldom the ones asked about, so they rank behind the others.
 const DISTANCE_OF_CONSUMED: f64 = 0.1;
 
 impl Search<'_> {

@@ -1,10 +1,12 @@
-//! Runs the probes, and ranks the attempts that they find.
+//! What all probes share: running one on the sample, and ranking the attempts that they find.
+//!
+//! An *attempt* is a probe's match that is not a match of the pattern.
 
 use std::collections::HashSet;
 
-use super::Question;
 use super::probe::Probe;
-use super::report::{Attempt, Bound, Cause, Reason, Report, counted};
+use super::question::Question;
+use super::report::{Attempt, Bound, Cause, Reason, counted};
 use super::sample::{Found, Number, Run, Sample};
 use crate::event::{DAY, Micros, Rfc3339, Value};
 use crate::language::{Expr, Pattern, Repeat, VariableId, VariableSet, members};
@@ -24,7 +26,7 @@ pub struct Search<'a> {
     pub sample: &'a Sample,
     pub pattern: &'a Pattern,
     pub question: &'a Question,
-    /// From this time on, it isn't known what matches.
+    /// The pattern's matches are known only before this time.
     pub horizon: Micros,
     /// The pattern's matches without `CONSUMING`, `RESET` and `SUPPRESS`, by their anchors.
     matched: HashSet<Vec<Number>>,
@@ -36,7 +38,7 @@ pub struct Search<'a> {
 pub struct Miss {
     pub found: Found,
     pub reasons: Vec<Reason>,
-    /// About 0 for all but a match, and about 1 for one plain failure.
+    /// How far it is from matching: about 0 for a near miss, and about 1 for one plain failure.
     pub distance: f64,
 }
 
@@ -46,39 +48,30 @@ impl Miss {
     }
 }
 
-pub fn search(sample: &Sample, question: &Question, report: &mut Report) {
-    let pattern = &sample.definition.pattern;
-    let (matched, matched_events, misses) = Default::default();
-    let horizon = sample.complete_before;
-    let mut search = Search { sample, pattern, question, horizon, matched, matched_events, misses };
-    let all = search.run_whole(&Pattern {
-        consuming: false,
-        reset: None,
-        suppress: None,
-        ..pattern.clone()
-    });
-    search.matched = all.iter().map(|found| search.anchor(found)).collect();
-    search.matched_events = all.iter().flat_map(Found::numbers).collect();
-    search.withheld(all);
-    for branch in &pattern.branches {
-        let probe = Probe::of_branch(pattern, branch.clone());
-        let before = search.misses.len();
-        search.blocked(&probe);
-        search.failed_one_condition(&probe);
-        search.outside_the_window(&probe);
-        search.not_next(&probe);
-        search.miscounted(&probe);
-        search.out_of_order(&probe);
-        if search.misses.len() == before {
-            search.failed_several_conditions(&probe);
-        }
-        search.unfinished(&probe);
+impl<'a> Search<'a> {
+    /// Also gives the pattern's matches without `CONSUMING`, `RESET` and `SUPPRESS`.
+    pub fn begin(sample: &'a Sample, question: &'a Question) -> (Self, Vec<Found>) {
+        let pattern = &sample.definition.pattern;
+        let (matched, matched_events, misses) = Default::default();
+        let horizon = sample.complete_before;
+        let mut search =
+            Self { sample, pattern, question, horizon, matched, matched_events, misses };
+        let all = search.run_whole(&Pattern {
+            consuming: false,
+            reset: None,
+            suppress: None,
+            ..pattern.clone()
+        });
+        search.matched = all.iter().map(|found| search.anchor(found)).collect();
+        search.matched_events = all.iter().flat_map(Found::numbers).collect();
+        (search, all)
     }
-    report.attempts = search.closest();
-    report.notes.extend(search.note());
-}
 
-impl Search<'_> {
+    /// How many attempts have been entered.
+    pub fn offered(&self) -> usize {
+        self.misses.len()
+    }
+
     /// Runs a pattern whose every match must be known, and moves the horizon if they can't all be.
     pub fn run_whole(&mut self, pattern: &Pattern) -> Vec<Found> {
         let run = self.run(pattern, &[]);
@@ -110,8 +103,8 @@ impl Search<'_> {
         collections.fold(0, |set, (id, _)| set | 1 << id)
     }
 
-    /// What makes attempts the same one. A collection's elements don't, since they follow from the
-    /// other events; one that stands alone is known by its last.
+    /// An attempt's *anchor*: the events that identify it. A collection's elements are left out,
+    /// since they follow from the other events. A lone collection is anchored by its last element.
     pub fn anchor(&self, found: &Found) -> Vec<Number> {
         let anchor = events_of(found, !self.collections());
         if anchor.iter().all(|number| *number == MARK) { vec![found.last()] } else { anchor }
@@ -151,11 +144,11 @@ impl Search<'_> {
         self.offer(misses)
     }
 
-    fn closest(&mut self) -> Vec<Attempt> {
+    pub fn closest(&mut self) -> Vec<Attempt> {
         self.misses.sort_by(|a, b| a.distance.total_cmp(&b.distance));
         let (mut seen, mut explained) = (HashSet::new(), HashSet::new());
         let distinct = self.misses.iter().filter(|Miss { found, reasons, .. }| {
-            // That nothing followed is no news where a closer attempt shows what nearly did.
+            // An attempt that only lacks a next event is dropped if a closer one has its last event.
             let is_news = reasons.iter().any(|reason| reason.kind != Cause::NoEvent)
                 || !explained.contains(&found.last());
             explained.extend(found.numbers());
@@ -183,7 +176,7 @@ impl Search<'_> {
         })
     }
 
-    fn note(&self) -> Option<String> {
+    pub fn note(&self) -> Option<String> {
         let can_narrow = self.question.key.is_none() && !self.pattern.keys.is_empty();
         let advice =
             if can_narrow { "ask about one key, or give less input" } else { "give less input" };

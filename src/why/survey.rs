@@ -4,9 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::Question;
 use super::fields::Fields;
 use super::probe::{Probe, holds, is_negated, of, selected};
+use super::question::Question;
 use super::report::*;
 use super::sample::{Sample, Seen};
 use crate::catalog::{Catalog, Definition};

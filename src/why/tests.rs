@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::report::Cause;
 use super::*;
+use crate::engine::Limits;
 use crate::event::{DAY, HOUR, SECOND};
 use crate::format::NoRegistry;
 

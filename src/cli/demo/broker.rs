@@ -9,7 +9,7 @@ use rdkafka::bindings::{
 use rdkafka::config::{ClientConfig, RDKafkaLogLevel};
 use rdkafka::producer::{BaseProducer, Producer};
 
-use crate::cli::Failure;
+use crate::cli::failure::Failure;
 
 pub struct Broker {
     /// The mock lives as long as the client that made it.

@@ -12,11 +12,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use super::failure::Failure;
 use super::instance::{Instance, now};
+use super::logging;
 use super::run::until_stopped;
 use super::settings::Settings;
 use super::signals::Signals;
-use super::{Failure, logging};
 use crate::catalog::{Catalog, Sources};
 use crate::event::Rfc3339;
 use crate::format::Headers;

@@ -12,9 +12,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use super::failure::Failure;
 use super::instance::now;
 use super::settings::Settings;
-use super::{Failure, files, tables};
+use super::{files, tables};
 use crate::engine::{Limits, Tables};
 use crate::event::Micros;
 use crate::format::parse_time;

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use serde::Deserialize;
 
-use super::Failure;
+use super::failure::Failure;
 use crate::event::{MILLISECOND, Micros, SECOND};
 use crate::kafka::{Connection, NewTopics, check_topic_name};
 use crate::runtime::Seek;

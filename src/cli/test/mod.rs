@@ -3,6 +3,7 @@
 mod compare;
 mod junit;
 mod play;
+mod verdict;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -10,10 +11,12 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::failure::Failure;
 use super::files::{self, counted};
-use super::{Failure, sets};
+use super::sets;
 use crate::catalog::{Catalog, Test};
 use crate::plan::{Plan, Rules};
+use verdict::Verdict;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -32,28 +35,6 @@ pub struct Arguments {
     /// Run every test against all the files together, as the service would load them
     #[arg(long)]
     one_set: bool,
-}
-
-/// How one test went.
-struct Verdict {
-    file: String,
-    line: usize,
-    name: String,
-    took: Duration,
-    /// Why it failed. Empty if it passed.
-    failures: Vec<String>,
-    /// What happened to its records on the way.
-    notes: Vec<String>,
-}
-
-impl Verdict {
-    fn passed(&self) -> bool {
-        self.failures.is_empty()
-    }
-
-    fn details(&self) -> impl Iterator<Item = String> {
-        self.failures.iter().cloned().chain(self.notes.iter().map(|note| format!("note: {note}")))
-    }
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {

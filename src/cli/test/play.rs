@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::catalog::{Catalog, Table, TableSource, Test, TestRows};
-use crate::cli::{Failure, tables};
+use crate::cli::failure::Failure;
+use crate::cli::tables;
 use crate::engine::{Limits, Pipeline, Tables};
 use crate::event::{Rfc3339, Spelled, Value};
 use crate::format::{Decoder, Record, write_key};
