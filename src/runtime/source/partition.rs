@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::engine::Timeliness;
 use crate::event::{Event, Micros, Rfc3339, SECOND, Spelled, Text};
 use crate::format::{self, DecodeError};
 use crate::runtime::log::{Fetch, Fetched, LogError};
@@ -223,14 +224,17 @@ impl SourcePartition {
                 Ok(end) => {
                     for event in events.by_ref().take(end - std::mem::replace(&mut taken, end)) {
                         counters.events += 1;
-                        if tracker.is_too_early(event.time, context.now) {
-                            trouble = Some(too_early(&event, tracker));
-                            continue;
-                        }
-                        let needed = tracker.observe(event.time, written_by, context.now);
-                        if let Some(needed) = needed {
-                            counters.late += 1;
-                            trouble = Some(too_late(&event, tracker, needed));
+                        let timeliness = tracker.observe(event.time, written_by, context.now);
+                        match timeliness {
+                            Timeliness::OnTime => {}
+                            Timeliness::Late { needed } => {
+                                counters.late += 1;
+                                trouble = Some(too_late(&event, tracker, needed));
+                            }
+                            Timeliness::Future => {
+                                trouble = Some(too_early(&event, tracker));
+                                continue;
+                            }
                         }
                         scratch.handed_on[index] +=
                             match context.deployment.wiring.key_checks[tracker.id.index()] {
@@ -241,7 +245,7 @@ impl SourcePartition {
                                     bytes as u64
                                 }
                                 None => 0,
-                            } + matcher.route(event, needed.is_some(), &context.deployment);
+                            } + matcher.route(event, timeliness.is_late(), &context.deployment);
                     }
                 }
             }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::progress::{Activity, BEGINNING, NEVER};
 use crate::catalog::{Clock, Stream};
+use crate::engine::{PartitionTime, Timeliness, WallClock};
 use crate::event::{HOUR, Micros, SECOND, StreamId};
 use crate::runtime::pace::Pace;
 
@@ -107,30 +108,30 @@ impl WatermarkTracker {
         }
     }
 
+    /// Judges the time of an event that was in the partition by `written_by`. An event from the
+    /// future changes nothing, so it doesn't end a silence.
     #[inline]
-    pub fn is_too_early(&self, time: Micros, now: Micros) -> bool {
-        time.saturating_sub(now) > self.stream.max_future
-    }
-
-    /// Takes in the time of an event that was in the partition by `written_by`. If it is late,
-    /// returns the `lateness` that would have saved it.
-    #[inline]
-    pub fn observe(&mut self, time: Micros, written_by: Micros, now: Micros) -> Option<Micros> {
+    pub fn observe(&mut self, time: Micros, written_by: Micros, now: Micros) -> Timeliness {
+        let mut partition =
+            PartitionTime { greatest: self.times.capped, watermark: self.times.watermark };
+        partition.raise(self.confirmed.map_or(BEGINNING, |target| target.watermark));
+        let timeliness = partition.judge(time, &self.stream, WallClock::At(now));
+        if timeliness == Timeliness::Future {
+            return timeliness;
+        }
         if let Some(target) = self.confirmed.take() {
             self.raise(target);
         }
         self.break_silence(written_by);
-        let (times, lateness) = (&mut self.times, self.stream.lateness);
+        let times = &mut self.times;
         times.last_read = now;
         times.live |= time.abs_diff(now) <= HOUR as u64;
-        if time < times.watermark {
-            return Some(times.watermark.saturating_sub(time).saturating_add(lateness));
+        if timeliness == Timeliness::OnTime {
+            (times.capped, times.watermark) = (partition.greatest, partition.watermark);
+            times.newest = times.newest.max(time);
+            times.seen = times.seen.max(times.capped);
         }
-        times.newest = times.newest.max(time);
-        times.capped = times.capped.max(time.min(now));
-        times.seen = times.seen.max(times.capped);
-        times.watermark = times.watermark.max(times.capped.saturating_sub(lateness));
-        None
+        timeliness
     }
 
     #[inline]
