@@ -1,11 +1,12 @@
 //! Lets the server read topics, without its knowing of rdkafka.
 
 use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
-use crate::event::Micros;
+use crate::event::{Micros, Text};
 use crate::kafka::{Cluster, Fetcher, Message, Seek};
+use crate::runtime::PartitionReader;
 use crate::server::{Place, TopicReader, TopicRecord, Topics};
 
 /// Few, so that the partitions take turns.
@@ -26,16 +27,20 @@ impl Topics for Cluster {
 
     fn read(&self, from: &[Place]) -> Result<Box<dyn TopicReader>, String> {
         let mut fetcher = self.fetcher().map_err(|error| error.to_string())?;
+        let mut partitions = Vec::new();
         for Place { topic, partition, offset } in from {
-            fetcher.start(topic, *partition, *offset).map_err(|error| error.to_string())?;
+            let mut reader = PartitionReader::new(topic, *partition, *offset..i64::MAX);
+            reader.start(&mut fetcher).map_err(|error| error.to_string())?;
+            partitions.push(reader);
         }
-        Ok(Box::new(Reader { fetcher, places: from.to_vec(), ready: VecDeque::new() }))
+        Ok(Box::new(Reader { fetcher, partitions, ready: VecDeque::new() }))
     }
 }
 
+/// Takes from its partitions in turn.
 struct Reader {
     fetcher: Fetcher,
-    places: Vec<Place>,
+    partitions: Vec<PartitionReader>,
     ready: VecDeque<TopicRecord>,
 }
 
@@ -43,10 +48,15 @@ impl TopicReader for Reader {
     fn next(&mut self, wait: Duration) -> Result<Option<TopicRecord>, String> {
         let started = Instant::now();
         while self.ready.is_empty() {
-            for place in &self.places {
-                let batch = self.fetcher.take(&place.topic, place.partition, RECORDS_PER_TURN);
-                let batch = batch.map_err(|error| error.to_string())?;
-                self.ready.extend(batch.records.iter().map(|record| copy(record, place)));
+            for reader in &mut self.partitions {
+                let (topic, partition) = (Text::from(reader.topic()), reader.partition());
+                let keep = |record: &Message| {
+                    self.ready.push_back(copy(record, &topic, partition));
+                    ControlFlow::Continue(())
+                };
+                reader
+                    .read(&mut self.fetcher, RECORDS_PER_TURN, keep)
+                    .map_err(|error| error.to_string())?;
             }
             match wait.checked_sub(started.elapsed()) {
                 Some(left) if self.ready.is_empty() => self.fetcher.wait(left),
@@ -59,16 +69,19 @@ impl TopicReader for Reader {
     fn position(&self, topic: &str, partition: i32) -> Option<i64> {
         let mut unread = self.ready.iter().map(|record| &record.place);
         let next = unread.find(|place| place.topic == topic && place.partition == partition);
-        next.map(|place| place.offset).or_else(|| self.fetcher.position(topic, partition))
+        next.map(|place| place.offset).or_else(|| {
+            let mut readers = self.partitions.iter();
+            Some(readers.find(|it| it.topic() == topic && it.partition() == partition)?.position())
+        })
     }
 }
 
-fn copy(record: &Message, partition: &Place) -> TopicRecord {
+fn copy(record: &Message, topic: &str, partition: i32) -> TopicRecord {
     let header = |(name, value): (&[u8], Option<&[u8]>)| {
         (String::from_utf8_lossy(name).into_owned(), value.unwrap_or_default().to_vec())
     };
     TopicRecord {
-        place: Place { offset: record.offset(), ..partition.clone() },
+        place: Place { topic: topic.into(), partition, offset: record.offset() },
         timestamp: record.timestamp(),
         key: record.key().map(Vec::from),
         value: record.value().map(Vec::from),

@@ -41,3 +41,29 @@ impl<Role> Fetch for Client<Role> {
         self.fetcher.wait(Duration::from_micros(longest.max(0) as u64));
     }
 }
+
+/// For a reader that a person waits for: unlike a [`Client`], it doesn't wait out a missing ACL.
+impl Fetch for Fetcher {
+    type Record = Message;
+
+    fn start(&mut self, topic: &str, partition: i32, offset: Option<i64>) -> Result<(), LogError> {
+        Ok(self.start_at(topic, partition, offset)?)
+    }
+
+    fn stop(&mut self, topic: &str, partition: i32) {
+        Fetcher::stop(self, topic, partition);
+    }
+
+    fn take(
+        &mut self,
+        topic: &str,
+        partition: i32,
+        most: usize,
+    ) -> Result<Batch<'_, Message>, LogError> {
+        Ok(Fetcher::take(self, topic, partition, most)?)
+    }
+
+    fn wait(&mut self, longest: Micros) {
+        Fetcher::wait(self, Duration::from_micros(longest.max(0) as u64));
+    }
+}

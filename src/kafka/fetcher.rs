@@ -36,12 +36,7 @@ impl Fetcher {
         Ok(Self { taken: Vec::new(), topics: HashMap::new(), client, bell: Arc::default() })
     }
 
-    /// Starts, or starts again, at `offset`.
-    pub fn start(&mut self, topic: &str, partition: i32, offset: i64) -> Result<(), Error> {
-        self.start_at(topic, partition, Some(offset))
-    }
-
-    /// None is the earliest offset.
+    /// Starts, or starts again, at `offset`. None is the earliest offset.
     pub(super) fn start_at(
         &mut self,
         topic: &str,
@@ -59,11 +54,6 @@ impl Fetcher {
     pub fn stop(&mut self, topic: &str, partition: i32) {
         self.taken.clear();
         self.topics.get_mut(topic).map(|partitions| partitions.remove(&partition));
-    }
-
-    /// None for a partition that is not being read.
-    pub fn position(&self, topic: &str, partition: i32) -> Option<i64> {
-        Some(self.topics.get(topic)?.get(&partition)?.position)
     }
 
     /// Takes up to `most` records that have already arrived. It never waits.

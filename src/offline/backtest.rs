@@ -1,7 +1,7 @@
 //! `replay --config`: reads a stretch of the input topics. It only fetches: no group is joined, no
 //! offset is committed, and no topic is made.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,10 +10,10 @@ use super::source::{Failure, Partitions};
 use crate::catalog::{Catalog, Table, TableSource};
 use crate::engine::{Tables, WallClock};
 use crate::event::{Event, Micros, Rfc3339, StreamId, Text};
-use crate::format::{DecodeError, Decoder, Headers, Record, Schemas, TableDecoder};
-use crate::kafka::{Cluster, Fetcher, Message};
+use crate::format::{DecodeError, Decoder, Record, Schemas, TableDecoder};
+use crate::kafka::{Cluster, Fetcher};
 use crate::plan::Plan;
-use crate::runtime::Seek;
+use crate::runtime::{LogError, PartitionReader, Seek, for_decoding};
 
 const BATCH_RECORDS: usize = 1024;
 /// How long the broker or the registry may give nothing. The service would wait for ever.
@@ -36,12 +36,9 @@ struct Partition {
 
 /// Some offsets of one partition.
 struct Stretch {
-    topic: Text,
-    partition: i32,
-    unread: Range<i64>,
-    /// Its own, where two streams read one topic.
+    reader: PartitionReader,
+    /// A fetcher reads a partition at one position, so a topic's second stream needs its own.
     fetcher: Option<Fetcher>,
-    is_started: bool,
 }
 
 impl Topics {
@@ -67,9 +64,11 @@ impl Topics {
             let definition = &stream.definition;
             let is_input = stream.read && !definition.fed_by_patterns;
             let Some(topic) = definition.topic.as_ref().filter(|_| is_input) else { continue };
-            // Offsets are found by record timestamps, which an event's time may be this far past.
+            // Offsets are found by record timestamps, and an event's time may be up to `max_future`
+            // later than its record's.
             let start = Seek::Time(span.start.saturating_sub(definition.max_future));
-            let is_shared = partitions.iter().any(|other| other.stretch.topic == *topic);
+            let is_shared =
+                partitions.iter().any(|other| other.stretch.reader.topic() == topic.as_str());
             for mut stretch in stretches(cluster, topic, start, observer)? {
                 stretch.fetcher = is_shared.then(|| cluster.fetcher()).transpose()?;
                 let decoder = Decoder::new(definition, id, &stream.projection, schemas.clone());
@@ -116,13 +115,14 @@ impl Partitions for Topics {
         let end = self.until.saturating_add(definition.lateness);
         if let Some(last) = events.iter().position(|event| event.time >= end) {
             events.truncate(last);
-            stretch.unread.end = stretch.unread.start;
+            stretch.reader.skip_rest();
         }
         Ok(more.then_some(events))
     }
 
     fn place(&self, index: usize, event: &Event) -> String {
-        self.partitions[index].stretch.place(event.origin.offset)
+        let reader = &self.partitions[index].stretch.reader;
+        place(reader.topic(), reader.partition(), event.origin.offset)
     }
 }
 
@@ -139,13 +139,7 @@ fn stretches(
         (cluster.offsets(&partitions, start)?, cluster.offsets(&partitions, Seek::End)?);
     let stretches = (0..).zip(starts).zip(ends).map(|((partition, start), end)| {
         observer.expect_offsets(end - start);
-        Stretch {
-            topic: topic.clone(),
-            partition,
-            unread: start..end,
-            fetcher: None,
-            is_started: false,
-        }
+        Stretch { reader: PartitionReader::new(topic, partition, start..end), fetcher: None }
     });
     Ok(stretches.collect())
 }
@@ -183,90 +177,62 @@ impl Stretch {
         observer: &mut dyn Observer,
         take: &mut Take,
     ) -> Result<bool, Failure> {
-        let mut own = self.fetcher.take();
-        let fetcher = own.as_mut().unwrap_or(shared);
-        if self.unread.is_empty() {
-            fetcher.stop(&self.topic, self.partition);
+        let Self { reader, fetcher } = self;
+        if reader.is_done() {
+            fetcher.take().as_mut().unwrap_or(shared).stop(reader.topic(), reader.partition());
             return Ok(false);
         }
-        if !std::mem::replace(&mut self.is_started, true) {
-            fetcher.start(&self.topic, self.partition, self.unread.start)?;
-        }
-        let began = Instant::now();
-        let position = loop {
-            let cause = match fetcher.take(&self.topic, self.partition, BATCH_RECORDS) {
-                Ok(batch) if batch.position > self.unread.start => {
-                    self.give(batch.records, observer, take)?;
-                    break batch.position.min(self.unread.end);
+        let fetcher = fetcher.as_mut().unwrap_or(shared);
+        let (topic, partition) = (Text::from(reader.topic()), reader.partition());
+        let (start, began) = (reader.position(), Instant::now());
+        loop {
+            let read = reader.read(fetcher, BATCH_RECORDS, |message| {
+                let record = for_decoding(message, partition);
+                match patiently(observer, &mut || take(&record, message.value().is_none())) {
+                    Ok(None) => {}
+                    Ok(Some(cause)) => {
+                        observer.unreadable(None, &place(&topic, partition, record.offset), &cause)
+                    }
+                    Err(outage) => return ControlFlow::Break(LogError::Stop(outage.to_string())),
                 }
+                ControlFlow::Continue(())
+            });
+            let cause = match read {
+                Ok(_) if reader.position() > start => break,
                 Ok(_) => "the broker is unreachable, or a transaction is open there".to_owned(),
-                Err(error) if error.may_pass() => error.to_string(),
+                Err(LogError::Retry(cause)) => cause,
                 Err(lasting) => return Err(lasting.into()),
             };
             if began.elapsed() > PATIENCE {
-                let place = self.place(self.unread.start);
+                let place = place(&topic, partition, start);
                 return Err(format!("{place} gave nothing for {PATIENCE:?}: {cause}").into());
             }
             fetcher.wait(Duration::from_millis(100));
-        };
-        observer.passed_offsets(position - self.unread.start);
-        self.unread.start = position;
-        self.fetcher = own;
+        }
+        observer.passed_offsets(reader.position() - start);
         Ok(true)
     }
+}
 
-    fn give(
-        &self,
-        messages: &[Message],
-        observer: &mut dyn Observer,
-        take: &mut Take,
-    ) -> Result<(), Failure> {
-        for message in messages.iter().filter(|message| self.unread.contains(&message.offset())) {
-            let record = Record {
-                key: message.key(),
-                value: message.value().unwrap_or_default(),
-                headers: &HeadersOf(message),
-                timestamp: message.timestamp(),
-                partition: self.partition,
-                offset: message.offset(),
-            };
-            if let Some(cause) =
-                patiently(observer, &mut || take(&record, message.value().is_none()))?
-            {
-                observer.unreadable(None, &self.place(record.offset), &cause);
-            }
-        }
-        Ok(())
-    }
-
-    fn place(&self, offset: i64) -> String {
-        format!("{}[{}] offset {offset}", self.topic, self.partition)
-    }
+fn place(topic: &str, partition: i32, offset: i64) -> String {
+    format!("{topic}[{partition}] offset {offset}")
 }
 
 /// Waits out a short outage of the registry. Gives the cause if the record is bad.
 fn patiently(
     observer: &mut dyn Observer,
     attempt: &mut dyn FnMut() -> Result<(), DecodeError>,
-) -> Result<Option<String>, Failure> {
+) -> Result<Option<String>, DecodeError> {
     let mut began = None;
     loop {
         match attempt() {
             Ok(()) => return Ok(None),
             Err(DecodeError::Bad { message, .. }) => return Ok(Some(message)),
             Err(outage) if began.get_or_insert_with(Instant::now).elapsed() > PATIENCE => {
-                return Err(outage.into());
+                return Err(outage);
             }
             Err(outage) => observer.warn(format!("waiting: {outage}")),
         }
         std::thread::sleep(Duration::from_millis(250));
-    }
-}
-
-struct HeadersOf<'a>(&'a Message);
-
-impl Headers for HeadersOf<'_> {
-    fn last(&self, name: &str) -> Option<&[u8]> {
-        self.0.headers().filter(|(known, _)| *known == name.as_bytes()).last()?.1
     }
 }

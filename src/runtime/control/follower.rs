@@ -3,7 +3,8 @@
 use std::ops::ControlFlow;
 
 use crate::event::Text;
-use crate::runtime::log::{Admin, Fetched, LogError, Seek};
+use crate::runtime::log::{Admin, LogError, Seek};
+use crate::runtime::partition_reader::PartitionReader;
 
 const RECORDS_A_STEP: usize = 4_096;
 
@@ -11,23 +12,23 @@ pub struct Follower {
     place: [(Text, i32); 1],
     /// How far before the end it begins.
     look_back: i64,
-    position: Option<i64>,
+    /// None until the first offset is known, and again after retention has passed the reader.
+    reader: Option<PartitionReader>,
     /// The end as it was when last asked for. None if it must be asked for.
     end: Option<i64>,
-    fetching: bool,
 }
 
 impl Follower {
     pub fn new(topic: &Text, partition: i32, look_back: Option<i64>) -> Self {
         let (place, look_back) = ([(topic.clone(), partition)], look_back.unwrap_or(i64::MAX));
-        Self { place, look_back, position: None, end: None, fetching: false }
+        Self { place, look_back, reader: None, end: None }
     }
 
     pub fn has_caught_up(&self) -> bool {
-        self.position.zip(self.end).is_some_and(|(position, end)| position >= end)
+        self.reader.as_ref().zip(self.end).is_some_and(|(reader, end)| reader.position() >= end)
     }
 
-    /// It will have caught up only when it has read all that is written by its next step.
+    /// Makes the next step fetch the end again, so that catching up covers all written until then.
     pub fn forget_end(&mut self) {
         self.end = None;
     }
@@ -37,33 +38,24 @@ impl Follower {
     pub fn step<A: Admin>(
         &mut self,
         admin: &mut A,
-        mut take: impl FnMut(&A::Record) -> ControlFlow<LogError>,
+        take: impl FnMut(&A::Record) -> ControlFlow<LogError>,
     ) -> Result<bool, LogError> {
         let mut offset = |seek| Ok(admin.offsets(&self.place, seek)?.first().copied().unwrap_or(0));
         let end = self.end.map_or_else(|| offset(Seek::End), Ok::<_, LogError>)?;
-        let position = match self.position {
-            Some(position) => position,
-            None => offset(Seek::Earliest)?.max(end - self.look_back),
-        };
-        (self.position, self.end) = (Some(position), Some(end));
         let [(topic, partition)] = &self.place;
-        if !self.fetching {
-            admin.start(topic, *partition, Some(position))?;
-            self.fetching = true;
-        }
-        let batch = admin.take(topic, *partition, RECORDS_A_STEP).inspect_err(|error| {
-            if matches!(error, LogError::OutOfRange(_)) {
-                (self.position, self.end, self.fetching) = (None, None, false);
+        let reader = match &mut self.reader {
+            Some(reader) => reader,
+            none => {
+                let start = offset(Seek::Earliest)?.max(end - self.look_back);
+                none.insert(PartitionReader::new(topic, *partition, start..i64::MAX))
             }
-        })?;
-        for record in batch.records {
-            if let ControlFlow::Break(error) = take(record) {
-                (self.position, self.fetching) = (Some(record.offset()), false);
-                return Err(error);
-            }
+        };
+        self.end = Some(end);
+        let read = reader.read(admin, RECORDS_A_STEP, take);
+        if matches!(read, Err(LogError::OutOfRange(_))) {
+            (self.reader, self.end) = (None, None);
         }
-        self.position = Some(position.max(batch.position));
-        Ok(!batch.records.is_empty())
+        read
     }
 
     pub fn close(&self, admin: &mut impl Admin) {

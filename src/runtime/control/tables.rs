@@ -10,11 +10,11 @@ use super::follower::Follower;
 use super::topics::Topics;
 use crate::catalog::{Catalog, Table, TableSource};
 use crate::event::{MINUTE, Micros, SECOND, Text, Value};
-use crate::format::{DecodeError, Record, TableDecoder};
+use crate::format::{DecodeError, TableDecoder};
 use crate::runtime::log::{Admin, Fetched, LogError};
 use crate::runtime::pace::{Pace, Throttle};
+use crate::runtime::partition_reader::for_decoding;
 use crate::runtime::shared::SharedState;
-use crate::runtime::source::partition::LentHeaders;
 
 /// Reads the file of a table: its keys and rows, or None if the file is unchanged since the last
 /// call for this table and the flag is false.
@@ -193,16 +193,7 @@ impl Feed {
         let mut busy = false;
         for (partition, follower) in (0..).zip(&mut self.partitions) {
             busy |= follower.step(admin, |fetched| {
-                let (key, value) = (fetched.key(), fetched.value().unwrap_or_default());
-                let (timestamp, offset) = (fetched.timestamp(), fetched.offset());
-                let record = Record {
-                    key,
-                    value,
-                    headers: &LentHeaders(fetched),
-                    timestamp,
-                    partition,
-                    offset,
-                };
+                let (record, offset) = (for_decoding(fetched, partition), fetched.offset());
                 for filling in &mut self.tables {
                     match filling.decoder.decode(&record) {
                         Ok(changes) => filling.apply(changes, self.loaded, shared),

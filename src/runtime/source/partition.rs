@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use crate::engine::Timeliness;
 use crate::event::{Event, Micros, Rfc3339, SECOND, Spelled, Text};
-use crate::format::{self, DecodeError};
+use crate::format::DecodeError;
 use crate::runtime::log::{Fetch, Fetched, LogError};
 use crate::runtime::pace::Pace;
+use crate::runtime::partition_reader::for_decoding;
 use crate::runtime::shared::FalseKey;
 use crate::runtime::task::checkpoint::StoredInput;
 use crate::runtime::task::dead_letter::DeadLetter;
@@ -209,7 +210,7 @@ impl SourcePartition {
             }
             return Ok(());
         };
-        self.decode(record, value, scratch, context)?;
+        self.decode(record, scratch, context)?;
         // Silence runs from the last write, so a backlog that ended long ago is idle once it is read.
         let known = self.end.is_some_and(|end| record.offset() < end);
         let written_by = if known { self.end_seen.0 } else { context.now };
@@ -270,14 +271,10 @@ impl SourcePartition {
     fn decode(
         &self,
         record: &impl Fetched,
-        value: &[u8],
         scratch: &mut Scratch,
         context: &mut Context,
     ) -> Result<(), Blocked> {
-        let (key, timestamp, offset) = (record.key(), record.timestamp(), record.offset());
-        let headers = &LentHeaders(record);
-        let record =
-            format::Record { key, value, headers, timestamp, partition: self.partition, offset };
+        let (record, offset) = (for_decoding(record, self.partition), record.offset());
         scratch.events.clear();
         scratch.decoded.clear();
         for tracker in &self.trackers {
@@ -337,13 +334,4 @@ fn too_late(event: &Event, tracker: &WatermarkTracker, needed: Micros) -> (&'sta
 fn too_early(event: &Event, tracker: &WatermarkTracker) -> (&'static str, String) {
     let (time, most) = (Rfc3339(event.time), Spelled(tracker.stream.max_future));
     ("future", format!("the event's time {time} is more than `max_future` ({most}) ahead of now"))
-}
-
-/// Lets a decoder look at a record's headers.
-pub struct LentHeaders<'a, R>(pub &'a R);
-
-impl<R: Fetched> format::Headers for LentHeaders<'_, R> {
-    fn last(&self, name: &str) -> Option<&[u8]> {
-        self.0.headers().filter(|(known, _)| *known == name.as_bytes()).last()?.1
-    }
 }
