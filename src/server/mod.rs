@@ -5,12 +5,13 @@
 
 mod api;
 mod assets;
+mod backend;
+mod clock;
 mod metrics;
 mod settings;
 mod topics;
 
 use std::net::{SocketAddr, TcpListener};
-use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use axum::Router;
@@ -20,31 +21,14 @@ use axum::response::Response;
 use axum::routing::get;
 use tokio::sync::oneshot;
 
-use crate::event::Micros;
-use crate::format::Schemas;
 use crate::runtime::Service;
+pub use backend::{Backend, Weather};
+use clock::now;
 pub use settings::Settings;
 pub use topics::{Place, TopicReader, TopicRecord, Topics};
 
 /// Deeply nested expressions and values are walked by recursion.
 const STACK_BYTES: usize = 16 << 20;
-
-/// What the server shows and changes.
-pub struct Backend {
-    pub service: Service,
-    pub topics: Arc<dyn Topics>,
-    pub schemas: Arc<dyn Schemas>,
-    /// Only the demo has one.
-    pub city: Option<Arc<std::sync::Mutex<Weather>>>,
-}
-
-/// The demo's controls, each from 0 to 100.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Weather {
-    pub wind: u8,
-    pub sun: u8,
-}
 
 /// A bound port. Binding comes first, so that a port in use is reported before any work is done.
 pub struct Server {
@@ -134,17 +118,4 @@ async fn harden(mut response: Response) -> Response {
     headers.insert("cross-origin-resource-policy", HeaderValue::from_static("same-origin"));
     headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
     response
-}
-
-fn now() -> Micros {
-    jiff::Timestamp::now().as_microsecond()
-}
-
-fn seconds(length: Micros) -> f64 {
-    length as f64 / 1e6
-}
-
-/// How far `time` is behind `now`, in seconds.
-fn behind(now: Micros, time: Micros) -> f64 {
-    seconds(now.saturating_sub(time).max(0))
 }

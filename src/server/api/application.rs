@@ -5,9 +5,11 @@ use std::sync::{Mutex, PoisonError};
 use serde_json::{Value as Json, json};
 
 use super::error::{Code, Error};
-use super::{Answer, Api, Call, ok, shown};
+use super::handler::{Answer, Api, Call, ok};
+use super::shown;
 use crate::runtime::Status;
-use crate::server::{Weather, behind, now};
+use crate::server::backend::Weather;
+use crate::server::clock::{behind, now};
 
 pub fn openapi_document() -> Result<Json, Error> {
     let document = serde_saphyr::from_str(include_str!("openapi.yaml"));

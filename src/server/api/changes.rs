@@ -6,8 +6,10 @@ use axum::http::StatusCode;
 use axum::response::IntoResponse;
 
 use super::error::{Code, Error};
-use super::proposal::{Finding, Proposal, refusal};
-use super::{Answer, Api, Call, definition, figures, ok};
+use super::figures;
+use super::finding::Finding;
+use super::handler::{Answer, Api, Call, definition, ok};
+use super::proposal::{Proposal, refusal};
 use crate::runtime::{Change, Refusal};
 
 const KAFKA_PATIENCE: Duration = Duration::from_secs(20);

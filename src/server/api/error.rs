@@ -5,7 +5,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::json;
 
-use super::proposal::Finding;
+use super::finding::Finding;
 
 #[derive(Debug, Serialize)]
 pub struct Error {

@@ -6,13 +6,14 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::error::Error;
+use super::handler::{Answer, Api, Call, bounded, definition, ok};
 use super::reach::sink_topic;
-use super::{Answer, Api, Call, bounded, definition, ok, shown};
+use super::shown;
 use crate::catalog::{Catalog, DefinedIn, Definition};
 use crate::language::Sink;
 use crate::plan::{self, Plan, Rules};
 use crate::runtime::{Deployment, PatternStatus, Status};
-use crate::server::{behind, now};
+use crate::server::clock::{behind, now};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -8,6 +8,8 @@ mod application;
 mod changes;
 mod error;
 mod figures;
+mod finding;
+mod handler;
 mod proposal;
 mod reach;
 mod recent;
@@ -20,30 +22,22 @@ mod trials;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
-use axum::body::Bytes;
-use axum::extract::{FromRequestParts, Query, RawPathParams, Request};
-use axum::http::Uri;
-use axum::response::{IntoResponse, Response};
+use axum::extract::Request;
+use axum::response::IntoResponse;
 use axum::routing::{MethodFilter, any, on};
-use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::{Backend, Settings};
-use crate::catalog::Definition;
-use crate::runtime::Deployment;
+use super::backend::Backend;
+use super::settings::Settings;
 use access::Access;
-use error::{Code, Error};
+use error::Code;
+use handler::{Answer, Api, Call, PATIENCE};
 
 const PREFIX: &str = "/api/v1";
-const MAX_BODY_BYTES: usize = 1 << 20;
-/// How long a request may take to send its body, and to get its turn.
-const PATIENCE: Duration = Duration::from_secs(10);
 
-type Answer = Result<Response, Error>;
 type Handler = fn(&Api, &Call) -> Answer;
 
 /// Requests of one kind take turns, so that slow ones don't hold up quick ones.
@@ -90,34 +84,22 @@ const ROUTES: &[(MethodFilter, &str, Kind, Handler)] = {
     ]
 };
 
-struct Api {
-    backend: Backend,
-    settings: Settings,
+/// Decides whether and when a request is handled.
+struct Gate {
+    api: Api,
     access: Access,
     turns: [Arc<Semaphore>; AT_ONCE.len()],
-    tails: Arc<Semaphore>,
-}
-
-/// What a handler gets of a request.
-struct Call {
-    /// The path's `{name}` and `{id}`. Empty where it has none.
-    name: String,
-    id: String,
-    uri: Uri,
-    body: Bytes,
 }
 
 pub fn router(backend: Backend, settings: Settings, address: SocketAddr) -> Router {
-    let api = Arc::new(Api {
+    let gate = Arc::new(Gate {
         access: Access::new(&settings, address),
         turns: AT_ONCE.map(|most| Arc::new(Semaphore::new(most))),
-        tails: Arc::new(Semaphore::new(tail::MOST_TAILS)),
-        backend,
-        settings,
+        api: Api { backend, settings, tails: Arc::new(Semaphore::new(tail::MOST_TAILS)) },
     });
     let handle = |kind, handler: Handler| {
-        let api = api.clone();
-        move |request| async move { api.answer(kind, handler, request).await.into_response() }
+        let gate = gate.clone();
+        move |request| async move { gate.answer(kind, handler, request).await.into_response() }
     };
     let mut router = Router::new();
     for &(method, path, kind, handler) in ROUTES {
@@ -132,10 +114,10 @@ pub fn router(backend: Backend, settings: Settings, address: SocketAddr) -> Rout
         .route("/api/{*rest}", any(handle(Kind::Look, no_route)))
 }
 
-impl Api {
+impl Gate {
     async fn answer(self: Arc<Self>, kind: Kind, handler: Handler, request: Request) -> Answer {
         self.access.admit(request.headers())?;
-        if kind == Kind::Change && self.settings.read_only {
+        if kind == Kind::Change && self.api.settings.read_only {
             return Err(Code::ReadOnly.because("the API is read-only (`http.read_only`)"));
         }
         let call = Call::read(request).await?;
@@ -145,59 +127,8 @@ impl Api {
             return Err(Code::Busy.because("too many such requests are running; try again"));
         };
         // The turn ends with the work, not with the request: a client that hangs up frees nothing.
-        let work = tokio::task::spawn_blocking(move || (handler(&self, &call), turn).0);
+        let work = tokio::task::spawn_blocking(move || (handler(&self.api, &call), turn).0);
         work.await.unwrap_or_else(|error| Err(Code::Internal.because(error.to_string())))
-    }
-
-    fn deployment(&self) -> Result<Arc<Deployment>, Error> {
-        let deployment = self.backend.service.deployment();
-        deployment
-            .ok_or_else(|| Code::Unavailable.because("the catalog is not yet loaded from Kafka"))
-    }
-}
-
-impl Call {
-    async fn read(request: Request) -> Result<Self, Error> {
-        let (mut head, body) = request.into_parts();
-        let parts = RawPathParams::from_request_parts(&mut head, &()).await;
-        let parts = parts.map_err(|error| Code::BadRequest.because(error.body_text()))?;
-        let part =
-            |wanted| parts.iter().find(|(name, _)| *name == wanted).map_or("", |part| part.1);
-        let body = timeout(PATIENCE, axum::body::to_bytes(body, MAX_BODY_BYTES))
-            .await
-            .map_err(|_| Code::BadRequest.because("the body did not arrive in time"))?
-            .map_err(|_| Code::TooLarge.because("the body is larger than the limit of 1 MiB"))?;
-        Ok(Self { name: part("name").into(), id: part("id").into(), uri: head.uri, body })
-    }
-
-    fn query<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        let query = Query::try_from_uri(&self.uri);
-        query.map(|query| query.0).map_err(|error| Code::BadRequest.because(error.body_text()))
-    }
-
-    /// `shape` shows the caller what was expected.
-    fn json<T: DeserializeOwned>(&self, shape: &str) -> Result<T, Error> {
-        let body = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body);
-        serde_json::from_slice(body).map_err(|error| {
-            Code::BadRequest.because(format!("the body must be JSON like {shape}: {error}"))
-        })
-    }
-}
-
-fn definition<'r>(deployment: &'r Deployment, name: &str) -> Result<&'r Arc<Definition>, Error> {
-    let found = deployment.catalog.patterns.iter().find(|each| each.pattern.name == name);
-    found.ok_or_else(|| Code::NotFound.because(format!("there is no pattern `{name}`")))
-}
-
-fn ok(body: serde_json::Value) -> Answer {
-    Ok(axum::Json(body).into_response())
-}
-
-/// A number from the query, which is `usual` unless given.
-fn bounded(name: &str, given: Option<usize>, usual: usize, most: usize) -> Result<usize, Error> {
-    match given.unwrap_or(usual) {
-        value if value <= most => Ok(value),
-        _ => Err(Code::BadRequest.because(format!("`{name}` may be at most {most}"))),
     }
 }
 

@@ -2,73 +2,21 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::error::{Code, Error};
+use super::figures;
+use super::finding::Finding;
+use super::handler::{Answer, Api, Call, definition, ok};
 use super::reach::Reach;
-use super::{Answer, Api, Call, definition, figures, ok};
-use crate::catalog::{Catalog, DefinedIn, Problem, Source, Sources};
-use crate::language::{self, Diagnostic, Span};
+use crate::catalog::{Catalog, DefinedIn, Source, Sources};
+use crate::language;
 use crate::runtime::Deployment;
-
-/// An error or a warning about a proposed text.
-#[derive(Clone, Debug, Serialize)]
-pub struct Finding {
-    severity: &'static str,
-    pub message: String,
-    help: Option<String>,
-    /// None when the place is in another pattern or a file.
-    span: Option<Bytes>,
-    line: Option<usize>,
-    column: Option<usize>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-struct Bytes {
-    start: usize,
-    end: usize,
-}
-
-impl Finding {
-    pub fn error(span: Span, message: impl Into<String>, help: impl Into<String>) -> Self {
-        Diagnostic::error(span, message).help(help).into()
-    }
-
-    fn new(is_error: bool, message: String, help: Option<String>, span: Option<Bytes>) -> Self {
-        let severity = if is_error { "error" } else { "warning" };
-        Self { severity, message, help, span, line: None, column: None }
-    }
-
-    /// `name` is the pattern whose text the caller has before them.
-    pub fn of_problem(problem: Problem, name: &str) -> Self {
-        let Problem { is_error, message, help, file, line, span, .. } = problem;
-        match file == name {
-            true => {
-                Self::new(is_error, message, help, Some(Bytes { start: span.start, end: span.end }))
-            }
-            false => Self::new(is_error, format!("in {file}, line {line}: {message}"), help, None),
-        }
-    }
-
-    fn locate(&mut self, text: &str) {
-        let Some(before) = self.span.and_then(|span| text.get(..span.start)) else { return };
-        self.line = Some(before.split('\n').count());
-        self.column = before.rsplit('\n').next().map(|line| line.chars().count() + 1);
-    }
-}
-
-impl From<Diagnostic> for Finding {
-    fn from(diagnostic: Diagnostic) -> Self {
-        let span =
-            Bytes { start: diagnostic.span.start as usize, end: diagnostic.span.end as usize };
-        Self::new(diagnostic.is_error(), diagnostic.message, diagnostic.help, Some(span))
-    }
-}
 
 /// An error that sums up the findings by the first error among them.
 pub fn refusal(code: Code, findings: Vec<Finding>) -> Error {
-    let first = findings.iter().find(|finding| finding.severity == "error");
+    let first = findings.iter().find(|finding| finding.is_error());
     let message = first.map_or_else(String::new, |finding| match &finding.help {
         Some(help) => format!("{}; {help}", finding.message),
         None => finding.message.clone(),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ahash::AHashMap;
 
-use super::proposal::Finding;
+use super::finding::Finding;
 use crate::catalog::{Catalog, DefinedIn, TableSource};
 use crate::event::Text;
 use crate::language::{ExprKind, Pattern, Sink, Span};

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use super::error::{Code, Error, unavailable};
 use crate::event::Micros;
 use crate::format::Record;
-use crate::server::{Place, TopicReader, TopicRecord, Topics, now};
+use crate::server::clock::now;
+use crate::server::topics::{Place, TopicReader, TopicRecord, Topics};
 
 pub const MOST_RECORDS: usize = 500_000;
 const MOST_BYTES: usize = 128 << 20;

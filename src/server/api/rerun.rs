@@ -8,14 +8,15 @@ use std::time::{Duration, Instant};
 use serde_json::{Value as Json, json};
 
 use super::error::{Code, Error, unavailable};
+use super::handler::Api;
 use super::recent::Excerpt;
-use super::{Api, shown};
+use super::shown;
 use crate::catalog::{Catalog, Stream};
 use crate::engine::{Match, PartitionTime, Pipeline, Timeliness, WallClock};
 use crate::event::{Event, HOUR, Micros};
 use crate::format::{DecodeError, Decoder};
 use crate::plan::{self, Plan, Rules};
-use crate::server::now;
+use crate::server::clock::now;
 
 /// How long the patterns may run in one pass over the input.
 const PATIENCE: Duration = Duration::from_secs(20);

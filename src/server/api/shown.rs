@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use crate::catalog::{Stream, TimeSource};
 use crate::event::{Column, Event, Micros, Projection, Rfc3339, StreamId, Value};
 use crate::format::{DecodeError, Decoder, Schemas, write_json};
-use crate::server::TopicRecord;
+use crate::server::topics::TopicRecord;
 
 /// The most that is shown of one value.
 pub const MOST_BYTES: usize = 64 << 10;

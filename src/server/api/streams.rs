@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value as Json, json};
 
 use super::error::{Code, unavailable};
+use super::handler::{Answer, Api, Call, ok};
 use super::recent::Excerpt;
 use super::shown::{self, WholeEvents};
-use super::{Answer, Api, Call, ok};
 use crate::catalog::{Format, Stream, TimeSource};
 use crate::event::{Column, Text, Value};
 use crate::format::DecodeError;
 use crate::language::Sink;
 use crate::runtime::{Deployment, StreamStatus};
-use crate::server::seconds;
+use crate::server::clock::seconds;
 
 const SAMPLE_SIZE: usize = 10;
 const MOST_FIELDS: usize = 200;

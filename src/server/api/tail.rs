@@ -16,14 +16,14 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
 use super::error::{Code, unavailable};
+use super::handler::{Answer, Api, Call, bounded, definition};
 use super::reach::sink_topic;
 use super::recent::{Stretch, last_offsets};
 use super::shown::{self, WholeEvents};
-use super::{Answer, Api, Call, bounded, definition};
 use crate::catalog::Stream;
 use crate::format::Headers;
 use crate::language::Sink;
-use crate::server::{Place, TopicReader, TopicRecord, Topics};
+use crate::server::topics::{Place, TopicReader, TopicRecord, Topics};
 
 pub const MOST_TAILS: usize = 32;
 /// How many offsets are searched for the records that a tail begins with.

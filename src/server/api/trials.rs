@@ -7,10 +7,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::error::{Code, Error, unavailable};
+use super::handler::{Answer, Api, Call, bounded, definition, ok};
 use super::proposal::Proposal;
 use super::recent::{Excerpt, MOST_RECORDS};
 use super::rerun::{Input, lateness, run, topics};
-use super::{Answer, Api, Call, bounded, definition, ok, shown, timeline};
+use super::{shown, timeline};
 use crate::catalog::Catalog;
 use crate::event::{MILLISECOND, Micros, SECOND};
 use crate::format::{parse_time, write_key};

@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
-use super::{behind, now};
+use super::clock::{behind, now};
 use crate::event::{Micros, Text};
 use crate::runtime::{Cause, PartitionStatus, PatternStatus, Service, Status, Stopped};
 use crate::runtime::{StreamStatus, TaskStatus};
