@@ -37,9 +37,9 @@ pub struct Instance {
     faults: Receiver<Fault>,
 }
 
-/// What each of the instance's threads needs.
+/// Starts the instance's threads. Each has a clone, with all that they share.
 #[derive(Clone)]
-struct Crew {
+struct InstanceThreads {
     settings: Arc<Settings>,
     config: Config,
     service: Service,
@@ -58,7 +58,7 @@ impl Instance {
         let cluster = Arc::new(Cluster::new(&settings.kafka)?);
         let stopping = Arc::<AtomicBool>::default();
         let (sender, faults) = mpsc::channel();
-        let crew = Crew {
+        let threads = InstanceThreads {
             settings: Arc::new(settings.clone()),
             config,
             service: service.clone(),
@@ -66,7 +66,7 @@ impl Instance {
             stopping: stopping.clone(),
             faults: sender,
         };
-        crew.spawn("controller".into(), Crew::controller)?;
+        threads.spawn("controller".into(), InstanceThreads::controller)?;
         Ok(Self { service, cluster, schemas, stopping, faults })
     }
 
@@ -137,18 +137,18 @@ fn fault(error: impl ToString) -> Fault {
     Fault(error.to_string())
 }
 
-impl Crew {
+impl InstanceThreads {
     fn spawn(
         &self,
         name: String,
         work: impl FnOnce(&Self) -> Result<(), Fault> + Send + 'static,
     ) -> Result<(), Fault> {
-        let crew = self.clone();
+        let threads = self.clone();
         let run = move || {
             // A broken invariant must stop the process, not leave it running without one thread.
-            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&crew)));
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&threads)));
             if let Err(fault) = outcome.unwrap_or_else(|_| Err(fault("a thread has panicked"))) {
-                crew.faults.send(fault).ok();
+                threads.faults.send(fault).ok();
             }
         };
         let spawned = thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(run);
@@ -158,7 +158,7 @@ impl Crew {
     fn controller(&self) -> Result<(), Fault> {
         let Some(mut controller) = self.connect()? else { return Ok(()) };
         for index in 0..self.config.workers {
-            self.spawn(format!("worker-{index}"), move |crew| crew.worker(index))?;
+            self.spawn(format!("worker-{index}"), move |threads| threads.worker(index))?;
         }
         while controller.step(now())? == Next::Step {}
         Ok(())
