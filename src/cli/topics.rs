@@ -1,4 +1,4 @@
-//! Lets the server read topics, without its knowing of rdkafka.
+//! Lets the server and backtests read topics, without their knowing of rdkafka.
 
 use std::collections::VecDeque;
 use std::ops::{ControlFlow, Range};
@@ -6,11 +6,28 @@ use std::time::{Duration, Instant};
 
 use crate::event::{Micros, Text};
 use crate::kafka::{Cluster, Fetcher, Message, Seek};
-use crate::runtime::PartitionReader;
+use crate::offline::Broker;
+use crate::runtime::{LogError, PartitionReader};
 use crate::server::{Place, TopicReader, TopicRecord, Topics};
 
 /// Few, so that the partitions take turns.
 const RECORDS_PER_TURN: usize = 64;
+
+impl Broker for Cluster {
+    type Fetcher = Fetcher;
+
+    fn fetcher(&self) -> Result<Fetcher, LogError> {
+        Ok(Cluster::fetcher(self)?)
+    }
+
+    fn offsets_from(&self, topic: &str, start: Seek) -> Result<Option<Vec<Range<i64>>>, LogError> {
+        let Some(count) = self.partitions(topic)? else { return Ok(None) };
+        let partitions: Vec<_> = (0..count).map(|partition| (topic, partition)).collect();
+        let (starts, ends) =
+            (self.offsets(&partitions, start)?, self.offsets(&partitions, Seek::End)?);
+        Ok(Some(starts.into_iter().zip(ends).map(|(start, end)| start..end).collect()))
+    }
+}
 
 impl Topics for Cluster {
     fn offsets(&self, topic: &str) -> Result<Vec<Range<i64>>, String> {

@@ -9,42 +9,51 @@ use super::observer::Observer;
 use super::source::{Failure, Partitions};
 use crate::catalog::{Catalog, Table, TableSource};
 use crate::engine::{Tables, WallClock};
-use crate::event::{Event, Micros, Rfc3339, StreamId, Text};
+use crate::event::{Event, MILLISECOND, Micros, Rfc3339, StreamId, Text};
 use crate::format::{DecodeError, Decoder, Record, Schemas, TableDecoder};
-use crate::kafka::{Cluster, Fetcher};
 use crate::plan::Plan;
-use crate::runtime::{LogError, PartitionReader, Seek, for_decoding};
+use crate::runtime::{Fetch, Fetched, LogError, PartitionReader, Seek, for_decoding};
 
 const BATCH_RECORDS: usize = 1024;
 /// How long the broker or the registry may give nothing. The service would wait for ever.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub struct Topics {
+/// What a backtest needs of Kafka. Calls block.
+pub trait Broker {
+    type Fetcher: Fetch;
+
+    fn fetcher(&self) -> Result<Self::Fetcher, LogError>;
+
+    /// Each partition's offsets from `start` to its present end. None if there is no such topic.
+    fn offsets_from(&self, topic: &str, start: Seek) -> Result<Option<Vec<Range<i64>>>, LogError>;
+}
+
+pub struct Topics<F> {
     plan: Arc<Plan>,
-    fetcher: Fetcher,
-    partitions: Vec<Partition>,
+    fetcher: F,
+    partitions: Vec<Partition<F>>,
     until: Micros,
     /// The wall clock, for `max_future` alone.
     now: fn() -> Micros,
 }
 
-struct Partition {
-    stretch: Stretch,
+struct Partition<F> {
+    stretch: Stretch<F>,
     stream: StreamId,
     decoder: Decoder,
 }
 
 /// Some offsets of one partition.
-struct Stretch {
+struct Stretch<F> {
     reader: PartitionReader,
     /// A fetcher reads a partition at one position, so a topic's second stream needs its own.
-    fetcher: Option<Fetcher>,
+    fetcher: Option<F>,
 }
 
-impl Topics {
+impl<F: Fetch> Topics<F> {
     /// Also loads the tables that come from topics, as they stand now.
     pub fn open(
-        (cluster, schemas): (&Cluster, Arc<dyn Schemas>),
+        (broker, schemas): (&impl Broker<Fetcher = F>, Arc<dyn Schemas>),
         now: fn() -> Micros,
         catalog: &Catalog,
         plan: &Arc<Plan>,
@@ -52,14 +61,14 @@ impl Topics {
         span: &Range<Micros>,
         observer: &mut dyn Observer,
     ) -> Result<Self, Failure> {
-        let mut fetcher = cluster.fetcher()?;
+        let mut fetcher = broker.fetcher()?;
         for table in catalog.tables.values() {
             if let TableSource::Topic(topic, _) = &table.source {
-                let stretches = stretches(cluster, topic, Seek::Earliest, observer)?;
+                let stretches = stretches(broker, topic, Seek::Earliest, observer)?;
                 load_table(table, stretches, &mut fetcher, schemas.clone(), tables, observer)?;
             }
         }
-        let mut partitions: Vec<Partition> = Vec::new();
+        let mut partitions: Vec<Partition<F>> = Vec::new();
         for (stream, id) in plan.streams.iter().zip((0..).map(StreamId)) {
             let definition = &stream.definition;
             let is_input = stream.read && !definition.fed_by_patterns;
@@ -69,8 +78,8 @@ impl Topics {
             let start = Seek::Time(span.start.saturating_sub(definition.max_future));
             let is_shared =
                 partitions.iter().any(|other| other.stretch.reader.topic() == topic.as_str());
-            for mut stretch in stretches(cluster, topic, start, observer)? {
-                stretch.fetcher = is_shared.then(|| cluster.fetcher()).transpose()?;
+            for mut stretch in stretches(broker, topic, start, observer)? {
+                stretch.fetcher = is_shared.then(|| broker.fetcher()).transpose()?;
                 let decoder = Decoder::new(definition, id, &stream.projection, schemas.clone());
                 partitions.push(Partition { stretch, stream: id, decoder });
             }
@@ -79,7 +88,7 @@ impl Topics {
     }
 }
 
-impl Partitions for Topics {
+impl<F: Fetch> Partitions for Topics<F> {
     fn streams(&self) -> Vec<StreamId> {
         self.partitions.iter().map(|partition| partition.stream).collect()
     }
@@ -127,27 +136,25 @@ impl Partitions for Topics {
 }
 
 /// Each partition of the topic, from `start` to where it ends now.
-fn stretches(
-    cluster: &Cluster,
+fn stretches<B: Broker>(
+    broker: &B,
     topic: &Text,
     start: Seek,
     observer: &dyn Observer,
-) -> Result<Vec<Stretch>, Failure> {
-    let count = cluster.partitions(topic)?.ok_or_else(|| format!("there is no topic `{topic}`"))?;
-    let partitions: Vec<_> = (0..count).map(|partition| (topic.as_str(), partition)).collect();
-    let (starts, ends) =
-        (cluster.offsets(&partitions, start)?, cluster.offsets(&partitions, Seek::End)?);
-    let stretches = (0..).zip(starts).zip(ends).map(|((partition, start), end)| {
-        observer.expect_offsets(end - start);
-        Stretch { reader: PartitionReader::new(topic, partition, start..end), fetcher: None }
+) -> Result<Vec<Stretch<B::Fetcher>>, Failure> {
+    let ranges =
+        broker.offsets_from(topic, start)?.ok_or_else(|| format!("there is no topic `{topic}`"))?;
+    let stretches = (0..).zip(ranges).map(|(partition, offsets)| {
+        observer.expect_offsets(offsets.end - offsets.start);
+        Stretch { reader: PartitionReader::new(topic, partition, offsets), fetcher: None }
     });
     Ok(stretches.collect())
 }
 
-fn load_table(
+fn load_table<F: Fetch>(
     table: &Table,
-    stretches: Vec<Stretch>,
-    fetcher: &mut Fetcher,
+    stretches: Vec<Stretch<F>>,
+    fetcher: &mut F,
     schemas: Arc<dyn Schemas>,
     tables: &Tables,
     observer: &mut dyn Observer,
@@ -169,11 +176,11 @@ fn load_table(
 /// Takes a record, and whether it is a tombstone.
 type Take<'a> = dyn FnMut(&Record, bool) -> Result<(), DecodeError> + 'a;
 
-impl Stretch {
+impl<F: Fetch> Stretch<F> {
     /// Gives the next records to `take`. False if there were none left.
     fn read(
         &mut self,
-        shared: &mut Fetcher,
+        shared: &mut F,
         observer: &mut dyn Observer,
         take: &mut Take,
     ) -> Result<bool, Failure> {
@@ -207,7 +214,7 @@ impl Stretch {
                 let place = place(&topic, partition, start);
                 return Err(format!("{place} gave nothing for {PATIENCE:?}: {cause}").into());
             }
-            fetcher.wait(Duration::from_millis(100));
+            fetcher.wait(100 * MILLISECOND);
         }
         observer.passed_offsets(reader.position() - start);
         Ok(true)

@@ -14,7 +14,7 @@ mod shard;
 mod sort;
 mod source;
 
-pub use backtest::Topics;
+pub use backtest::{Broker, Topics};
 pub use lines::Lines;
 pub use merge::Merge;
 pub use observer::Observer;
