@@ -9,7 +9,7 @@ use super::datum::{Datum, Event};
 use super::model::{LIMITS, Pattern};
 use super::print::duration;
 use super::random_conditions::{chance, letter, mixed, number, pick};
-use super::random_patterns::Patterns;
+use super::random_patterns::{Patterns, Size};
 use super::report::reports;
 
 /// The streams that patterns write sort before, between and after these.
@@ -27,16 +27,6 @@ pub struct PatternSet {
     pub lateness: Vec<i64>,
     pub tick: i64,
     pub size: Size,
-}
-
-/// The engine changes its methods as things grow, and the matcher can afford one large thing at a time.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Size {
-    Usual,
-    /// One short pattern, and many events on one key.
-    Long,
-    /// Many short patterns.
-    Crowd,
 }
 
 #[derive(Clone, Debug)]

@@ -2,13 +2,22 @@
 
 use fastrand::Rng;
 
-use super::case::Size;
 use super::model::{
     Expr, Fold, Index, KeyPart, KeySource, Operator, Pattern, Repeat, Term, Variable, Window,
 };
 use super::print;
 use super::random_conditions::{Conditions, chance, pick};
 use super::refusal::judge;
+
+/// The engine changes its methods as things grow, and the matcher can afford one large thing at a time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Size {
+    Usual,
+    /// One short pattern, and many events on one key.
+    Long,
+    /// Many short patterns.
+    Crowd,
+}
 
 pub struct Patterns<'a> {
     pub rng: &'a mut Rng,

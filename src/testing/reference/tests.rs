@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
-use super::case::{Arrival, Input, Outcome, PatternSet, Size};
+use super::case::{Arrival, Input, Outcome, PatternSet};
 use super::coverage::constructs;
 use super::datum::Datum;
 use super::drive::{Schedule, run};
-use super::random_patterns::positives;
+use super::random_patterns::{Size, positives};
 use super::shrink::{Case, difference};
 use crate::catalog::Catalog;
 use crate::language::parse;
