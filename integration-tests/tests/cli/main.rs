@@ -2,6 +2,7 @@
 
 mod cases;
 mod check;
+mod inputs;
 mod replay;
 mod support;
 mod testing;
