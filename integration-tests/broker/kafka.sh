@@ -5,12 +5,14 @@
 #
 # FOLDER keeps the data, so running it again is a restart. FOLDER/extra.properties overrides the
 # settings below, and FOLDER/format.arguments, one a line, goes to the storage tool.
+# SEQUELA_TEST_KAFKA chooses another release, such as 3.9.2.
 # KAFKA_JAVA_OPTIONS replaces the JVM's options, which favour a quick start over speed.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
 folder=$1 port=$2 controller_port=$3
-jars=${SEQUELA_TEST_CACHE:-$here/../../.cache}/kafka-4.4.0
+release=${SEQUELA_TEST_KAFKA:-4.4.0}
+jars=${SEQUELA_TEST_CACHE:-$here/../../.cache}/kafka-$release
 
 need() {
   command -v "$1" >/dev/null || { echo "A test broker needs $1 (Debian: $2)." >&2; exit 1; }
@@ -24,7 +26,8 @@ if [[ ! -d $jars ]]; then
   exec 9>"$jars.lock"
   if command -v flock >/dev/null; then flock 9; fi
   if [[ ! -d $jars ]]; then
-    mvn -q -B -f "$here/pom.xml" dependency:copy-dependencies -DoutputDirectory="$jars.$$"
+    mvn -q -B -f "$here/pom.xml" dependency:copy-dependencies -Dkafka.release="$release" \
+      -DoutputDirectory="$jars.$$"
     mv "$jars.$$" "$jars"
   fi
   exec 9>&-

@@ -13,6 +13,8 @@ use testcontainers::{GenericImage, ImageExt};
 use crate::process::LastWill;
 use crate::{Kafka, Process, free_port, repository};
 
+const LOG: &str = "broker.log";
+
 /// The broker that the tests of one binary share, and that dies with it: the one that
 /// `SEQUELA_TEST_BROKERS` names, else Redpanda if a Docker engine can pull it, else Apache Kafka.
 pub fn shared_kafka() -> &'static Kafka {
@@ -69,13 +71,19 @@ impl Broker {
     /// `prepare` gets the broker's folder, in which it may write the files that `kafka.sh` reads,
     /// and the command, whose last two arguments are the plaintext and controller ports.
     pub fn start_with(prepare: impl FnOnce(&Path, &mut Command)) -> Self {
+        let mut broker = Self::spawn(prepare);
+        broker.await_start();
+        broker
+    }
+
+    pub(crate) fn spawn(prepare: impl FnOnce(&Path, &mut Command)) -> Self {
         let folder = tempfile::tempdir().expect("a temporary folder");
         let _cleaning = LastWill::new(&["rm".as_ref(), "-rf".as_ref(), folder.path().as_ref()]);
         let port = free_port();
         let mut command = Command::new(repository().join("integration-tests/broker/kafka.sh"));
         command.arg(folder.path()).args([port, free_port()].map(|port| port.to_string()));
         prepare(folder.path(), &mut command);
-        let process = launch(&mut command, folder.path());
+        let process = Process::start(&mut command, &folder.path().join(LOG));
         Self { kafka: Kafka::at(&format!("127.0.0.1:{port}")), process, command, folder, _cleaning }
     }
 
@@ -89,15 +97,28 @@ impl Broker {
         self.process.wait_for_exit();
     }
 
+    /// SIGKILL.
+    pub fn kill(&mut self) {
+        self.process.kill();
+    }
+
+    /// SIGSTOP. Its connections stay open, and new ones are accepted, but nothing is answered.
+    pub fn freeze(&self) {
+        self.process.signal("STOP");
+    }
+
+    pub fn thaw(&self) {
+        self.process.signal("CONT");
+    }
+
     /// Starts it again, on the same ports and data.
     pub fn revive(&mut self) {
-        self.process = launch(&mut self.command, self.folder.path());
+        self.process = Process::start(&mut self.command, &self.folder.path().join(LOG));
+        self.await_start();
     }
-}
 
-/// If no broker is to be had, the test fails with the script's own words on why.
-fn launch(command: &mut Command, folder: &Path) -> Process {
-    let mut process = Process::start(command, &folder.join("broker.log"));
-    process.wait_for_log("Kafka Server started");
-    process
+    /// If no broker is to be had, the test fails with the script's own words on why.
+    pub(crate) fn await_start(&mut self) {
+        self.process.wait_for_log("Kafka Server started");
+    }
 }

@@ -59,9 +59,37 @@ impl Kafka {
     pub fn create_topic_with(&self, name: &str, partitions: i32, settings: &[(&str, &str)]) {
         let mut topic = NewTopic::new(name, partitions, TopicReplication::Fixed(-1));
         topic.config = settings.to_vec();
-        let created = block_on(self.admin().create_topics([&topic], &AdminOptions::new()));
-        assert_eq!(created.expect("an answer"), [Ok(name.into())]);
-        self.ranges(name);
+        self.create(&topic);
+    }
+
+    /// Each partition's replicas are given. The first of them leads it.
+    pub fn create_topic_on(&self, name: &str, replicas: &[&[i32]], settings: &[(&str, &str)]) {
+        let mut topic =
+            NewTopic::new(name, replicas.len() as i32, TopicReplication::Variable(replicas));
+        topic.config = settings.to_vec();
+        self.create(&topic);
+    }
+
+    fn create(&self, topic: &NewTopic) {
+        let created = block_on(self.admin().create_topics([topic], &AdminOptions::new()));
+        assert_eq!(created.expect("an answer"), [Ok(topic.name.into())]);
+        self.ranges(topic.name);
+    }
+
+    /// Where each partition of a topic is, or of every topic. Waits for an answer.
+    pub fn placements(&self, topic: Option<&str>) -> Vec<Placement> {
+        wait_for("the cluster's metadata", || {
+            // A new client each time, since the last may have chosen a frozen broker.
+            let client: BaseConsumer = self.config().create().expect("a consumer");
+            let metadata = client.fetch_metadata(topic, REQUEST / 5).ok()?;
+            let partitions = metadata.topics().iter().flat_map(|topic| topic.partitions());
+            let placements = partitions.map(|partition| Placement {
+                leader: partition.leader(),
+                replicas: partition.replicas().into(),
+                in_sync: partition.isr().into(),
+            });
+            Some(placements.collect::<Vec<_>>()).filter(|found| !found.is_empty())
+        })
     }
 
     pub fn has_topic(&self, name: &str) -> bool {
@@ -117,6 +145,14 @@ impl Kafka {
         consumer.assign(&partitions).expect("partitions can be assigned");
         Reader { kafka: self.clone(), topic: topic.into(), consumer, records: Vec::new() }
     }
+}
+
+/// The ids of the brokers that hold a partition.
+#[derive(Clone, Debug)]
+pub struct Placement {
+    pub leader: i32,
+    pub replicas: Vec<i32>,
+    pub in_sync: Vec<i32>,
 }
 
 pub struct MustDeliver;

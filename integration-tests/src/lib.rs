@@ -3,6 +3,8 @@
 mod api;
 mod app;
 mod broker;
+mod cluster;
+mod elections;
 mod kafka;
 mod process;
 mod wait;
@@ -13,7 +15,8 @@ use std::process::Command;
 pub use api::{Api, Tail};
 pub use app::{App, Service, TASKS, assert_same_matches, await_shared_tasks};
 pub use broker::{Broker, shared_kafka};
-pub use kafka::{Kafka, Reader, Record, Writer, block_on};
+pub use cluster::{Cluster, Coordinator};
+pub use kafka::{Kafka, Placement, Reader, Record, Writer, block_on};
 pub use process::{Process, free_port};
 pub use wait::{wait_for, wait_until, wait_up_to};
 

@@ -17,6 +17,7 @@ mod secure_broker;
 mod security;
 mod shop;
 mod soak;
+mod three_brokers;
 mod time;
 mod topics;
 
