@@ -52,9 +52,9 @@ impl Instance {
     /// Returns at once, and waits for the broker in the background. The caller offers the
     /// pattern files to `service`.
     pub fn start(settings: &Settings) -> Result<Self, Failure> {
-        let schemas = crate::kafka::registry::connect(settings.schema_registry.as_ref())?;
+        let registry = crate::kafka::registry::callers(settings.schema_registry.as_ref())?;
         let config = runtime_config(settings);
-        let service = Service::new(config.clone(), schemas.clone(), now());
+        let service = Service::new(config.clone(), registry.polling, now());
         let cluster = Arc::new(Cluster::new(&settings.kafka)?);
         let stopping = Arc::<AtomicBool>::default();
         let (sender, faults) = mpsc::channel();
@@ -67,7 +67,7 @@ impl Instance {
             faults: sender,
         };
         threads.spawn("controller".into(), InstanceThreads::controller)?;
-        Ok(Self { service, cluster, schemas, stopping, faults })
+        Ok(Self { service, cluster, schemas: registry.blocking, stopping, faults })
     }
 
     /// What the HTTP server needs of this instance.

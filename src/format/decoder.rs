@@ -76,7 +76,12 @@ impl Decoder {
         Self {
             stream: stream.clone(),
             id,
-            payloads: Payloads::new(stream.format, stream.schema.as_ref(), &shape, schemas),
+            payloads: Payloads::new(
+                stream.format,
+                stream.schema.as_ref(),
+                &shape,
+                (schemas, stream.topic.as_ref().unwrap_or(&stream.name)),
+            ),
             shape,
             slots: vec![Value::Null; count],
             width,

@@ -9,7 +9,7 @@ pub enum DecodeError {
     /// The record will never be readable: set it aside and go on.
     #[error("{message}")]
     Bad { reason: Reason, message: String },
-    /// The schema registry gave no answer. The record may be good: wait and try it again.
+    /// The schema registry has given no answer yet. The record may be good: wait and try it again.
     #[error("{0}")]
     Unavailable(String),
 }

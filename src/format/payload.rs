@@ -24,7 +24,10 @@ pub struct Payloads {
     given: Option<Result<Compiled, DecodeError>>,
     schemas: Arc<dyn Schemas>,
     has_registry: bool,
-    compiled: AHashMap<SchemaId, Result<Compiled, DecodeError>>,
+    /// By [`Part`].
+    subjects: [String; 2],
+    /// By [`Part`] too, as the key's subject may be in another context than the value's.
+    compiled: [AHashMap<SchemaId, Result<Compiled, DecodeError>>; 2],
 }
 
 enum Compiled {
@@ -46,7 +49,7 @@ impl Payloads {
         format: Format,
         schema: Option<&Schema>,
         shape: &Shape,
-        schemas: Arc<dyn Schemas>,
+        (schemas, topic): (Arc<dyn Schemas>, &str),
     ) -> Self {
         let given =
             schema.map(|schema| Compiled::new(SchemaKind::of(format), &schema.0, &[], shape));
@@ -58,7 +61,8 @@ impl Payloads {
             given,
             has_registry: schemas.is_configured(),
             schemas,
-            compiled: AHashMap::new(),
+            subjects: [format!("{topic}-key"), format!("{topic}-value")],
+            compiled: Default::default(),
         }
     }
 
@@ -93,7 +97,7 @@ impl Payloads {
             && (self.format != Format::Json || frame.in_header.is_some())
         {
             let is_certain = frame.in_header.is_some();
-            match self.registered(frame).and_then(Body::value) {
+            match self.registered(Part::Key, frame).and_then(Body::value) {
                 // A binary number's leading zero bytes look like a frame.
                 Err(DecodeError::Bad { .. }) if !is_certain && matches!(key.len(), 8 | 16) => {}
                 read => return read.map_err(|error| error.within("the key")),
@@ -126,7 +130,7 @@ impl Payloads {
                 Ok(Body::Json(&mut self.json, frame.body))
             }
             (format, Some(frame)) if self.given.is_none() || format == Format::Avro => {
-                self.registered(frame)
+                self.registered(Part::Value, frame)
             }
             (_, frame) => match &mut self.given {
                 Some(Ok(given)) => {
@@ -144,12 +148,12 @@ impl Payloads {
     }
 
     #[inline]
-    fn registered<'a>(&'a mut self, frame: Frame<'a>) -> Result<Body<'a>, DecodeError> {
+    fn registered<'a>(&'a mut self, part: Part, frame: Frame<'a>) -> Result<Body<'a>, DecodeError> {
         use std::collections::hash_map::Entry;
-        let compiled = match self.compiled.entry(frame.id) {
+        let compiled = match self.compiled[part as usize].entry(frame.id) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
-                let schema = self.schemas.by_id(frame.id)?;
+                let schema = self.schemas.by_id(frame.id, &self.subjects[part as usize])?;
                 let compiled =
                     Compiled::new(schema.kind, &schema.text, &schema.references, &self.shape);
                 place.insert(

@@ -50,13 +50,20 @@ pub struct Registered {
 
 /// A schema registry. Only a clear answer is [`DecodeError::Bad`]; no answer is `Unavailable`.
 pub trait Schemas: Send + Sync {
-    fn by_id(&self, id: SchemaId) -> Result<Arc<Registered>, DecodeError>;
+    /// `subject` is that of the key or value that names the id: each context has its own ids.
+    fn by_id(&self, id: SchemaId, subject: &str) -> Result<Arc<Registered>, DecodeError>;
 
     /// The newest schema of a subject, if the subject exists.
     fn latest(&self, subject: &str) -> Result<Option<Arc<Registered>>, DecodeError>;
 
-    /// Registers an Avro schema and gives its id.
+    /// Registers an Avro schema and gives its id. A lasting refusal is `Bad`, until it is mended.
     fn register(&self, subject: &str, schema: &str) -> Result<u32, DecodeError>;
+
+    /// Grows with each answer that comes in the background, after which a call that was
+    /// `Unavailable` is worth repeating.
+    fn answers(&self) -> u64 {
+        0
+    }
 
     fn is_configured(&self) -> bool {
         true
@@ -68,7 +75,7 @@ pub trait Schemas: Send + Sync {
 pub struct NoRegistry;
 
 impl Schemas for NoRegistry {
-    fn by_id(&self, id: SchemaId) -> Result<Arc<Registered>, DecodeError> {
+    fn by_id(&self, id: SchemaId, _: &str) -> Result<Arc<Registered>, DecodeError> {
         Err(DecodeError::Unavailable(format!("schema {id} needs the `schema_registry` setting")))
     }
 

@@ -24,15 +24,15 @@ pub struct TableDecoder {
 
 impl TableDecoder {
     pub fn new(table: &Table, schemas: Arc<dyn Schemas>) -> Self {
-        let format = match table.source {
-            TableSource::Topic(_, format) => format,
-            _ => Format::Json,
+        let (topic, format) = match &table.source {
+            TableSource::Topic(topic, format) => (topic, *format),
+            _ => (&table.name, Format::Json),
         };
         let coercion = |(path, to): &(Vec<_>, _)| Coercion::new(path, *to, &TimeFormat::default());
         Self {
             key: table.key.clone(),
             coercions: table.fields.iter().map(coercion).collect(),
-            payloads: Payloads::new(format, None, &Shape::default(), schemas),
+            payloads: Payloads::new(format, None, &Shape::default(), (schemas, topic)),
             rows: AHashMap::new(),
         }
     }

@@ -60,12 +60,6 @@ impl Issuer {
         }
         let needed = |name| property(name).ok_or_else(|| format!("OIDC needs `{name}`"));
         let url = Url::parse(needed(URL)?).map_err(|why| format!("`{URL}` is not a URL: {why}"))?;
-        let mut form = url.clone();
-        let scope = property(SCOPE).map(|scope| ("scope", scope));
-        form.query_pairs_mut()
-            .clear()
-            .append_pair("grant_type", "client_credentials")
-            .extend_pairs(scope);
         let mut extensions = Vec::new();
         for pair in property(EXTENSIONS).into_iter().flat_map(|list| list.split(',')) {
             let parts =
@@ -75,14 +69,19 @@ impl Issuer {
             };
             extensions.extend([name, value]);
         }
-        Ok(Some(Self {
-            id: needed(ID)?.into(),
-            secret: needed(SECRET)?.into(),
-            form: form.query().unwrap_or_default().into(),
-            client: http_client(property).map_err(|why| format!("`{CA}`: {why}"))?,
-            extensions,
-            url,
-        }))
+        let client = http_client(property).map_err(|why| format!("`{CA}`: {why}"))?;
+        let issuer = Self::new(url, (needed(ID)?, needed(SECRET)?), property(SCOPE), client);
+        Ok(Some(Self { extensions, ..issuer }))
+    }
+
+    pub fn new(url: Url, (id, secret): (&str, &str), scope: Option<&str>, client: Client) -> Self {
+        let mut form = url.clone();
+        form.query_pairs_mut()
+            .clear()
+            .append_pair("grant_type", "client_credentials")
+            .extend_pairs(scope.map(|scope| ("scope", scope)));
+        let form = form.query().unwrap_or_default().into();
+        Self { url, id: id.into(), secret: secret.into(), form, extensions: Vec::new(), client }
     }
 
     fn ask(&self) -> reqwest::Result<Json> {
@@ -166,7 +165,7 @@ impl Tokens {
     }
 
     /// Returns how long to wait before the next time.
-    fn refresh(&self) -> Duration {
+    pub fn refresh(&self) -> Duration {
         let fetched = self.issuer.fetch();
         let mut newest = self.newest.lock().unwrap_or_else(PoisonError::into_inner);
         let left_ms = fetched.as_ref().map_or(0, |token| token.expires_ms.saturating_sub(now_ms()));
@@ -177,6 +176,16 @@ impl Tokens {
         }
         self.first_attempt.set(()).ok();
         Duration::from_millis(left_ms.max(0) as u64 / 2).max(RETRY_AFTER)
+    }
+
+    /// The token for an HTTP request, or why there is none.
+    pub fn bearer(&self) -> Result<Secret, String> {
+        match &*self.newest.lock().unwrap_or_else(PoisonError::into_inner) {
+            (Some(token), why) if why.is_none() || token.expires_ms > now_ms() => {
+                Ok((*token.value.to_string_lossy()).into())
+            }
+            (_, why) => Err(why.clone().unwrap_or_else(|| "there is no token".into())),
+        }
     }
 
     pub fn trouble(&self) -> Option<String> {

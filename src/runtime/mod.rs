@@ -12,6 +12,7 @@ mod pace;
 mod partition_reader;
 pub mod records;
 mod requests;
+mod schema_wait;
 mod service;
 mod shared;
 pub mod shuffle;

@@ -59,7 +59,7 @@ impl InMemory {
 }
 
 impl Schemas for InMemory {
-    fn by_id(&self, id: SchemaId) -> Result<Arc<Registered>, DecodeError> {
+    fn by_id(&self, id: SchemaId, _: &str) -> Result<Arc<Registered>, DecodeError> {
         let number = match id {
             SchemaId::Number(number) => number as usize,
             SchemaId::Guid(guid) => guid as usize,

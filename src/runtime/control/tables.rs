@@ -14,6 +14,7 @@ use crate::format::{DecodeError, TableDecoder};
 use crate::runtime::log::{Admin, Fetched, LogError};
 use crate::runtime::pace::{Pace, Throttle};
 use crate::runtime::partition_reader::for_decoding;
+use crate::runtime::schema_wait::SchemaWait;
 use crate::runtime::shared::SharedState;
 
 /// Reads the file of a table: its keys and rows, or None if the file is unchanged since the last
@@ -51,6 +52,7 @@ struct Feed {
     tables: Vec<Filling>,
     partitions: Vec<Follower>,
     loaded: bool,
+    schema_wait: SchemaWait,
 }
 
 struct Filling {
@@ -190,14 +192,19 @@ impl Feed {
         throttle: &mut Throttle,
         now: Micros,
     ) -> Result<bool, LogError> {
+        if !self.schema_wait.may_try(&*shared.schemas, now) {
+            return Ok(false);
+        }
         let mut busy = false;
         for (partition, follower) in (0..).zip(&mut self.partitions) {
-            busy |= follower.step(admin, |fetched| {
+            let mut lacks_schema = false;
+            let read = follower.step(admin, |fetched| {
                 let (record, offset) = (for_decoding(fetched, partition), fetched.offset());
                 for filling in &mut self.tables {
                     match filling.decoder.decode(&record) {
                         Ok(changes) => filling.apply(changes, self.loaded, shared),
                         Err(DecodeError::Unavailable(why)) => {
+                            lacks_schema = true;
                             return ControlFlow::Break(LogError::Retry(why));
                         }
                         Err(DecodeError::Bad { message, .. }) => {
@@ -209,8 +216,18 @@ impl Feed {
                         }
                     }
                 }
+                self.schema_wait.end();
                 ControlFlow::Continue(())
-            })?;
+            });
+            match read {
+                // As an error, this would hold up the other tables and the controller's duty.
+                Err(LogError::Retry(why)) if lacks_schema => {
+                    if self.schema_wait.stall(now) {
+                        throttle.warn("a table waits for the schema registry", "", now, &why);
+                    }
+                }
+                read => busy |= read?,
+            }
         }
         let whole =
             !self.partitions.is_empty() && self.partitions.iter().all(Follower::has_caught_up);

@@ -8,6 +8,7 @@ use crate::format::DecodeError;
 use crate::runtime::log::{Fetch, Fetched, LogError};
 use crate::runtime::pace::Pace;
 use crate::runtime::partition_reader::for_decoding;
+use crate::runtime::schema_wait::SchemaWait;
 use crate::runtime::shared::FalseKey;
 use crate::runtime::task::checkpoint::StoredInput;
 use crate::runtime::task::dead_letter::DeadLetter;
@@ -40,6 +41,7 @@ pub struct SourcePartition {
     fetching: bool,
     /// When it last met something that it must wait out.
     setback: Pace,
+    schema_wait: SchemaWait,
 }
 
 /// What is reused from record to record.
@@ -54,7 +56,12 @@ pub struct Scratch {
 }
 
 /// The record can't be taken now, and is read again later.
-struct Blocked;
+enum Blocked {
+    /// Until the registry answers. With why it hasn't.
+    Schema(String),
+    /// Until the deployment changes.
+    Deployment,
+}
 
 impl SourcePartition {
     pub fn new(stored: StoredInput) -> Self {
@@ -72,6 +79,7 @@ impl SourcePartition {
             paused: false,
             fetching: false,
             setback: Pace::default(),
+            schema_wait: SchemaWait::default(),
         }
     }
 
@@ -163,6 +171,7 @@ impl SourcePartition {
             return Ok(false);
         };
         self.paused = !self.setback.has_passed(SECOND, context.now)
+            || !self.schema_wait.may_try(&*context.shared.schemas, context.now)
             || self.is_too_far_ahead(watermark_table, allowance);
         if self.paused {
             return Ok(false);
@@ -174,21 +183,33 @@ impl SourcePartition {
         let batch = log.take(&self.topic, self.partition, RECORDS_A_STEP)?;
         scratch.handed_on.clear();
         scratch.handed_on.resize(self.trackers.len(), 0);
-        let blocked = batch
-            .records
-            .iter()
-            .find(|record| self.take(*record, matcher, scratch, context).is_err());
-        let blocked = blocked.map(Fetched::offset);
+        let mut records = batch.records.iter();
+        let blocked = records.find_map(|record| {
+            Some((record.offset(), self.take(record, matcher, scratch, context).err()?))
+        });
+        if let Some((_, Blocked::Schema(_))) = blocked {
+            // Asks for the schemas of the records behind it too, so that their waits overlap.
+            records.for_each(|record| drop(self.decode(record, scratch, context)));
+        }
         self.lenient &= batch.records.is_empty();
-        let position = blocked.unwrap_or(batch.position).max(start);
+        let position = blocked.as_ref().map_or(batch.position, |(offset, _)| *offset).max(start);
         if !batch.records.is_empty() {
             scratch.handed_on[0] += matcher.drain(context);
             for (tracker, bytes) in self.trackers.iter_mut().zip(&scratch.handed_on) {
                 tracker.handed_on(*bytes);
             }
         }
-        if blocked.is_some() {
-            self.setback.mark(context.now);
+        if position != start {
+            self.schema_wait.end();
+        }
+        if let Some((_, blocked)) = blocked {
+            match blocked {
+                Blocked::Deployment => self.setback.mark(context.now),
+                Blocked::Schema(why) if self.schema_wait.stall(context.now) => {
+                    context.warn("waiting for the schema registry", &self.topic, &why)
+                }
+                Blocked::Schema(_) => {}
+            }
             self.close(log);
         }
         self.position = Some(position);
@@ -279,7 +300,7 @@ impl SourcePartition {
         scratch.decoded.clear();
         for tracker in &self.trackers {
             let Some(decoder) = &mut context.decoders[tracker.id.index()] else {
-                return Err(Blocked);
+                return Err(Blocked::Deployment);
             };
             let (plan, first) = (&context.deployment.plan, scratch.events.len());
             let decoded =
@@ -290,10 +311,7 @@ impl SourcePartition {
             scratch.decoded.push(match decoded {
                 Ok(()) => Ok(scratch.events.len()),
                 Err(DecodeError::Bad { reason, message }) => Err((reason.as_str(), message)),
-                Err(DecodeError::Unavailable(why)) => {
-                    context.warn("waiting for the schema registry", "", &why);
-                    return Err(Blocked);
-                }
+                Err(DecodeError::Unavailable(why)) => return Err(Blocked::Schema(why)),
             });
             let Some(key_check) = context.deployment.wiring.key_checks[tracker.id.index()] else {
                 continue;
@@ -309,7 +327,7 @@ impl SourcePartition {
                         (context.deployment.version, tracker.stream.name.clone());
                     context.shared.findings().false_key =
                         Some(FalseKey { version, stream, evidence });
-                    return Err(Blocked);
+                    return Err(Blocked::Deployment);
                 }
             }
         }

@@ -110,14 +110,14 @@ impl Registry {
 const SCHEMA: &str = r#"{"type":"record","name":"r","fields":[{"name":"id","type":"string"}]}"#;
 
 impl Schemas for Registry {
-    fn by_id(&self, _: SchemaId) -> Result<Arc<Registered>, DecodeError> {
+    fn by_id(&self, _: SchemaId, _: &str) -> Result<Arc<Registered>, DecodeError> {
         self.answer(
             Registered { kind: SchemaKind::Avro, text: SCHEMA.into(), references: vec![] }.into(),
         )
     }
 
     fn latest(&self, _: &str) -> Result<Option<Arc<Registered>>, DecodeError> {
-        self.by_id(SchemaId::Number(1)).map(Some)
+        self.by_id(SchemaId::Number(1), "").map(Some)
     }
 
     fn register(&self, _: &str, _: &str) -> Result<u32, DecodeError> {
