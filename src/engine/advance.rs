@@ -3,39 +3,50 @@
 //!
 //! A *tick* is all the events of one time. They are all stored before any of them wakes a pattern,
 //! since a negated event blocks its simultaneous neighbours whichever is processed first.
+//!
+//! One time can hold any amount of work: a burst of events, or the close of a window for every key.
+//! Where the caller allows it, a spent budget therefore stops within a time, at a [`Cursor`].
 
-use crate::event::Micros;
+use std::collections::VecDeque;
+
+use crate::event::{Micros, stable_hash};
 use crate::plan::Group;
 
 use super::context::Work;
+use super::cursor::Cursor;
 use super::journal::Journal;
 use super::output::Usage;
 use super::processor::Processor;
-use super::state::{Sequencer, Timers, Waiting};
+use super::state::{Holder, Sequencer, Timers, Waiting};
 
 /// Searches go by time, so expiry can wait for this many ticks and timers, and run in a tight loop.
 const EXPIRY_INTERVAL: u64 = 128;
 
 /// A group's clock, and the events and timers that wait for it.
 ///
-/// Every event and timer below the clock has been processed, and no other. So the clock never
-/// stops inside a tick, and never goes back.
+/// Every event and timer below the clock has been processed, and of those at the clock, the ones up
+/// to the cursor. The clock never goes back.
 #[derive(Debug)]
 pub struct Schedule {
     clock: Micros,
+    cursor: Option<Cursor>,
     sequencer: Sequencer,
     timers: Timers,
-    /// The events that are stored and have yet to wake their patterns. Empty between calls.
-    tick: Vec<Waiting>,
+    /// The events that are stored and have yet to wake their patterns.
+    tick: VecDeque<Waiting>,
+    /// The timers of one time that have yet to fire, each after its key's hash.
+    firing: VecDeque<(u64, Holder)>,
 }
 
 impl Schedule {
     pub fn new() -> Self {
         Self {
             clock: Micros::MIN,
+            cursor: None,
             sequencer: Sequencer::default(),
             timers: Timers::default(),
-            tick: Vec::new(),
+            tick: VecDeque::new(),
+            firing: VecDeque::new(),
         }
     }
 
@@ -44,10 +55,20 @@ impl Schedule {
         self.clock
     }
 
+    pub fn cursor(&self) -> Option<&Cursor> {
+        self.cursor.as_ref()
+    }
+
+    /// Whether work at this time has begun, so that an event of it can only be a repeat.
+    #[inline]
+    pub fn has_reached(&self, time: Micros) -> bool {
+        time < self.clock || time == self.clock && self.cursor.is_some()
+    }
+
     /// Takes over the clock of a checkpoint or of an older plan. [`Self::catch_up`] must follow,
     /// once the events have been pushed again.
-    pub fn resume_at(&mut self, clock: Micros) {
-        self.clock = clock;
+    pub fn resume_at(&mut self, clock: Micros, cursor: Option<Cursor>) {
+        (self.clock, self.cursor) = (clock, cursor);
     }
 
     #[inline]
@@ -57,16 +78,19 @@ impl Schedule {
 
     /// The time of the earliest event or timer.
     pub fn next_time(&self) -> Option<Micros> {
-        [self.sequencer.next_time(), self.timers.next_time()].into_iter().flatten().min()
+        let begun = self.cursor.as_ref().map(|_| self.clock);
+        [begun, self.sequencer.next_time(), self.timers.next_time()].into_iter().flatten().min()
     }
 
     /// The waiting events, in no order.
     pub fn events(&self) -> impl Iterator<Item = &Waiting> {
-        self.sequencer.iter()
+        self.sequencer.iter().chain(&self.tick)
     }
 
-    pub fn timers(&self) -> &Timers {
-        &self.timers
+    /// The number of distinct timers of the members that `of` picks.
+    pub fn count_timers(&self, of: impl Fn(u32) -> bool) -> u64 {
+        let firing = self.firing.iter().filter(|(_, (member, _))| of(*member)).count();
+        self.timers.count(of) + firing as u64
     }
 
     pub fn usage(&self) -> Usage {
@@ -84,15 +108,18 @@ impl Schedule {
         journal: &mut Journal,
         work: &mut Work,
     ) -> bool {
+        if self.cursor.is_some() && target <= self.clock {
+            return true;
+        }
         let (mut last, mut since_expiry) = (None, 0);
         loop {
             let event = self.sequencer.next_time().unwrap_or(Micros::MAX);
             let timer = self.timers.next_time().unwrap_or(Micros::MAX);
-            let now = event.min(timer);
-            // A spent budget stops the clock only once all work of the last time is done.
+            let begun = !self.tick.is_empty() || !self.firing.is_empty();
+            let now = if begun { self.clock } else { event.min(timer) };
             let spent = *budget == 0 && last.is_some_and(|last| last < now);
             if now >= target || spent {
-                self.clock = self.clock.max(now.min(target));
+                (self.clock, self.cursor) = (self.clock.max(now.min(target)), None);
                 expire(self.clock, processor, journal, work);
                 return now >= target;
             }
@@ -101,13 +128,24 @@ impl Schedule {
             if since_expiry % EXPIRY_INTERVAL == 0 {
                 expire(now, processor, journal, work);
             }
-            let steps = if event <= timer {
-                self.store_tick(now, group, processor, work);
-                self.wake_tick(group, processor, work)
-            } else {
-                self.timers.pop().map_or(0, |(due, holder)| 1 + processor.fire(due, holder, work))
+            if !begun {
+                match event <= timer {
+                    true => self.store_tick(now, group, processor, work),
+                    false => self.take_timers(now, processor, work),
+                }
+                if now == self.clock {
+                    self.skip_to_cursor(processor, work);
+                }
+            }
+            let stopped = match self.tick.is_empty() {
+                false => self.wake_tick(budget, group, processor, work),
+                true => self.fire_timers(now, budget, processor, work),
             };
-            *budget = budget.saturating_sub(steps);
+            if stopped.is_some() {
+                (self.clock, self.cursor) = (now, stopped);
+                expire(now, processor, journal, work);
+                return false;
+            }
             last = Some(now);
         }
     }
@@ -151,19 +189,72 @@ impl Schedule {
                 processor.finish(copy, work);
             }
             processor.store(group, &mut waiting, &mut self.timers, self.clock, work);
-            self.tick.push(waiting);
+            self.tick.push_back(waiting);
         }
     }
 
-    /// Lets each event in `tick` wake its patterns. Returns the steps taken.
+    /// Moves the timers at `time` into `firing`. A key's number differs from process to process, so a
+    /// cursor needs them in the order of the keys' hashes.
     #[inline]
-    fn wake_tick(&mut self, group: &Group, processor: &mut Processor, work: &mut Work) -> u64 {
-        let mut steps = 0;
-        for waiting in self.tick.drain(..) {
-            steps += 1 + processor.wake(group, &waiting, work);
+    fn take_timers(&mut self, time: Micros, processor: &Processor, work: &Work) {
+        while let Some(holder) = self.timers.pop_at(time) {
+            self.firing.push_back((0, holder));
+        }
+        if work.stops_within_time && self.firing.len() > 1 || self.cursor.is_some() {
+            let (firing, keys) = (self.firing.make_contiguous(), processor.state().keys());
+            firing.iter_mut().for_each(|(hash, (_, key))| *hash = stable_hash(keys.get(*key)));
+            firing.sort_unstable();
+        }
+    }
+
+    /// Drops the work that was done before a restore or a change of plan.
+    #[cold]
+    fn skip_to_cursor(&mut self, processor: &mut Processor, work: &mut Work) {
+        let Some(cursor) = &self.cursor else { return };
+        while let Some(done) = self.tick.pop_front_if(|next| Cursor::at(&next.row) <= *cursor) {
+            processor.finish(done, work);
+        }
+        self.firing.retain(|&(key_hash, _)| Cursor::Timers { key_hash } > *cursor);
+    }
+
+    /// Lets each event in `tick` wake its patterns. Returns where it stopped, if some are left.
+    #[inline]
+    fn wake_tick(
+        &mut self,
+        budget: &mut u64,
+        group: &Group,
+        processor: &mut Processor,
+        work: &mut Work,
+    ) -> Option<Cursor> {
+        while let Some(waiting) = self.tick.pop_front() {
+            *budget = budget.saturating_sub(1 + processor.wake(group, &waiting, work));
+            if *budget == 0 && work.stops_within_time && !self.tick.is_empty() {
+                let cursor = Cursor::at(&waiting.row);
+                processor.finish(waiting, work);
+                return Some(cursor);
+            }
             processor.finish(waiting, work);
         }
-        steps
+        None
+    }
+
+    /// Fires the timers in `firing`. Returns where it stopped, if some are left.
+    #[inline]
+    fn fire_timers(
+        &mut self,
+        time: Micros,
+        budget: &mut u64,
+        processor: &mut Processor,
+        work: &mut Work,
+    ) -> Option<Cursor> {
+        while let Some((key_hash, holder)) = self.firing.pop_front() {
+            *budget = budget.saturating_sub(1 + processor.fire(time, holder, work));
+            let between_keys = || self.firing.front().is_some_and(|next| next.0 != key_hash);
+            if *budget == 0 && work.stops_within_time && between_keys() {
+                return Some(Cursor::Timers { key_hash });
+            }
+        }
+        None
     }
 }
 

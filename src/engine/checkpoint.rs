@@ -6,7 +6,9 @@ use std::rc::Rc;
 use crate::event::{Corrupt, Micros, Reader};
 
 use super::Engine;
-use super::journal::{Changes, EVENTS, MARKS, chunk_key, parse_key, payload, read_mark};
+use super::journal::{
+    Changes, EVENTS, MARKS, chunk_key, parse_key, payload, read_clock, read_mark,
+};
 
 impl Engine {
     /// Adds all that changed since the last call. Later entries replace earlier ones of their key.
@@ -22,12 +24,12 @@ impl Engine {
         let mut records = records.into_iter().peekable();
         while let Some((key, value)) = records.next() {
             let (id, chunk) = parse_key(&key).ok_or(Corrupt("a state key has an unknown form"))?;
-            let mut bytes = payload(&value)?.to_vec();
+
             match (groups.get(&id), chunk) {
                 (None, _) => self.retired.push((key, None)),
-                (Some(&group), None) => self.groups[group].restore_clock(Reader(&bytes).signed()?),
+                (Some(&group), None) => self.groups[group].restore_clock(read_clock(&value)?),
                 (Some(&group), Some((number, 0))) => {
-                    let mut chunks = 1;
+                    let (mut bytes, mut chunks) = (payload(&value)?.to_vec(), 1);
                     while let Some((_, more)) =
                         records.next_if(|(key, _)| *key == chunk_key(id, number, chunks))
                     {

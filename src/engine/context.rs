@@ -23,6 +23,8 @@ pub struct Context<'a> {
 pub struct Work<'a> {
     pub context: Context<'a>,
     pub limits: Limits,
+    /// Whether a spent budget may stop a clock within one time.
+    pub stops_within_time: bool,
     pub tallies: &'a mut Tallies,
     pub spares: &'a mut Spares,
     pub out: &'a mut Output,

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::cursor::Cursor;
 use crate::event::{Event, Micros, Value};
 use crate::plan::{Group, GroupId, PatternPlan, Plan, Stage, Taker};
 
@@ -100,7 +101,7 @@ impl GroupState {
         placement: Placement,
         context: Context,
     ) -> bool {
-        if event.time < self.schedule.clock() {
+        if self.schedule.has_reached(event.time) {
             return true;
         }
         let (waiting, keyed) = self.prepare(event, takers, placement, context);
@@ -203,11 +204,11 @@ impl GroupState {
         self.journal.write_events(plan, &self.plan, &rows, clock, changes);
         let marks = self.processor.state_mut().take_unwritten_marks();
         self.journal.write_marks(&self.plan, marks, clock, changes);
-        self.journal.write_clock(self.plan.id, clock, changes);
+        self.journal.write_clock(self.plan.id, clock, self.schedule.cursor(), changes);
     }
 
-    pub fn restore_clock(&mut self, clock: Micros) {
-        self.schedule.resume_at(clock);
+    pub fn restore_clock(&mut self, (clock, cursor): (Micros, Option<Cursor>)) {
+        self.schedule.resume_at(clock, cursor);
         self.journal.restore_clock();
     }
 
@@ -237,7 +238,7 @@ impl GroupState {
     /// Returns the marks among them that the changelog records of `old` lack.
     pub fn inherit(&mut self, old: &Self, heirs: &[Option<u32>]) -> Unwritten {
         self.in_place = old.in_place;
-        self.schedule.resume_at(old.clock());
+        self.schedule.resume_at(old.clock(), old.schedule.cursor().cloned());
         for (member, heir) in heirs.iter().enumerate() {
             let Some(heir) = *heir else { continue };
             let start = old.processor.operators().start(member);
@@ -259,6 +260,6 @@ impl GroupState {
 
     /// The number of deadlines that wait for the members that `of` picks.
     pub fn waiting_deadlines(&self, of: impl Fn(u32) -> bool) -> u64 {
-        self.schedule.timers().count(of)
+        self.schedule.count_timers(of)
     }
 }

@@ -29,6 +29,7 @@ impl Engine {
         let mut work = Work {
             context,
             limits: self.limits,
+            stops_within_time: self.stops_within_time,
             tallies: &mut self.tallies,
             spares: &mut self.spares,
             out,

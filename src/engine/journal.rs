@@ -7,7 +7,7 @@
 //!
 //! | Key | Value, after the version byte |
 //! |---|---|
-//! | `e`, group id | the group's clock; there only while the group has segments |
+//! | `e`, group id | the group's clock, and in version 2 a cursor; there only while the group has segments |
 //! | `e`, group id, segment number, chunk number | a chunk of the segment |
 //!
 //! Key numbers are big-endian, of 8, 8 and 4 bytes. A segment is its expiry, then a kind: 0, the
@@ -16,6 +16,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
+use super::cursor::Cursor;
 use crate::event::{Corrupt, Event, Micros, Reader, StreamId, Value, Writer};
 use crate::plan::{Group, Plan};
 
@@ -25,6 +26,8 @@ use super::state::{Mark, Waiting};
 
 const PREFIX: u8 = b'e';
 const VERSION: u8 = 1;
+/// Of a clock that stands within a time.
+const WITH_CURSOR: u8 = 2;
 pub const EVENTS: u8 = 0;
 pub const MARKS: u8 = 1;
 
@@ -155,7 +158,13 @@ impl Journal {
     }
 
     /// Ends a checkpoint: tombstones the segments that expired below `clock`, and writes the clock.
-    pub fn write_clock(&mut self, group: u64, clock: Micros, changes: &mut Changes) {
+    pub fn write_clock(
+        &mut self,
+        group: u64,
+        clock: Micros,
+        cursor: Option<&Cursor>,
+        changes: &mut Changes,
+    ) {
         while let Some(segment) = self.segments.first_entry().filter(|first| first.key().0 < clock)
         {
             let ((_, number), chunks) = segment.remove_entry();
@@ -163,8 +172,9 @@ impl Journal {
         }
         let needs_clock = !self.segments.is_empty();
         if needs_clock != self.has_clock || (needs_clock && self.progressed) {
-            let mut value = vec![VERSION];
+            let mut value = vec![cursor.map_or(VERSION, |_| WITH_CURSOR)];
             Writer(&mut value).signed(clock);
+            cursor.into_iter().for_each(|cursor| cursor.write(&mut Writer(&mut value)));
             changes.push((clock_key(group), needs_clock.then_some(value)));
         }
         (self.has_clock, self.progressed) = (needs_clock, false);
@@ -248,6 +258,13 @@ pub fn read_mark(reader: &mut Reader) -> Result<Mark, Corrupt> {
         None => None,
     };
     Ok(Mark { floor, suppressed_until, cut, expires })
+}
+
+pub fn read_clock(value: &[u8]) -> Result<(Micros, Option<Cursor>), Corrupt> {
+    let Some(mut reader) = value.strip_prefix(&[WITH_CURSOR]).map(Reader) else {
+        return Ok((Reader(payload(value)?).signed()?, None));
+    };
+    Ok((reader.signed()?, Some(Cursor::read(&mut reader)?)))
 }
 
 /// A record's value after its version byte.

@@ -10,6 +10,7 @@ mod aggregate;
 mod arrival;
 mod checkpoint;
 mod context;
+mod cursor;
 mod group;
 mod intake;
 mod journal;
@@ -51,6 +52,7 @@ pub struct Engine {
     plan: Arc<Plan>,
     tables: Tables,
     limits: Limits,
+    stops_within_time: bool,
     placement: Placement,
     groups: Vec<GroupState>,
     streams: Vec<StreamCounts>,
@@ -82,6 +84,7 @@ impl Engine {
             plan,
             tables,
             limits,
+            stops_within_time: false,
             placement: Placement::new(task, tasks),
             spares: Spares::default(),
             unlike: Unlike::default(),
@@ -94,6 +97,12 @@ impl Engine {
     /// A group in place takes its events in [`Engine::route`], and none from the shuffle.
     pub fn set_in_place(&mut self, group: GroupId, in_place: bool) {
         self.groups[group].set_in_place(in_place);
+    }
+
+    /// Lets [`Engine::advance`] stop within one time, which only stored format 2 can checkpoint. The
+    /// matches of one time's deadlines then come in the order of their keys' hashes.
+    pub fn allow_stops_within_time(&mut self) {
+        self.stops_within_time = true;
     }
 
     /// Events up to a pattern's start are invisible to it, and matches that would reach back there
@@ -115,6 +124,7 @@ impl Engine {
         let mut work = Work {
             context,
             limits: self.limits,
+            stops_within_time: self.stops_within_time,
             tallies: &mut self.tallies,
             spares: &mut self.spares,
             out,

@@ -15,6 +15,9 @@ use super::search::{Anchor, Exceeded, Harvest, Horizon, Search, View, windows};
 use super::state::{Address, Holder, KeyedState, Mark};
 use super::tally::Tally;
 
+/// What a match costs to build and write, in steps of a search. A budget thus bounds the output too.
+pub const STEPS_A_MATCH: u64 = 8;
+
 /// The reason for a search: something that may end matches.
 #[derive(Clone, Copy)]
 pub enum Occasion<'a> {
@@ -117,7 +120,9 @@ impl Operators {
             }
         }
         work.blame(id);
-        spent.steps
+        let steps = spent.steps + spent.reported * STEPS_A_MATCH;
+        work.tallies.of(id, whole).counts.steps += 1 + steps;
+        steps
     }
 
     /// Searches, and emits what is found in the order of rank.

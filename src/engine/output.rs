@@ -99,5 +99,7 @@ pub struct Counts {
     /// Events and deadlines whose matches `SUPPRESS` dropped.
     pub suppressed: u64,
     pub resets: u64,
+    /// The work of its searches: stored events tried, and matches built.
+    pub steps: u64,
     pub mismatches: u64,
 }

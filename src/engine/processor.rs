@@ -180,8 +180,9 @@ impl Processor {
         if feed.index.is_empty() { Some(None) } else { index_value(&feed.index, &scope).map(Some) }
     }
 
-    /// Handles a buffer that is over its limit. If expiry leaves it so, its key is reset for every
-    /// pattern that reads the store, unless the event is below `clock` and so was judged before.
+    /// Handles a buffer that is over its limit. Patterns with different windows share it, so its key is
+    /// reset only for those that can see too many of its rows, and the rows that the others need stay.
+    /// An event below `clock` was judged before.
     #[cold]
     fn overflow(
         &mut self,
@@ -192,20 +193,23 @@ impl Processor {
         work: &mut Work,
     ) {
         self.state.expire(time, work.spares);
-        let users = &group.stores[address.store as usize].users;
-        let holders = || users.iter().map(|(member, _)| (*member, address.key));
-        // A restore brings back events that an earlier reset had dropped.
-        let cut = holders().map(|holder| self.state.mark(holder).unwrap_or(&Mark::NONE).cut).min();
-        self.state.trim(address, cut.unwrap_or(Micros::MIN).saturating_add(1));
-        let full = |rows: usize| rows > work.limits.entries_per_key;
-        if time >= clock
-            && self.state.stores().get(address).is_some_and(|left| full(left.rows.len()))
-        {
-            holders().for_each(|holder| {
-                self.operators.cut(&mut self.state, holder, time, "entries_per_key", work)
+        let mut needed_from = Micros::MAX;
+        for &(member, feed) in &group.stores[address.store as usize].users {
+            let plan = &group.members[member as usize].plan;
+            let Some(retention) = plan.retention_of(feed as usize) else { continue };
+            let holder = (member, address.key);
+            let cut = self.state.mark(holder).unwrap_or(&Mark::NONE).cut;
+            let mut from = time.saturating_sub(retention).max(cut.saturating_add(1));
+            let visible = self.state.stores().get(address).map_or(0, |buffer| {
+                buffer.rows.len() - buffer.rows.partition_point(|row| row.time < from)
             });
-            self.state.trim(address, time + 1);
+            if time >= clock && visible > work.limits.entries_per_key {
+                self.operators.cut(&mut self.state, holder, time, "entries_per_key", work);
+                from = time + 1;
+            }
+            needed_from = needed_from.min(from);
         }
+        self.state.trim(address, needed_from);
     }
 
     /// Searches each pattern that the event could complete, and applies its resets. Returns the

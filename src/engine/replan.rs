@@ -86,6 +86,7 @@ impl Engine {
         self.groups[group].catch_up(&mut Work {
             context,
             limits: self.limits,
+            stops_within_time: self.stops_within_time,
             tallies,
             spares,
             out,

@@ -131,8 +131,7 @@ impl Group {
                     group.stores.len() as u32 - 1
                 });
                 let shared = &mut group.stores[store as usize];
-                let retention = feed.stored.then_some(plan.retention + feed.history.unwrap_or(0));
-                shared.retention = shared.retention.max(retention);
+                shared.retention = shared.retention.max(plan.retention_of(number as usize));
                 shared.users.push((member, number));
                 store
             });

@@ -41,6 +41,12 @@ impl PatternPlan {
         self.retention + self.needs.feeds.iter().filter_map(|feed| feed.history).max().unwrap_or(0)
     }
 
+    /// How long it needs the events of one of its feeds. None if it keeps none.
+    pub fn retention_of(&self, feed: usize) -> Option<Micros> {
+        let feed = &self.needs.feeds[feed];
+        feed.stored.then_some(self.retention + feed.history.unwrap_or(0))
+    }
+
     /// Whether only the first match in rank is wanted of those that end together.
     pub fn wants_first_only(&self) -> bool {
         let pattern = &self.definition.pattern;

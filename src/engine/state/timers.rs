@@ -25,14 +25,15 @@ impl Timers {
         self.0.peek().map(|Reverse((due, _))| *due)
     }
 
-    /// Takes the earliest timer, with its duplicates.
+    /// Takes the earliest timer, with its duplicates, if it is at `time`.
     #[inline]
-    pub fn pop(&mut self) -> Option<(Micros, Holder)> {
+    pub fn pop_at(&mut self, time: Micros) -> Option<Holder> {
+        self.next_time().filter(|due| *due == time)?;
         let timer = self.0.pop()?;
         while self.0.peek() == Some(&timer) {
             self.0.pop();
         }
-        Some(timer.0)
+        Some(timer.0.1)
     }
 
     /// The number of distinct timers of the members that `of` picks.

@@ -9,7 +9,7 @@ fn steps(pattern: &str, count: i64, fields: impl Fn(i64) -> String) -> u64 {
     let mut budget = u64::MAX;
     assert!(rig.engine.advance(0, Micros::MAX, &mut budget, &mut rig.out));
     assert_eq!(rig.out.resets, []);
-    u64::MAX - budget
+    u64::MAX - budget - rig.out.matches.len() as u64 * crate::engine::operators::STEPS_A_MATCH
 }
 
 #[test]

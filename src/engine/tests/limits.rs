@@ -85,3 +85,22 @@ fn a_lookup_stays_as_it_was_when_its_event_was_read() {
     rig.push(4, r#""k":1,"v":0"#);
     assert_eq!(rig.advance(5), [r#"{"t":1}"#]);
 }
+
+#[test]
+fn only_the_patterns_whose_own_window_passed_the_limit_are_reset() {
+    let long = PAIRS.replace("p :=", "long :=").replace("SELECT k, A.t", "SELECT A.t AS long");
+    let short = PAIRS.replace("1m", "25ms");
+    let limits = Limits { entries_per_key: 4, ..Limits::default() };
+    let mut rig = Rig::limited(&[&long, &short], limits);
+    assert_eq!(rig.engine.plan.groups[0].stores.len(), 2, "the patterns share their stores");
+    (1..=5).for_each(|time| rig.push(10 * time, r#""k":1,"x":"a""#));
+    assert_eq!(rig.advance(51), NONE);
+    let reset: Vec<_> = rig.out.resets.drain(..).map(|reset| reset.pattern).collect();
+    assert_eq!(reset, [rig.engine.plan.pattern_id("long").unwrap()]);
+    assert_eq!(rig.engine.usage().entries, 3 + 1, "the short window's events, and the mark");
+
+    rig.restart();
+    rig.push(52, r#""k":1,"x":"b""#);
+    assert_eq!(rig.advance(60), [30, 40, 50].map(|t| format!(r#"{{"k":1,"t":{t}}}"#)));
+    assert_eq!(resets(&mut rig), []);
+}

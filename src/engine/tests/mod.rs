@@ -5,6 +5,7 @@ mod changes;
 mod costs;
 mod filters;
 mod limits;
+mod slices;
 mod stored;
 
 use std::collections::BTreeMap;

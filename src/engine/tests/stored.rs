@@ -50,7 +50,7 @@ fn version_1_opens() {
 #[test]
 fn an_unknown_version_is_refused() {
     let newer =
-        GOLDEN.iter().map(|(key, value)| (bytes(key), bytes(&format!("02{}", &value[2..]))));
+        GOLDEN.iter().map(|(key, value)| (bytes(key), bytes(&format!("03{}", &value[2..]))));
     let error = Rig::new(&[PAIRS]).engine.restore(newer.collect()).unwrap_err();
     assert_eq!(error.0, "a state record has an unknown version");
 }

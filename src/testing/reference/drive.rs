@@ -33,6 +33,10 @@ pub struct Schedule {
 impl Schedule {
     pub const ALL_RULES: u32 = (1 << Rules::COUNT) - 1;
 
+    fn stops_within_time(self) -> bool {
+        !self.seed.is_multiple_of(4)
+    }
+
     pub fn random(rng: &mut Rng) -> Self {
         let some = rng.u32(..=Self::ALL_RULES);
         Self {
@@ -77,6 +81,9 @@ pub fn run(catalog: &Catalog, input: &Input, schedule: Schedule) -> Result<Vec<O
     let mut pipeline = Pipeline::new(plan.clone(), tables.clone(), Limits::default());
     if let Some(until) = input.until {
         pipeline.stop_at(until);
+    }
+    if schedule.stops_within_time() {
+        pipeline.engine_mut().allow_stops_within_time();
     }
     let rng = Rng::with_seed(schedule.seed);
     let mut run = Run {
@@ -172,6 +179,9 @@ impl Run<'_> {
             Engine::new(self.plan.clone(), self.tables.clone(), Limits::default(), 0, 1);
         for group in 0..self.plan.groups.len() {
             engine.set_in_place(group, self.rng.bool());
+        }
+        if self.schedule.stops_within_time() {
+            engine.allow_stops_within_time();
         }
         let restored = engine.restore(self.changelog.clone());
         *self.pipeline.engine_mut() = engine;
