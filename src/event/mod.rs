@@ -1,5 +1,6 @@
 //! Values, times, events, projections and source coordinates: the words that every layer shares.
 
+mod decimal;
 mod key;
 mod projection;
 mod stored;
@@ -7,6 +8,7 @@ mod stored_format;
 mod time;
 mod value;
 
+pub use decimal::Decimal;
 pub use key::{canonical, stable_hash};
 pub use projection::{Column, Projection};
 pub use stored::{ColumnMap, Corrupt, Reader, Writer};

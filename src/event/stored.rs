@@ -4,7 +4,7 @@
 //! ([`Writer::columns`]) and the reader maps them onto its own slots. The records that use these
 //! pieces carry the version; a change here needs a new version of each of them.
 
-use super::{Column, Event, Origin, Projection, StreamId, Text, Value, Values};
+use super::{Column, Decimal, Event, Origin, Projection, StreamId, Text, Value, Values};
 
 /// Far above the depth that decoders accept, which chains of patterns add to.
 const MAX_DEPTH: usize = 512;
@@ -56,6 +56,13 @@ impl Writer<'_> {
             Value::Float(number) => {
                 self.byte(4);
                 self.0.extend_from_slice(&number.to_le_bytes());
+            }
+            Value::Decimal(number) => {
+                let zigzag = ((number.coefficient() << 1) ^ (number.coefficient() >> 127)) as u128;
+                self.byte(10);
+                self.unsigned(number.scale().into());
+                self.unsigned(zigzag as u64);
+                self.unsigned((zigzag >> 64) as u64);
             }
             Value::Str(text) => {
                 self.byte(5);
@@ -208,6 +215,13 @@ impl<'a> Reader<'a> {
                     .map(|_| Ok((self.text()?.into(), self.nested_value(depth + 1)?)))
                     .collect::<Result<_, _>>()?,
             ),
+            10 => {
+                let scale = u16::try_from(self.unsigned()?).ok();
+                let zigzag = u128::from(self.unsigned()?) | u128::from(self.unsigned()?) << 64;
+                let coefficient = (zigzag >> 1) as i128 ^ -((zigzag & 1) as i128);
+                let number = scale.and_then(|scale| Decimal::new(coefficient, scale));
+                Value::Decimal(number.ok_or(Corrupt("a decimal is out of range"))?)
+            }
             _ => return Err(Corrupt("a value has an unknown type")),
         })
     }
@@ -285,6 +299,14 @@ mod tests {
         let head = [128, 1, 0, 2, 4, 0, 3, 3, 3, 5, 2, 195, 169];
         let list = [8, 4, 4, 0, 0, 0, 0, 0, 0, 224, 63, 6, 2, 7, 1, 9, 1, 1, b'k', 2];
         assert_eq!(sample(), [&columns[..], &head, &list].concat());
+    }
+
+    #[test]
+    fn the_bytes_of_a_decimal_are_pinned() {
+        let (number, mut bytes) = (Value::decimal("-184467440737095516.17").unwrap(), Vec::new());
+        Writer(&mut bytes).value(&number);
+        assert_eq!(bytes, [10, 2, 1, 2]);
+        assert_eq!(Reader(&bytes).value(), Ok(number));
     }
 
     #[test]

@@ -4,8 +4,12 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use serde::ser::{Serialize, Serializer};
+use bigdecimal::BigDecimal;
+use bigdecimal::num_bigint::BigInt;
+use serde::ser::{Error, Serialize, Serializer};
+use serde_json::value::RawValue;
 
+use super::decimal::{Decimal, PAST_INTEGERS};
 use super::time::{MILLISECOND, Micros, Rfc3339};
 
 pub type Text = compact_str::CompactString;
@@ -22,6 +26,7 @@ pub enum Value {
     Int(i64),
     /// Always finite: see [`Value::float`].
     Float(f64),
+    Decimal(Decimal),
     Str(Text),
     Timestamp(Micros),
     Duration(Micros),
@@ -57,14 +62,49 @@ impl Kind {
     }
 }
 
-/// 2^63, the first float above every integer.
-const PAST_INTEGERS: f64 = 9_223_372_036_854_775_808.0;
-
 impl Value {
     /// A float, or null for an infinity or a NaN.
     #[inline]
     pub fn float(number: f64) -> Self {
         if number.is_finite() { Self::Float(number) } else { Self::Null }
+    }
+
+    /// A decimal by its digits, as [`Decimal::parse`] reads them, or a float if its whole part
+    /// doesn't fit. None if the text is no finite number.
+    pub fn decimal(digits: &str) -> Option<Self> {
+        let float = || digits.parse().ok().filter(|it: &f64| it.is_finite()).map(Self::Float);
+        Decimal::parse(digits).map(Self::Decimal).or_else(float)
+    }
+
+    /// As [`Value::decimal`], of a big-endian two's complement integer over ten to the `scale`.
+    pub fn unscaled(bytes: &[u8], scale: i64) -> Option<Self> {
+        /// Some 2,400 digits. Spelling a number takes time by the square of its length.
+        const MAX_BYTES: usize = 1024;
+        if let (Some(padding), Ok(scale)) = (16_usize.checked_sub(bytes.len()), scale.try_into()) {
+            let mut wide = [bytes.first().map_or(0, |first| (*first as i8 >> 7) as u8); 16];
+            wide[padding..].copy_from_slice(bytes);
+            if let Some(number) = Decimal::new(i128::from_be_bytes(wide), scale) {
+                return Some(Self::Decimal(number));
+            }
+        }
+        let whole = (bytes.len() <= MAX_BYTES).then(|| BigInt::from_signed_bytes_be(bytes))?;
+        Self::exact(&BigDecimal::new(whole, scale))
+    }
+
+    /// As [`Value::decimal`], of a number of any length.
+    pub fn exact(number: &BigDecimal) -> Option<Self> {
+        let (whole, scale) = number.as_bigint_and_scale();
+        let small = || Decimal::new(whole.as_ref().try_into().ok()?, scale.try_into().ok()?);
+        let spelled = || Self::decimal(&format!("{whole}e{}", -i128::from(scale)));
+        small().map(Self::Decimal).or_else(spelled)
+    }
+
+    /// An integer, or past 64 bits a decimal, or past 38 digits a float.
+    #[inline]
+    pub fn whole(number: i128) -> Self {
+        let wide =
+            |_| Decimal::new(number, 0).map_or_else(|| Self::Float(number as f64), Self::Decimal);
+        number.try_into().map_or_else(wide, Self::Int)
     }
 
     pub fn text(text: impl Into<Text>) -> Self {
@@ -80,7 +120,7 @@ impl Value {
         match self {
             Self::Null => Kind::Null,
             Self::Bool(_) => Kind::Boolean,
-            Self::Int(_) | Self::Float(_) => Kind::Number,
+            Self::Int(_) | Self::Float(_) | Self::Decimal(_) => Kind::Number,
             Self::Str(_) => Kind::Text,
             Self::Timestamp(_) => Kind::Timestamp,
             Self::Duration(_) => Kind::Duration,
@@ -94,6 +134,7 @@ impl Value {
         match *self {
             Self::Int(number) => Some(number as f64),
             Self::Float(number) => Some(number),
+            Self::Decimal(number) => Some(number.to_f64()),
             _ => None,
         }
     }
@@ -108,6 +149,18 @@ impl Value {
             {
                 Some(number as i64)
             }
+            Self::Decimal(number) => number.as_i64(),
+            _ => None,
+        }
+    }
+
+    /// The decimal that this number stands for, unless it is a float that is too large.
+    #[inline]
+    pub fn as_decimal(&self) -> Option<Decimal> {
+        match *self {
+            Self::Int(number) => Some(number.into()),
+            Self::Float(number) => Decimal::from_float(number),
+            Self::Decimal(number) => Some(number),
             _ => None,
         }
     }
@@ -139,6 +192,8 @@ impl Value {
             (Self::Int(a), Self::Float(b)) => compare_mixed(*a, *b),
             (Self::Float(a), Self::Int(b)) => compare_mixed(*b, *a).map(Ordering::reverse),
             (Self::Bool(a), Self::Bool(b)) => Some(a.cmp(b)),
+            (Self::Decimal(a), _) => compare_decimal(a, other),
+            (_, Self::Decimal(b)) => compare_decimal(b, self).map(Ordering::reverse),
             _ => None,
         }
     }
@@ -162,6 +217,14 @@ fn compare_mixed(integer: i64, float: f64) -> Option<Ordering> {
     match (integer as f64).partial_cmp(&float)? {
         Ordering::Equal => Some(i128::from(integer).cmp(&(float as i128))),
         unequal => Some(unequal),
+    }
+}
+
+#[inline(never)]
+fn compare_decimal(decimal: &Decimal, other: &Value) -> Option<Ordering> {
+    match other {
+        Value::Float(float) => decimal.compare_float(*float),
+        _ => Some(decimal.cmp(&other.as_decimal()?)),
     }
 }
 
@@ -215,6 +278,13 @@ impl Hash for Value {
             Self::Float(number) => {
                 state.write_i64(self.as_i64().unwrap_or(number.to_bits() as i64));
             }
+            Self::Decimal(number) => match number.as_i64() {
+                Some(integer) => state.write_i64(integer),
+                None if let Some(float) = number.as_float() => {
+                    state.write_i64(float.to_bits() as i64)
+                }
+                None => number.hash(state),
+            },
             Self::Str(text) => state.write(text.as_bytes()),
             Self::List(items) => items.hash(state),
             Self::Object(fields) => {
@@ -234,6 +304,9 @@ impl Serialize for Value {
             Self::Bool(flag) => out.serialize_bool(*flag),
             Self::Int(number) => out.serialize_i64(*number),
             Self::Float(number) => out.serialize_f64(*number),
+            Self::Decimal(number) => {
+                RawValue::from_string(number.to_string()).map_err(S::Error::custom)?.serialize(out)
+            }
             Self::Str(text) => out.serialize_str(text),
             Self::Timestamp(time) => out.collect_str(&Rfc3339(*time)),
             Self::Duration(length) if length % MILLISECOND == 0 => {
@@ -252,8 +325,8 @@ impl From<&serde_json::Value> for Value {
         match json {
             Json::Null => Self::Null,
             Json::Bool(flag) => Self::Bool(*flag),
-            Json::Number(number) => match number.as_i64() {
-                Some(integer) => Self::Int(integer),
+            Json::Number(number) => match number.as_i128() {
+                Some(integer) => Self::whole(integer),
                 None => number.as_f64().map_or(Self::Null, Self::float),
             },
             Json::String(text) => Self::text(text.as_str()),
@@ -286,6 +359,25 @@ mod tests {
         );
         assert_eq!(Value::Int(3), Value::Float(3.0));
         assert_eq!(Value::Int(3).compare(&Value::text("3")), None);
+    }
+
+    #[test]
+    fn a_float_meets_a_decimal_as_its_shortest_spelling() {
+        let order = |digits, float| Value::decimal(digits).unwrap().compare(&Value::Float(float));
+        assert_eq!(order("0.30", 0.3), Some(Ordering::Equal));
+        assert_eq!(order("0.30", 0.1 + 0.2), Some(Ordering::Less));
+        assert_eq!(order("0.30000000000000000001", 0.3), Some(Ordering::Greater));
+        assert_eq!(order(&"9".repeat(38), 1e38), Some(Ordering::Less));
+    }
+
+    #[test]
+    fn unscaled_bytes_are_read_at_any_scale() {
+        let read = |bytes: &[u8], scale| Value::unscaled(bytes, scale).map(|it| it.to_string());
+        assert_eq!(read(&[0x01, 0x86, 0xa0], 2).unwrap(), "1000");
+        assert_eq!(read(&[0xff; 20], 3).unwrap(), "-0.001");
+        assert_eq!(read(&[7], -2).unwrap(), "700");
+        assert_eq!(read(&[7], -40).unwrap(), "7e+40");
+        assert_eq!(read(&[7], i64::MIN), None);
     }
 
     #[test]

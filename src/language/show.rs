@@ -295,6 +295,7 @@ fn literal(value: &Value, f: &mut Formatter<'_>) -> fmt::Result {
         Value::Bool(flag) => f.write_str(if *flag { "TRUE" } else { "FALSE" }),
         Value::Int(number) => write!(f, "{number}"),
         Value::Float(number) => write!(f, "{number:?}"),
+        Value::Decimal(number) => number.fmt(f),
         Value::Str(text) => write!(f, "'{}'", text.replace('\'', "''")),
         Value::Timestamp(time) => write!(f, "CAST('{}' AS TIMESTAMP)", Rfc3339(*time)),
         Value::Duration(length) => Spelled(*length).fmt(f),

@@ -187,7 +187,7 @@ fn constant(out: &mut String, value: &Value) -> Result {
         Value::Str(text) => write!(out, "'{}'", text.replace('\'', "''")),
         Value::Timestamp(time) => write!(out, "TIMESTAMP '{}'", Rfc3339(*time)),
         Value::Duration(length) => write!(out, "{}", Spelled(*length)),
-        Value::Int(_) | Value::Float(_) | Value::List(_) | Value::Object(_) => {
+        Value::Int(_) | Value::Float(_) | Value::Decimal(_) | Value::List(_) | Value::Object(_) => {
             write!(out, "{value}")
         }
     }

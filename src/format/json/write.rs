@@ -12,6 +12,7 @@ pub fn write_json(value: &Value, out: &mut Vec<u8>) {
         Value::Bool(flag) => out.extend_from_slice(if *flag { b"true" } else { b"false" }),
         Value::Int(number) => integer(*number, out),
         Value::Float(number) => float(*number, out),
+        Value::Decimal(number) => _ = write!(out, "{number}"),
         Value::Str(text) => write_string(text, out),
         Value::Timestamp(time) => timestamp(*time, out),
         Value::Duration(length) if length % MILLISECOND == 0 => integer(length / MILLISECOND, out),

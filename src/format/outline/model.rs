@@ -27,7 +27,7 @@ impl Outline {
         match value {
             Value::Bool(_) => Self::Boolean,
             Value::Int(_) => Self::Integer,
-            Value::Float(_) => Self::Float,
+            Value::Float(_) | Value::Decimal(_) => Self::Float,
             Value::Str(_) => Self::Text,
             Value::Timestamp(_) => Self::Timestamp,
             Value::Duration(_) => Self::Duration,

@@ -68,7 +68,7 @@ fn from_milliseconds(value: &Value) -> Option<Micros> {
 
 fn to_number(value: &Value) -> Option<Value> {
     match value {
-        Value::Int(_) | Value::Float(_) => Some(value.clone()),
+        Value::Int(_) | Value::Float(_) | Value::Decimal(_) => Some(value.clone()),
         Value::Bool(flag) => Some(Value::Int(i64::from(*flag))),
         Value::Str(text) => {
             let text = text.trim();

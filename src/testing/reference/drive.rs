@@ -230,6 +230,7 @@ fn to_datum(value: &Value) -> Datum {
         Value::Bool(flag) => Datum::Bool(*flag),
         Value::Int(number) => Datum::Int(*number),
         Value::Float(number) => Datum::Float(*number),
+        Value::Decimal(number) => Datum::Float(number.to_f64()),
         Value::Str(text) => Datum::text(text),
         Value::Timestamp(time) => Datum::Time(*time),
         Value::Duration(length) => Datum::Span(*length),
