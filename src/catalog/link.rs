@@ -257,6 +257,7 @@ impl<'a> Set<'a> {
                     }
                     TimeSource::Field(path, _) if path.join(".") == *field => continue,
                     TimeSource::Field(path, _) => format!("`{}`", path.join(".")),
+                    fields @ TimeSource::Fields(..) => fields.to_string(),
                     TimeSource::Header(header, _) => format!("the header `{header}`"),
                 };
                 let earlier = named_by.get(name).map(|(other, span)| other.place(*span, report));

@@ -37,6 +37,11 @@ impl Encoding {
         match &stream.time {
             TimeSource::Record => self.0.push(0),
             TimeSource::Field(path, format) => self.time(1, path, format),
+            TimeSource::Fields(paths, format) => {
+                self.time(3, &[], format);
+                self.count(paths.len());
+                paths.iter().for_each(|path| self.texts(path));
+            }
             TimeSource::Header(name, format) => self.time(2, std::slice::from_ref(name), format),
         }
         self.texts(stream.key.as_deref().unwrap_or_default());
@@ -62,7 +67,9 @@ impl Encoding {
             Some(TimeUnit::Microseconds) => 6,
             Some(TimeUnit::Nanoseconds) => 9,
         };
-        self.0.extend([tag, decimals]);
+        // The high bit says that a year follows.
+        self.0.extend([tag | u8::from(format.year.is_some()) << 7, decimals]);
+        self.0.extend(format.year.iter().flat_map(|year| year.to_le_bytes()));
         self.texts(path);
         self.texts(format.format.as_slice());
         self.texts(format.zone.as_slice());

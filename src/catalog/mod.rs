@@ -17,6 +17,7 @@ mod streams;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod time;
 mod top_level;
 mod upstream;
 mod yaml;
@@ -26,6 +27,7 @@ pub use model::*;
 pub use problem::{Problem, Problems};
 pub use read::tidy;
 pub use sources::{Source, Sources};
+pub use time::{Readings, TimeReader, better_unit, compact_format, scaled};
 pub use yaml::MAX_FILE_BYTES;
 
 /// The outcome of checking a set.
@@ -54,7 +56,17 @@ impl Catalog {
     /// As [`Catalog::build`], but a pattern of `self` that is unchanged is shared, not parsed again.
     /// The warnings about its text are then not repeated.
     pub fn rebuild(&self, sources: &Sources) -> Checked {
+        self.check(sources, report::Report::default())
+    }
+
+    /// As [`Catalog::rebuild`], for a set that was accepted before, perhaps by an earlier release.
+    pub fn reopen(&self, sources: &Sources) -> Checked {
         let mut report = report::Report::default();
+        report.is_accepted = true;
+        self.check(sources, report)
+    }
+
+    fn check<'a>(&self, sources: &'a Sources, mut report: report::Report<'a>) -> Checked {
         let mut contents = file::Contents::default();
         let drafter = draft::Drafter::new(self);
         for file in &sources.files {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::event::StoredFormat;
 use crate::event::{HOUR, Micros, SECOND, Text, Value};
-use crate::language::Pattern;
+use crate::language::{Pattern, is_new_zone};
 
 /// Streams, tables, patterns and tests that are known to fit together. Flows are already patterns.
 #[derive(Clone, Debug, Default)]
@@ -25,7 +25,12 @@ impl Catalog {
     /// The oldest stored format whose release runs this set as it is meant. Each new setting and
     /// each new piece of the language raises it, since an earlier release would refuse or misread it.
     pub fn format_needed(&self) -> StoredFormat {
-        StoredFormat::V1
+        if self.has_new_times() { StoredFormat::V2 } else { StoredFormat::V1 }
+    }
+
+    fn has_new_times(&self) -> bool {
+        self.streams.values().any(|stream| stream.time.is_new())
+            || self.patterns.iter().any(|it| it.pattern.names_a_new_zone())
     }
 }
 
@@ -116,7 +121,53 @@ pub enum TimeSource {
     /// The Kafka record's timestamp.
     Record,
     Field(Vec<Text>, TimeFormat),
+    /// Several fields, joined by spaces.
+    Fields(Vec<Vec<Text>>, TimeFormat),
     Header(Text, TimeFormat),
+}
+
+impl TimeSource {
+    /// The fields that hold the time.
+    pub fn paths(&self) -> &[Vec<Text>] {
+        match self {
+            Self::Field(path, _) => std::slice::from_ref(path),
+            Self::Fields(paths, _) => paths,
+            Self::Record | Self::Header(..) => &[],
+        }
+    }
+
+    pub fn format(&self) -> Option<&TimeFormat> {
+        match self {
+            Self::Field(_, format) | Self::Fields(_, format) | Self::Header(_, format) => {
+                Some(format)
+            }
+            Self::Record => None,
+        }
+    }
+
+    /// How the field at `path` is read, if it holds the whole time.
+    pub fn format_of(&self, path: &[Text]) -> Option<&TimeFormat> {
+        self.format().filter(|_| self.paths() == [path])
+    }
+
+    /// Whether release 0.1.0 refuses these settings, or reads their zone otherwise.
+    fn is_new(&self) -> bool {
+        let is_new =
+            |it: &TimeFormat| it.year.is_some() || it.zone.as_deref().is_some_and(is_new_zone);
+        matches!(self, Self::Fields(..)) || self.format().is_some_and(is_new)
+    }
+}
+
+impl std::fmt::Display for TimeSource {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let paths: Vec<_> = self.paths().iter().map(|path| path.join(".")).collect();
+        match self {
+            Self::Record => f.write_str("the record's timestamp"),
+            Self::Field(..) => write!(f, "the field {}", paths.join("")),
+            Self::Fields(..) => write!(f, "the fields {}", paths.join(", ")),
+            Self::Header(name, _) => write!(f, "the header {name}"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -127,6 +178,8 @@ pub struct TimeFormat {
     pub format: Option<Text>,
     /// The zone of times that name none. UTC when not given.
     pub zone: Option<Text>,
+    /// For a format that has none. When not given, the nearest.
+    pub year: Option<i16>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

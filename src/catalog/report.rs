@@ -54,6 +54,8 @@ struct File<'a> {
 
 #[derive(Default)]
 pub struct Report<'a> {
+    /// Whether the set was accepted before, so that what only later releases refuse is let pass.
+    pub is_accepted: bool,
     files: Vec<File<'a>>,
     findings: Vec<Finding>,
     errors: usize,

@@ -1,11 +1,11 @@
 //! Reads one entry of `streams`.
 
-use super::model::{Clock, Format, Schema, Stream, TimeFormat, TimeSource, TimeUnit};
+use super::model::{Clock, Format, Schema, Stream};
 use super::read::{FORMATS, beside};
 use super::report::{Place, Report};
 use super::sources::Sources;
+use super::time::setting;
 use super::yaml::Node;
-use crate::language::parse_zone;
 
 pub const STREAM_KEYS: &[&str] = &[
     "topic",
@@ -21,18 +21,7 @@ pub const STREAM_KEYS: &[&str] = &[
     "schema",
     "schema_file",
 ];
-pub const TIME_KEYS: &[&str] = &["field", "header", "unit", "format", "zone"];
 pub const CLOCKS: &[(&str, Clock)] = &[("auto", Clock::Auto), ("event", Clock::Event)];
-pub const UNITS: &[(&str, TimeUnit)] = &[
-    ("s", TimeUnit::Seconds),
-    ("ms", TimeUnit::Milliseconds),
-    ("us", TimeUnit::Microseconds),
-    ("ns", TimeUnit::Nanoseconds),
-    ("seconds", TimeUnit::Seconds),
-    ("milliseconds", TimeUnit::Milliseconds),
-    ("microseconds", TimeUnit::Microseconds),
-    ("nanoseconds", TimeUnit::Nanoseconds),
-];
 
 /// A stream or a table, with the place of its name.
 pub struct Declared<T> {
@@ -58,7 +47,7 @@ fn set(stream: &mut Stream, key: &str, value: &Node, report: &mut Report) -> Opt
     match key {
         "topic" => stream.topic = Some(report.topic(value)?),
         "format" => stream.format = report.choice(value, what, FORMATS)?,
-        "time" => stream.time = time(value, report)?,
+        "time" => stream.time = setting::read(value, report)?,
         "lateness" => stream.lateness = report.duration(value, what)?,
         "idle_after" if value.written().eq_ignore_ascii_case("never") => stream.idle_after = None,
         "idle_after" => stream.idle_after = Some(report.duration(value, what)?),
@@ -70,58 +59,6 @@ fn set(stream: &mut Stream, key: &str, value: &Node, report: &mut Report) -> Opt
         _ => {}
     }
     Some(())
-}
-
-fn time(node: &Node, report: &mut Report) -> Option<TimeSource> {
-    if !node.is_map() {
-        return Some(TimeSource::Field(report.path(node, "`time`")?, TimeFormat::default()));
-    }
-    let spelt_well = report.known_keys(node, "`time`", TIME_KEYS);
-    let format = TimeFormat {
-        unit: node.get("unit").and_then(|unit| report.choice(unit, "`unit`", UNITS)),
-        format: node.get("format").and_then(|format| time_format(format, report)).map(Into::into),
-        zone: node.get("zone").and_then(|name| zone(name, report)).map(Into::into),
-    };
-    if let (Some(unit), Some(_)) = (node.get("unit"), node.get("format")) {
-        report.error(unit.place, "a time has a `unit` or a `format`, not both");
-    }
-    match (node.get("field"), node.get("header")) {
-        (Some(field), None) => Some(TimeSource::Field(report.path(field, "`field`")?, format)),
-        (None, Some(name)) => {
-            Some(TimeSource::Header(report.text(name, "`header`")?.into(), format))
-        }
-        (None, None) if !spelt_well => None,
-        _ => {
-            report
-                .error(node.place, "`time` needs either `field` or `header`")
-                .help("leave `time` out to use the timestamps of the Kafka records");
-            None
-        }
-    }
-}
-
-fn time_format<'n>(node: &'n Node, report: &mut Report) -> Option<&'n str> {
-    let format = report.text(node, "`format`")?;
-    let sample = jiff::Timestamp::UNIX_EPOCH.to_zoned_datetime(jiff::tz::TimeZone::UTC);
-    let reason = match jiff::fmt::strtime::format(format, &sample) {
-        Err(error) => error.to_string(),
-        Ok(_) if !format.contains('%') => "it has no `%` directive".into(),
-        Ok(_) => return Some(format),
-    };
-    report
-        .error(node.place, format!("`{format}` is not a time format: {reason}"))
-        .help("write it as for strptime, such as \"%Y-%m-%d %H:%M:%S\"; RFC 3339 needs no format");
-    None
-}
-
-fn zone<'n>(node: &'n Node, report: &mut Report) -> Option<&'n str> {
-    let zone = report.text(node, "`zone`")?;
-    if parse_zone(zone).is_none() {
-        report
-            .error(node.place, format!("unknown time zone `{zone}`"))
-            .help("give a name such as Europe/Berlin, or an offset such as \"+05:30\"");
-    }
-    Some(zone)
 }
 
 fn schema(node: &Node, format: Format, sources: &Sources, report: &mut Report) -> Option<Schema> {

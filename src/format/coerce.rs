@@ -2,8 +2,8 @@
 
 use super::error::{DecodeError, Reason, dotted, excerpt};
 use super::json::write_json;
-use super::time::{TimeReader, scaled};
-use crate::catalog::{FieldType, TimeFormat};
+
+use crate::catalog::{FieldType, TimeFormat, TimeReader, scaled};
 use crate::event::{Rfc3339, Text, Value};
 
 #[derive(Clone, Debug)]
@@ -39,6 +39,9 @@ impl Coercion {
             | (To::String, Value::Str(_))
             | (To::Boolean, Value::Bool(_))
             | (To::Duration, Value::Duration(_)) => value.clone(),
+            (To::Timestamp, Value::List(_)) if let Ok(time) = self.times.read(value) => {
+                Value::Timestamp(time)
+            }
             // A declared type holds for each element of a list.
             (_, Value::List(items)) => {
                 Value::List(items.iter().map(|item| self.convert(item)).collect::<Option<_>>()?)

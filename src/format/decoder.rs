@@ -9,8 +9,8 @@ use super::payload::Payloads;
 use super::record::Record;
 use super::schemas::{NoRegistry, Schemas};
 use super::shape::{Shape, value_at};
-use super::time::TimeReader;
-use crate::catalog::{Format, Stream, TimeFormat, TimeSource};
+use super::time::Timing;
+use crate::catalog::{Format, Stream, TimeFormat};
 use crate::event::{Column, Event, Micros, Origin, Projection, StreamId, Text, Value, Values};
 
 pub struct Decoder {
@@ -21,16 +21,12 @@ pub struct Decoder {
     /// The event being read: the projection's slots, then those that only the decoder needs.
     slots: Vec<Value>,
     width: usize,
-    time_slot: usize,
-    times: TimeReader,
+    timing: Timing,
     /// Each declared type, with the slots that hold its field and how far down its path they stand.
     coercions: Vec<(Coercion, Vec<(usize, usize)>)>,
     whole_slot: Option<usize>,
     key_slot: Option<usize>,
     header_slots: Vec<(usize, Text)>,
-    /// Whether a time has been seen that shows the unit to be right or wrong.
-    unit_judged: bool,
-    warning: Option<String>,
 }
 
 impl Decoder {
@@ -57,19 +53,14 @@ impl Decoder {
             slot
         };
         let plain = TimeFormat::default();
-        let (time_path, time_format) = match &stream.time {
-            TimeSource::Field(path, format) => (Some(path), format),
-            TimeSource::Header(_, format) => (None, format),
-            TimeSource::Record => (None, &plain),
-        };
-        let time_slot = time_path.map_or(0, |path| require(path));
+        let timing = Timing::new(stream, &mut require);
         // A declared field is checked even when no pattern reads it, so that which records are
         // bad doesn't depend on the patterns.
         let coercions = stream.fields.iter().map(|(path, to)| {
             let above = paths.iter().filter(|(_, p)| p.len() < path.len() && path.starts_with(p));
             let mut holders: Vec<_> = above.map(|(slot, above)| (*slot, above.len())).collect();
             holders.push((require(path), path.len()));
-            let format = if Some(path) == time_path { time_format } else { &plain };
+            let format = stream.time.format_of(path).unwrap_or(&plain);
             (Coercion::new(path, *to, format), holders)
         });
         let coercions = coercions.collect();
@@ -85,14 +76,11 @@ impl Decoder {
             shape,
             slots: vec![Value::Null; count],
             width,
-            time_slot,
-            times: TimeReader::new(time_format),
+            timing,
             coercions,
             whole_slot: projection.slot(&Column::Whole),
             key_slot: projection.slot(&Column::RecordKey),
             header_slots,
-            unit_judged: false,
-            warning: None,
         }
     }
 
@@ -119,7 +107,19 @@ impl Decoder {
 
     /// Says, once, that the time's unit is plainly wrong, and which setting mends it.
     pub fn take_warning(&mut self) -> Option<String> {
-        self.warning.take()
+        self.timing.take_warning()
+    }
+
+    /// Says what the next record follows: the greatest time in its partition, which settles a time
+    /// that the clocks showed twice. A decoder that reads one partition in order needn't be told.
+    #[inline]
+    pub fn follow(&mut self, greatest: Micros) {
+        self.timing.follow(greatest);
+    }
+
+    /// Whether a time that the clocks showed twice was read since the last call.
+    pub fn take_ambiguous(&mut self) -> bool {
+        self.timing.take_ambiguous()
     }
 
     #[inline]
@@ -197,7 +197,7 @@ impl Decoder {
     /// Makes an event of the filled slots, and leaves them null.
     #[inline(always)]
     fn event(&mut self, record: &Record, index: u32) -> Result<Event, DecodeError> {
-        let time = self.time(record)?;
+        let time = self.timing.read(record, &mut self.slots)?;
         for (coercion, holders) in &self.coercions {
             for &(slot, depth) in holders {
                 coercion.apply(&mut self.slots[slot], depth)?;
@@ -223,28 +223,6 @@ impl Decoder {
         self.coercions.iter().try_for_each(|(coercion, _)| coercion.apply(&mut whole, 0))?;
         Ok(whole)
     }
-
-    #[inline(always)]
-    fn time(&mut self, record: &Record) -> Result<Micros, DecodeError> {
-        let elsewhere;
-        let value = match &self.stream.time {
-            TimeSource::Field(..) => &self.slots[self.time_slot],
-            TimeSource::Header(name, _) => {
-                elsewhere = time_header(record, name);
-                &elsewhere
-            }
-            TimeSource::Record => {
-                elsewhere = record.timestamp.map_or(Value::Null, Value::Timestamp);
-                &elsewhere
-            }
-        };
-        // A stray zero says nothing about the unit.
-        if !self.unit_judged && !value.is_null() && value.as_i64() != Some(0) {
-            self.unit_judged = true;
-            self.warning = unit_warning(&self.stream, &self.times, value);
-        }
-        self.times.read(value).map_err(|cause| time_fault(&self.stream, value, &cause))
-    }
 }
 
 /// A few values are moved in one piece, which is much quicker than collecting them.
@@ -268,49 +246,4 @@ fn items(value: &Value) -> &[Value] {
 
 fn header(record: &Record, name: &str) -> Value {
     record.headers.last(name).map_or(Value::Null, |bytes| Value::Str(Text::from_utf8_lossy(bytes)))
-}
-
-/// Text, or the eight bytes of a Java `long`.
-fn time_header(record: &Record, name: &str) -> Value {
-    match record.headers.last(name).map(<[u8; 8]>::try_from) {
-        Some(Ok(bytes)) if bytes[0] < b' ' => Value::Int(i64::from_be_bytes(bytes)),
-        _ => header(record, name),
-    }
-}
-
-#[cold]
-fn time_fault(stream: &Stream, value: &Value, cause: &str) -> DecodeError {
-    let place = match &stream.time {
-        TimeSource::Field(path, _) => format!("the time field `{}`", dotted(path)),
-        TimeSource::Header(name, _) => format!("the time header `{name}`"),
-        TimeSource::Record => "the record's timestamp".to_owned(),
-    };
-    match value {
-        Value::Null => Reason::MissingTime.because(format!("{place} is missing")),
-        _ => Reason::BadTime.because(format!("{place}: {cause}")),
-    }
-}
-
-#[cold]
-fn unit_warning(stream: &Stream, times: &TimeReader, value: &Value) -> Option<String> {
-    let (source, format) = match &stream.time {
-        TimeSource::Field(path, format) => (format!("field: {}", dotted(path)), format),
-        TimeSource::Header(name, format) => (format!("header: {name}"), format),
-        TimeSource::Record => return None,
-    };
-    if !times.is_implausible(value) {
-        return None;
-    }
-    let lands = match times.read(value).map(jiff::Timestamp::from_microsecond) {
-        Ok(Ok(time)) => format!("in {}", time.strftime("%Y")),
-        _ => "outside the years 0 to 9999".to_owned(),
-    };
-    let advice = match times.better_unit(value) {
-        Some(unit) => format!("its unit looks wrong: set `time: {{{source}, unit: {unit}}}`"),
-        None if format.unit.is_none() => {
-            format!("it is read as milliseconds: for seconds, set `time: {{{source}, unit: s}}`")
-        }
-        None => return None,
-    };
-    Some(format!("stream `{}`: the time {} is {lands}; {advice}", stream.name, excerpt(value)))
 }

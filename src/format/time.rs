@@ -1,194 +1,210 @@
-//! Reads times: epoch numbers in four units, RFC 3339 and its cousins, or a given format and zone.
+//! Finds each event's time: in its fields, in a header, or in its record's timestamp.
 
-use jiff::Timestamp;
-use jiff::civil::{DateTime, Time};
-use jiff::fmt::strtime::BrokenDownTime;
-use jiff::fmt::temporal::Pieces;
-use jiff::tz::TimeZone;
+use super::error::{DecodeError, Reason, dotted, excerpt};
+use super::record::Record;
+use crate::catalog::{
+    FieldType, Readings, Stream, TimeFormat, TimeReader, TimeSource, better_unit, compact_format,
+};
+use crate::event::{MINUTE, Micros, Rfc3339, Text, Value};
 
-use super::error::excerpt;
-use crate::catalog::{TimeFormat, TimeUnit};
-use crate::event::{DAY, Micros, Text, Value};
-use crate::language::parse_zone;
-
-const YEAR: Micros = 365 * DAY + DAY / 4;
-
-/// The years 0 to 9999, but for the last day, which no zone could show.
-const TIMES: std::ops::RangeInclusive<i128> = -62_167_219_200_000_000..=253_402_207_200_000_000;
-
-/// Each unit, its spelling in the settings, and the power of ten that makes it microseconds.
-const UNITS: [(TimeUnit, &str, i32); 4] = [
-    (TimeUnit::Seconds, "s", 6),
-    (TimeUnit::Milliseconds, "ms", 3),
-    (TimeUnit::Microseconds, "us", 0),
-    (TimeUnit::Nanoseconds, "ns", -3),
-];
+/// An event this far behind its partition is a straggler whatever the `lateness`. Taking one for
+/// the second pass of an hour would make the rest of the first pass late.
+const STRAGGLING: Micros = 5 * MINUTE;
 
 /// Reads epoch milliseconds, or RFC 3339 and its cousins.
 pub fn parse_time(text: &str) -> Result<Micros, String> {
-    TimeReader::new(&TimeFormat::default()).read(&Value::text(text))
+    let value = Value::text(text);
+    let time = TimeReader::new(&TimeFormat::default()).read(&value);
+    time.map_err(|cause| format!("{} {cause}", excerpt(&value)))
 }
 
-#[derive(Clone, Debug)]
-pub struct TimeReader {
-    power: i32,
-    format: Option<Text>,
-    zone: Result<TimeZone, String>,
+pub struct Timing {
+    stream: Text,
+    source: TimeSource,
+    lateness: Micros,
+    reader: TimeReader,
+    /// One for each of the source's fields.
+    slots: Vec<usize>,
+    /// The slot whose whole numbers need only be scaled, once the unit has been judged.
+    epoch_slot: usize,
+    /// The slot of a time field that is declared a timestamp, and so holds the event's time.
+    timestamp_slot: Option<usize>,
+    /// The greatest time in the partition.
+    greatest: Micros,
+    ambiguous: bool,
+    /// Whether a time has been seen that shows the unit to be right or wrong.
+    unit_judged: bool,
+    warning: Option<String>,
 }
 
-impl TimeReader {
-    pub fn new(format: &TimeFormat) -> Self {
-        let unit = UNITS.iter().find(|(unit, ..)| Some(*unit) == format.unit);
-        let zone = format.zone.as_deref().map_or(Ok(TimeZone::UTC), zone_named);
-        Self { power: unit.map_or(3, |unit| unit.2), format: format.format.clone(), zone }
+impl Timing {
+    /// `require` gives the slot of a field.
+    pub fn new(stream: &Stream, require: &mut dyn FnMut(&[Text]) -> usize) -> Self {
+        let source = stream.time.clone();
+        let slots: Vec<_> = source.paths().iter().map(|path| require(path)).collect();
+        let is_timestamp = (stream.fields.iter())
+            .any(|(path, to)| *to == FieldType::Timestamp && source.format_of(path).is_some());
+        Self {
+            stream: stream.name.clone(),
+            lateness: stream.lateness,
+            reader: TimeReader::new(source.format().unwrap_or(&TimeFormat::default())),
+            source,
+            epoch_slot: usize::MAX,
+            timestamp_slot: slots.first().copied().filter(|_| is_timestamp),
+            slots,
+            greatest: Micros::MIN,
+            ambiguous: false,
+            unit_judged: false,
+            warning: None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn read(&mut self, record: &Record, slots: &mut [Value]) -> Result<Micros, DecodeError> {
+        if let Some(Value::Int(number)) = slots.get(self.epoch_slot)
+            && let Some(time) = self.reader.epoch(*number)
+        {
+            return Ok(time);
+        }
+        self.read_any(record, slots)
+    }
+
+    #[inline(never)]
+    fn read_any(&mut self, record: &Record, slots: &mut [Value]) -> Result<Micros, DecodeError> {
+        let elsewhere;
+        let value = match &self.source {
+            TimeSource::Field(..) => &slots[self.slots[0]],
+            other => {
+                elsewhere = match other {
+                    TimeSource::Header(name, _) => header(record, name),
+                    TimeSource::Record => record.timestamp.map_or(Value::Null, Value::Timestamp),
+                    _ => self.joined(slots)?,
+                };
+                &elsewhere
+            }
+        };
+        // A stray zero says nothing about the unit.
+        if !self.unit_judged && !value.is_null() && value.as_i64() != Some(0) {
+            self.judge_unit(value);
+        }
+        let near = || record.timestamp.unwrap_or_else(|| jiff::Timestamp::now().as_microsecond());
+        let readings = self.reader.readings(value, &near);
+        let time = self.choose(readings.map_err(|cause| self.fault(value, &cause))?);
+        self.greatest = self.greatest.max(time);
+        if let Some(slot) = self.timestamp_slot {
+            slots[slot] = Value::Timestamp(time);
+        }
+        Ok(time)
+    }
+
+    /// Of a time that the clocks showed twice: the earlier, unless the partition is past it.
+    fn choose(&mut self, Readings { earlier, later }: Readings) -> Micros {
+        if earlier == later {
+            return earlier;
+        }
+        self.ambiguous = true;
+        let disorder = self.lateness.max(STRAGGLING).min((later - earlier) / 2);
+        if earlier + disorder >= self.greatest { earlier } else { later }
+    }
+
+    fn joined(&self, slots: &[Value]) -> Result<Value, DecodeError> {
+        let mut text = Text::default();
+        for (slot, path) in self.slots.iter().zip(self.source.paths()) {
+            match &slots[*slot] {
+                Value::Null => {
+                    return Err(missing(format_args!("the time field `{}`", dotted(path))));
+                }
+                Value::Str(part) => text.push_str(part.trim()),
+                // A date of Avro's, Protobuf's or Connect's, and its time of day.
+                Value::Timestamp(day) => text.extend(Rfc3339(*day).to_string().split('T').take(1)),
+                Value::Duration(since) => {
+                    text.extend(Rfc3339(*since).to_string().split(['T', 'Z']).nth(1))
+                }
+                other => text.push_str(
+                    &other.as_i64().map_or_else(|| other.to_string(), |it| it.to_string()),
+                ),
+            }
+            text.push(' ');
+        }
+        text.pop();
+        Ok(Value::Str(text))
     }
 
     #[inline]
-    pub fn read(&self, value: &Value) -> Result<Micros, String> {
-        let time = match *value {
-            Value::Int(number) if self.format.is_none() => match self.power {
-                6 => i128::from(number) * 1_000_000,
-                3 => i128::from(number) * 1_000,
-                0 => i128::from(number),
-                _ => i128::from(number.div_euclid(1_000)),
-            },
-            Value::Timestamp(time) => time.into(),
-            _ => self.read_written(value)?,
-        };
-        if TIMES.contains(&time) { Ok(time as Micros) } else { Err(self.out_of_range(value)) }
+    pub fn follow(&mut self, greatest: Micros) {
+        self.greatest = greatest;
     }
 
-    fn read_written(&self, value: &Value) -> Result<i128, String> {
-        let time = with_text(value, |text| match &self.format {
-            Some(format) => self.formatted(format, text).map_err(|cause| {
-                format!("{} doesn't fit the format \"{format}\": {cause}", excerpt(value))
-            }),
-            None => match scaled(text, self.power) {
-                Some(time) => Ok(time),
-                None => self.standard(text).ok_or_else(|| {
-                    let value = excerpt(value);
-                    format!(
-                        "{value} is neither an epoch time nor RFC 3339; set the time's `format`"
-                    )
-                }),
-            },
-        });
-        time.unwrap_or_else(|| Err(format!("{} is not a time", excerpt(value))))
+    pub fn take_ambiguous(&mut self) -> bool {
+        std::mem::take(&mut self.ambiguous)
     }
 
-    fn standard(&self, text: &str) -> Option<i128> {
-        let read = |text: &str| {
-            let pieces = Pieces::parse(text).ok()?;
-            let civil = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
-            let zone = match pieces.to_numeric_offset() {
-                Some(offset) => return offset.to_timestamp(civil).ok(),
-                None => pieces.to_time_zone().ok()?,
-            };
-            self.in_zone(civil, zone.as_ref()).ok()
-        };
-        read(text).or_else(|| read(&tidied(text))).map(micros)
-    }
-
-    fn formatted(&self, format: &str, text: &str) -> Result<i128, String> {
-        let mut parts = BrokenDownTime::parse(format, text)
-            .or_else(|error| match text.strip_suffix('Z') {
-                // `%z` takes only digits.
-                Some(rest) => BrokenDownTime::parse(format, format!("{rest}+0000"))
-                    .or_else(|_| BrokenDownTime::parse(format, format!("{rest}+00:00")))
-                    .map_err(|_| error),
-                None => Err(error),
-            })
-            .map_err(|error| error.to_string())?;
-        if parts.day().is_none() && parts.month().is_some() {
-            parts.set_day(Some(1)).map_err(|error| error.to_string())?;
-        }
-        if parts.timestamp().is_some() || parts.offset().is_some() {
-            return parts.to_timestamp().map(micros).map_err(|error| error.to_string());
-        }
-        let civil = parts.to_datetime().map_err(|error| error.to_string())?;
-        let zone = parts.iana_time_zone().map(zone_named).transpose()?;
-        self.in_zone(civil, zone.as_ref()).map(micros)
-    }
-
-    /// A time that the clocks showed twice is the earlier; one that they skipped moves forward.
-    fn in_zone(&self, civil: DateTime, named: Option<&TimeZone>) -> Result<Timestamp, String> {
-        let zone = named.map_or(self.zone.as_ref(), Ok)?;
-        zone.to_timestamp(civil).map_err(|error| error.to_string())
+    #[inline]
+    pub fn take_warning(&mut self) -> Option<String> {
+        self.warning.take()
     }
 
     #[cold]
-    fn out_of_range(&self, value: &Value) -> String {
-        let fault = format!("{} is outside the years 0 to 9999", excerpt(value));
-        match self.better_unit(value) {
-            Some(unit) => format!("{fault}; set the time's `unit: {unit}`"),
-            None => fault,
+    fn fault(&self, value: &Value, cause: &str) -> DecodeError {
+        let paths: Vec<_> = self.source.paths().iter().map(|path| dotted(path)).collect();
+        let place = match &self.source {
+            TimeSource::Field(..) => format!("the time field `{}`", paths.concat()),
+            TimeSource::Fields(..) => format!("the time fields `{}`", paths.join("`, `")),
+            TimeSource::Header(name, _) => format!("the time header `{name}`"),
+            TimeSource::Record => self.source.to_string(),
+        };
+        match value {
+            Value::Null => missing(place),
+            _ => Reason::BadTime.because(format!("{place}: {} {cause}", excerpt(value))),
         }
     }
 
-    /// Whether `value` is read as an epoch number that lands in 1970, or after the year 2500.
-    pub fn is_implausible(&self, value: &Value) -> bool {
-        let time = with_text(value, |text| scaled(text, self.power)).flatten();
-        let plausible = i128::from(YEAR)..i128::from(530 * YEAR);
-        self.format.is_none() && time.is_some_and(|time| !plausible.contains(&time))
+    #[cold]
+    fn judge_unit(&mut self, value: &Value) {
+        self.unit_judged = true;
+        self.warning = self.unit_warning(value);
+        if let TimeSource::Field(_, TimeFormat { format: None, zone: None, .. }) = self.source {
+            self.epoch_slot = self.slots[0];
+        }
     }
 
-    /// The unit that puts `value` between the years 1980 and 2200.
-    pub fn better_unit(&self, value: &Value) -> Option<&'static str> {
-        let recent = i128::from(10 * YEAR)..i128::from(230 * YEAR);
-        let fits = |power| with_text(value, |text| scaled(text, power)).flatten();
-        let unit = UNITS.iter().find(|unit| fits(unit.2).is_some_and(|t| recent.contains(&t)));
-        unit.map(|unit| unit.1)
-    }
-}
-
-/// A float goes by its shortest spelling, so that 9.999 seconds is not a microsecond short.
-fn with_text<T>(value: &Value, read: impl FnOnce(&str) -> T) -> Option<T> {
-    match value {
-        Value::Str(text) => Some(read(text.trim())),
-        _ if let Some(whole) = value.as_i64() => Some(read(itoa::Buffer::new().format(whole))),
-        Value::Float(number) => Some(read(zmij::Buffer::new().format_finite(*number))),
-        _ => None,
-    }
-}
-
-fn zone_named(name: &str) -> Result<TimeZone, String> {
-    parse_zone(name).ok_or_else(|| format!("there is no time zone `{name}`"))
-}
-
-fn micros(time: Timestamp) -> i128 {
-    time.as_nanosecond().div_euclid(1_000)
-}
-
-/// `2025/01/15 08:00:00 +0100` and `2025-01-15 08:00:00 UTC`, as RFC 3339 would have them.
-fn tidied(text: &str) -> String {
-    let text = match text.get(4..5) {
-        Some("/") => text.replacen('/', "-", 2),
-        _ => text.to_owned(),
-    };
-    let text = text.replace(" +", "+").replace(" -", "-").replace(" Z", "Z");
-    match text.strip_suffix("UTC").or_else(|| text.strip_suffix("GMT")).map(str::trim_end) {
-        Some(rest) if rest.ends_with("+0000") => rest.to_owned(),
-        Some(rest) => format!("{rest}Z"),
-        None => text,
+    fn unit_warning(&self, value: &Value) -> Option<String> {
+        let (source, format) = match &self.source {
+            TimeSource::Field(path, format) => (format!("field: {}", dotted(path)), format),
+            TimeSource::Header(name, format) => (format!("header: {name}"), format),
+            TimeSource::Record | TimeSource::Fields(..) => return None,
+        };
+        let is_implausible = self.reader.is_implausible(value);
+        let is_unsaid = format.unit.is_none() && format.format.is_none();
+        let set = |setting: &str| format!("set `time: {{{source}, {setting}}}`");
+        let advice = match (compact_format(value), better_unit(value)) {
+            (Some(digits), _) if is_implausible || is_unsaid => {
+                format!("its digits look like a date: {}", set(&format!("format: \"{digits}\"")))
+            }
+            _ if !is_implausible => return None,
+            (_, Some(unit)) => format!("its unit looks wrong: {}", set(&format!("unit: {unit}"))),
+            _ if is_unsaid => {
+                format!("it is read as milliseconds: for seconds, {}", set("unit: s"))
+            }
+            _ => return None,
+        };
+        let lands = match self.reader.read(value).map(jiff::Timestamp::from_microsecond) {
+            Ok(Ok(time)) => format!("in {}", time.strftime("%Y")),
+            _ => "outside the years 0 to 9999".to_owned(),
+        };
+        Some(format!("stream `{}`: the time {} is {lands}; {advice}", self.stream, excerpt(value)))
     }
 }
 
-/// The decimal number `text` times ten to the `power`, rounded down. Saturates far past any time.
-pub fn scaled(text: &str, power: i32) -> Option<i128> {
-    const HUGE: i128 = 1 << 100;
-    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let length = unsigned.bytes().take_while(|byte| matches!(byte, b'0'..=b'9' | b'.')).count();
-    let (number, rest) = unsigned.split_at(length);
-    let exponent: i16 =
-        if rest.is_empty() { 0 } else { rest.strip_prefix(['e', 'E'])?.parse().ok()? };
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    if whole.is_empty() && fraction.is_empty() || fraction.contains('.') {
-        return None;
+fn missing(place: impl std::fmt::Display) -> DecodeError {
+    Reason::MissingTime.because(format!("{place} is missing"))
+}
+
+/// Text, or the eight bytes of a Java `long`.
+fn header(record: &Record, name: &str) -> Value {
+    let Some(bytes) = record.headers.last(name) else { return Value::Null };
+    match <[u8; 8]>::try_from(bytes) {
+        Ok(long) if long[0] < b' ' => Value::Int(i64::from_be_bytes(long)),
+        _ => Value::Str(Text::from_utf8_lossy(bytes)),
     }
-    let kept = usize::try_from(whole.len() as i64 + i64::from(power) + i64::from(exponent));
-    let mut digits = whole.bytes().chain(fraction.bytes()).map(|digit| i128::from(digit - b'0'));
-    let size =
-        (0..kept.unwrap_or(0)).fold(0, |size, _| HUGE.min(size * 10 + digits.next().unwrap_or(0)));
-    let inexact = digits.any(|digit| digit != 0);
-    Some(if text.starts_with('-') { -size - i128::from(inexact) } else { size })
 }

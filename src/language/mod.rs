@@ -15,14 +15,16 @@ mod syntax;
 mod tests;
 mod tree;
 mod walk;
+mod zone;
 
 pub use diagnostic::{Diagnostic, Parsed, nearest};
 pub use duration::parse_duration;
 pub use function::{Function, Type};
-pub use notation::{parse_network, parse_regex, parse_zone};
+pub use notation::{parse_network, parse_regex};
 use parser::Parser;
 pub use show::quote;
 pub use tree::*;
+pub use zone::{is_new_zone, parse_offset, parse_zone, zone_trap};
 
 use crate::event::Value;
 

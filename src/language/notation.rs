@@ -1,11 +1,10 @@
-//! The notations that functions take as text: regular expressions, networks and time zones.
+//! The notations that functions take as text: regular expressions and networks.
 //! The checker reads constants with these, so whatever loads also runs.
 
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use jiff::fmt::temporal::DateTimeParser;
-use jiff::tz::TimeZone;
+
 use regex::{Regex, RegexBuilder};
 
 use super::limits;
@@ -31,9 +30,4 @@ pub fn parse_regex(text: &str) -> Result<Regex, String> {
 pub fn parse_network(text: &str) -> Option<IpNet> {
     let text = text.trim();
     text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
-}
-
-/// `Europe/Berlin`, `UTC` or `+05:30`.
-pub fn parse_zone(text: &str) -> Option<TimeZone> {
-    DateTimeParser::new().parse_time_zone(text).ok()
 }

@@ -41,6 +41,8 @@ struct Partition<F> {
     stretch: Stretch<F>,
     stream: StreamId,
     decoder: Decoder,
+    /// Of the events that were not refused.
+    greatest: Micros,
 }
 
 /// Some offsets of one partition.
@@ -81,7 +83,7 @@ impl<F: Fetch> Topics<F> {
             for mut stretch in stretches(broker, topic, start, observer)? {
                 stretch.fetcher = is_shared.then(|| broker.fetcher()).transpose()?;
                 let decoder = Decoder::new(definition, id, &stream.projection, schemas.clone());
-                partitions.push(Partition { stretch, stream: id, decoder });
+                partitions.push(Partition { stretch, stream: id, decoder, greatest: Micros::MIN });
             }
         }
         Ok(Self { plan: plan.clone(), fetcher, partitions, until: span.end, now })
@@ -98,7 +100,7 @@ impl<F: Fetch> Partitions for Topics<F> {
         index: usize,
         observer: &mut dyn Observer,
     ) -> Result<Option<Vec<Event>>, Failure> {
-        let Partition { stretch, stream, decoder } = &mut self.partitions[index];
+        let Partition { stretch, stream, decoder, greatest } = &mut self.partitions[index];
         let (plan, mut events) = (&self.plan, Vec::new());
         let definition = &plan.streams[stream.index()].definition;
         let clock = WallClock::At((self.now)());
@@ -109,9 +111,12 @@ impl<F: Fetch> Partitions for Topics<F> {
                 return Ok(());
             }
             let before = events.len();
+            decoder.follow(*greatest);
             decoder.decode(record, &|event| plan.may_use(event), &mut events)?;
-            let mut times = events[before..].iter().map(|event| event.time);
-            let Some(time) = times.find(|time| clock.refuses(*time, definition)) else {
+            let newest =
+                events[before..].iter().map(|event| event.time).fold(*greatest, Micros::max);
+            let Some(time) = Some(newest).filter(|time| clock.refuses(*time, definition)) else {
+                *greatest = newest;
                 return Ok(());
             };
             events.truncate(before);

@@ -14,7 +14,7 @@ use std::thread::{self, Thread};
 use super::observer::Observer;
 use super::source::{Failure, Partitions};
 use crate::catalog::{Format, Schema, Stream, TimeSource};
-use crate::event::{Event, StreamId};
+use crate::event::{Event, Micros, StreamId};
 use crate::format::{Chunk, Decoder, Expected, FileReader, NoRegistry, Record};
 use crate::plan::Plan;
 
@@ -40,6 +40,8 @@ pub struct Readers {
     hand: Hand,
     /// The number of the first record of the chunk last given out, and its records' lines.
     last: (i64, Vec<u64>),
+    /// By file: the greatest time given out, if its stream has local times.
+    greatest: Vec<Option<Micros>>,
 }
 
 /// Lets any thread help.
@@ -89,6 +91,8 @@ struct Decoded {
     bad: Vec<(u64, String)>,
     warnings: Vec<String>,
     unit_warning: Option<String>,
+    /// The chunk, if it has a time that the clocks showed twice, which depends on the chunks before.
+    ambiguous: Option<Chunk>,
 }
 
 /// What one thread works with.
@@ -128,7 +132,12 @@ impl Readers {
         let most_ahead = (CHUNKS_A_THREAD * threads / files.len().max(1)).max(2);
         let (queues, threads) = (Mutex::new(queues), Mutex::new(vec![thread::current()]));
         let shared = Arc::new(Shared { plan: plan.clone(), files, queues, threads, most_ahead });
-        Ok(Self { hand: Hand::new(&shared), shared, last: (0, Vec::new()) })
+        let greatest = shared.files.iter().map(|file| {
+            let format = plan.streams[file.stream.index()].definition.time.format();
+            format.is_some_and(|it| it.zone.is_some() || it.format.is_some()).then_some(Micros::MIN)
+        });
+        let greatest = greatest.collect();
+        Ok(Self { hand: Hand::new(&shared), shared, last: (0, Vec::new()), greatest })
     }
 
     pub fn jobs(&self) -> Jobs {
@@ -209,12 +218,21 @@ impl Partitions for Readers {
     ) -> Result<Option<Vec<Event>>, Failure> {
         let outcome = self.next_outcome(index);
         let file = &self.shared.files[index];
-        let Some(decoded) = outcome.map_err(|error| format!("{}: {error}", file.name))? else {
+        let Some(mut decoded) = outcome.map_err(|error| format!("{}: {error}", file.name))? else {
             if self.shared.lock()[index].taken == 1 {
                 observer.warn(format!("{} holds no records", file.name));
             }
             return Ok(None);
         };
+        if let Some(greatest) = &mut self.greatest[index] {
+            if let Some(chunk) = decoded.ambiguous.take() {
+                self.hand.chunk = chunk;
+                let Decoded { events, bad, .. } =
+                    self.hand.decode(&self.shared.plan, file, index, *greatest);
+                (decoded.events, decoded.bad) = (events, bad);
+            }
+            *greatest = decoded.events.iter().fold(*greatest, |most, event| most.max(event.time));
+        }
         for warning in decoded.warnings {
             observer.warn(format!("{}: {warning}", file.name));
         }
@@ -271,7 +289,7 @@ impl Shared {
                 let mut queues = self.lock();
                 queues[file].reader = Some(reader);
                 self.changed(queues);
-                hand.decode(&self.plan, &self.files[file], file)
+                hand.decode(&self.plan, &self.files[file], file, Micros::MIN)
             })
         });
         let mut queues = self.lock();
@@ -286,7 +304,8 @@ impl Hand {
         Self { chunk: Chunk::default(), decoders: shared.files.iter().map(|_| None).collect() }
     }
 
-    fn decode(&mut self, plan: &Plan, file: &Facts, index: usize) -> Decoded {
+    /// `greatest` is the greatest time before the chunk.
+    fn decode(&mut self, plan: &Plan, file: &Facts, index: usize, greatest: Micros) -> Decoded {
         let decoder = self.decoders[index].get_or_insert_with(|| {
             let stream = &plan.streams[file.stream.index()];
             let format = if file.schema.is_some() { Format::Avro } else { Format::Json };
@@ -294,6 +313,7 @@ impl Hand {
                 Stream { format, schema: file.schema.clone(), ..(*stream.definition).clone() };
             Decoder::new(&definition, file.stream, &stream.projection, Arc::new(NoRegistry))
         });
+        decoder.follow(greatest);
         let (first, records) = (self.chunk.first, self.chunk.records());
         let (events, lines) =
             (Vec::with_capacity(records.len()), Vec::with_capacity(records.len()));
@@ -310,6 +330,7 @@ impl Hand {
         }
         decoded.warnings = std::mem::take(&mut self.chunk.warnings);
         decoded.unit_warning = decoder.take_warning();
+        decoded.ambiguous = decoder.take_ambiguous().then(|| std::mem::take(&mut self.chunk));
         decoded
     }
 }
@@ -327,7 +348,7 @@ fn open(input: &InputFile) -> io::Result<(Box<dyn Read + Send>, Option<u64>)> {
 
 fn check_time(stream: &Stream) -> Result<(), String> {
     let source = match stream.time {
-        TimeSource::Field(..) => return Ok(()),
+        TimeSource::Field(..) | TimeSource::Fields(..) => return Ok(()),
         TimeSource::Record => "its Kafka records' timestamps",
         TimeSource::Header(..) => "a Kafka header",
     };

@@ -4,13 +4,13 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::event::{Column, StreamId, Value};
-use crate::language::{self, Attribute, Element, ExprKind, Fold, Pattern, VariableId};
+use crate::language::{self, Attribute, Element, ExprKind, Fold, Function, Pattern, VariableId};
 
 use super::StreamPlan;
 use super::expr::{Aggregate, Expr, Field, Place, Rolling};
 use super::pattern::{Feed, KeyPart, Needs};
 use super::print::Printer;
-use super::scalar::Call;
+use super::scalar::{Call, TimeArgument};
 
 pub struct Lowering<'a> {
     pub pattern: &'a Pattern,
@@ -94,11 +94,7 @@ impl Lowering<'_> {
             ExprKind::Coalesce(choices) => {
                 return Expr::Coalesce(choices.iter().map(|one| or_null(self.expr(one))).collect());
             }
-            ExprKind::Call(function, arguments) => {
-                let arguments = self.all(arguments.iter());
-                let constants: Vec<_> = arguments.iter().map(constant).collect();
-                Expr::Call(Box::new((*function, Call::prepare(*function, &constants))), arguments)
-            }
+            ExprKind::Call(function, arguments) => self.call(*function, arguments),
             ExprKind::Lookup(table, key) => {
                 let lookup = Expr::Lookup(Box::new((table.clone(), self.expr(key))));
                 self.derive_column(lookup)
@@ -110,6 +106,26 @@ impl Lowering<'_> {
             ExprKind::Rolling(rolling) => self.rolling(rolling),
         };
         fold(lowered)
+    }
+
+    fn call(&mut self, function: Function, written: &[language::Expr]) -> Expr {
+        let mut arguments = self.all(written.iter());
+        if let Some(Expr::Field(Field { place, stream, slot })) = arguments.first().cloned()
+            && let stream = &self.streams[stream.index()]
+            && let Column::Field(path) = &stream.projection.columns[slot as usize]
+            && let Some(format) = stream.definition.time.format_of(path)
+        {
+            match TimeArgument::of(function, arguments.len() > 1, format) {
+                TimeArgument::Field => {}
+                TimeArgument::Event => arguments[0] = Expr::Time(place),
+                TimeArgument::Unzoned(reader) => {
+                    let call = Box::new((function, Call::unzoned(function, reader)));
+                    return Expr::Call(call, [arguments[0].clone(), Expr::Time(place)].into());
+                }
+            }
+        }
+        let constants: Vec<_> = arguments.iter().map(constant).collect();
+        Expr::Call(Box::new((function, Call::prepare(function, &constants))), arguments)
     }
 
     fn pair(&mut self, left: &language::Expr, right: &language::Expr) -> Box<[Expr; 2]> {

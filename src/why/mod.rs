@@ -82,6 +82,9 @@ impl Why {
             let stream = &self.plan.streams[id.index()];
             Decoder::new(&stream.definition, id, &stream.projection, schemas.clone())
         });
+        decoder.follow(
+            self.partitions.get(&(id, record.partition)).map_or(Micros::MIN, |it| it.greatest),
+        );
         let mut events = Vec::new();
         let decoded = decoder.decode(record, &|_| true, &mut events);
         self.survey.notes.extend(decoder.take_warning());

@@ -38,6 +38,7 @@ streams:
     sources.referenced.insert("schemas/login.avsc".into(), "{}".into());
     let streams = Catalog::build(&sources).into_result().unwrap().streams;
     let format = TimeFormat {
+        year: None,
         unit: None,
         format: Some("%d.%m.%Y".into()),
         zone: Some("Europe/Berlin".into()),

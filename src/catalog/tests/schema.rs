@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 
+use crate::catalog::time::setting;
 use crate::catalog::{cases, flow, read, streams, tables, top_level};
 
 #[track_caller]
@@ -27,7 +28,7 @@ fn the_schema_has_the_keys_that_are_read() {
     assert_lists("/properties", top_level::FILE_KEYS.iter().copied());
     for (name, keys) in [
         ("stream", streams::STREAM_KEYS),
-        ("time", streams::TIME_KEYS),
+        ("time", setting::TIME_KEYS),
         ("table", tables::TABLE_KEYS),
         ("test", cases::TEST_KEYS),
         ("record", cases::ENVELOPE_KEYS),
@@ -48,7 +49,7 @@ fn the_schema_has_the_keys_that_are_read() {
 fn the_schema_has_the_choices_that_are_read() {
     assert_lists("/definitions/format/enum", names(read::FORMATS));
     assert_lists("/definitions/type/enum", names(read::TYPES));
-    assert_lists("/definitions/time/properties/unit/enum", names(streams::UNITS));
+    assert_lists("/definitions/time/properties/unit/enum", names(setting::UNITS));
     assert_lists("/definitions/stream/properties/clock/enum", names(streams::CLOCKS));
     assert_lists("/definitions/test/properties/compare/enum", names(cases::COMPARISONS));
 }

@@ -4,10 +4,11 @@
 use base64::Engine;
 
 use super::types::{Type, Types};
+use crate::catalog::scaled;
 use crate::event::{MILLISECOND, Rfc3339, Value, Writer};
 use crate::format::MAX_DEPTH;
 use crate::format::error::excerpt;
-use crate::format::time::{parse_time, scaled};
+use crate::format::time::parse_time;
 
 /// Why a value doesn't fit, and the fields around it from the innermost out.
 struct Misfit(String, Vec<String>);

@@ -45,7 +45,7 @@ impl Rows {
         let mut warnings = Vec::new();
         let fields = header::fields(&found.cells, expected, &mut warnings)?;
         let is_formatted_time = |field: &Field| {
-            expected.formatted && expected.required.as_ref().is_some_and(|it| it.0 == field.path)
+            expected.formatted && expected.required.iter().any(|it| it.0 == field.path)
         };
         let numeric = fields
             .iter()

@@ -76,11 +76,11 @@ pub fn fields(
             found = matching(&|name| !name.is_empty() && plain(name) == plain(&wanted));
         }
         let declared = expected.declared.iter().find(|(known, _)| known == path).map(|it| it.1);
-        match (&found[..], &expected.required) {
+        match (&found[..], expected.required.iter().find(|it| it.0 == *path)) {
             (&[index], _) => {
                 fields.push(Field { index, path: path.clone(), is_read: true, declared });
             }
-            ([], Some((required, setting))) if required == path => {
+            ([], Some((_, setting))) => {
                 let lack = lack(&wanted, &names);
                 return Err(invalid(format!("`{setting}` names `{wanted}`, but {lack}")));
             }

@@ -17,7 +17,7 @@ use std::ops::Range;
 use super::avro::Types;
 use super::error::DecodeError;
 use super::json::parse_json;
-use crate::catalog::{FieldType, Schema, Stream, Table, TimeSource};
+use crate::catalog::{FieldType, Schema, Stream, Table};
 use crate::event::{Column, Projection, Text, Value};
 
 /// About a thousand usual records: enough to hide the cost of a chunk, and still in the cache.
@@ -102,9 +102,9 @@ impl FileReader {
 /// The fields that will be read. They find a CSV file's header, and give its columns their names.
 #[derive(Clone, Debug, Default)]
 pub struct Expected {
-    /// The field that every row needs, and the setting that names it.
-    required: Option<(Vec<Text>, &'static str)>,
-    /// Whether that field is a time in a given format, which `1.10` would not fit as a number.
+    /// The fields that every row needs, and the setting that names them.
+    required: Vec<(Vec<Text>, &'static str)>,
+    /// Whether those fields are a time in a given format, which `1.10` would not fit as a number.
     formatted: bool,
     read: Vec<Vec<Text>>,
     declared: Vec<(Vec<Text>, FieldType)>,
@@ -112,10 +112,10 @@ pub struct Expected {
 
 impl Expected {
     pub fn of_stream(stream: &Stream, projection: &Projection) -> Self {
-        let (required, formatted) = match &stream.time {
-            TimeSource::Field(path, time) => (Some((path.clone(), "time")), time.format.is_some()),
-            _ => (None, false),
-        };
+        let required: Vec<_> =
+            stream.time.paths().iter().map(|path| (path.clone(), "time")).collect();
+        let formatted =
+            required.len() > 1 || stream.time.format().is_some_and(|it| it.format.is_some());
         let read = projection.columns.iter().filter_map(|column| match column {
             Column::Field(path) => Some(path.clone()),
             _ => None,
@@ -125,7 +125,7 @@ impl Expected {
 
     pub fn of_table(table: &Table) -> Self {
         let read = table.columns.iter().map(|column| vec![column.clone()]).collect();
-        let required = table.key.clone().map(|path| (path, "key"));
+        let required = table.key.iter().map(|path| (path.clone(), "key")).collect();
         Self { required, formatted: false, read, declared: table.fields.clone() }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::infer::Scope;
 use super::{Outline, Outlines};
-use crate::catalog::{Catalog, Format, Stream, TimeSource};
+use crate::catalog::{Catalog, Format, Stream};
 use crate::event::Kind;
 use crate::format::encoder::sink_schema;
 use crate::format::error::dotted;
@@ -46,20 +46,12 @@ pub fn check_against_schemas(catalog: &Catalog, schemas: &dyn Schemas) -> Vec<St
 }
 
 fn check_input(stream: &Stream, events: &Outline) -> Vec<String> {
-    let time = match &stream.time {
-        TimeSource::Field(path, _) => Some(path),
-        _ => None,
-    };
     let declared = stream.fields.iter().map(|(path, _)| ("fields", path));
-    let named = time
-        .map(|path| ("time", path))
-        .into_iter()
+    let named = (stream.time.paths().iter().map(|path| ("time", path)))
         .chain(stream.key.iter().map(|path| ("key", path)));
     let fault = |(setting, path): (&str, &Vec<_>)| match events.at(path).map(|it| it.kind()) {
         Err(fault) => Some(format!("`{setting}`: the schema {fault}")),
-        Ok(Some(kind @ (Kind::Boolean | Kind::Duration | Kind::List | Kind::Object)))
-            if setting == "time" =>
-        {
+        Ok(Some(kind @ (Kind::Boolean | Kind::Duration))) if setting == "time" => {
             Some(format!("the time field `{}` is of type {}", dotted(path), kind.name()))
         }
         Ok(_) => None,

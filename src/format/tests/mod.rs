@@ -2,6 +2,7 @@ mod decoding;
 mod files;
 mod properties;
 mod schemas;
+mod times;
 
 use std::sync::{Arc, Mutex};
 

@@ -7,9 +7,10 @@ use crate::event::Value;
 use crate::language::diagnostic::nearest;
 use crate::language::function::{Function, SIGNATURES};
 use crate::language::limits;
-use crate::language::notation::{parse_network, parse_regex, parse_zone};
+use crate::language::notation::{parse_network, parse_regex};
 use crate::language::syntax::{Call, Form, Name, Node};
 use crate::language::tree::{Attribute, Expr, ExprKind, Span};
+use crate::language::zone::parse_zone;
 
 const OF_A_RECORD: &[(&str, Attribute)] = &[
     ("TIME", Attribute::Time),

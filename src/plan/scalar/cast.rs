@@ -2,12 +2,9 @@
 
 use std::fmt::Write;
 
-use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
-
 use super::arithmetic::timestamp;
 use super::number::nearest_integer;
+use super::time::any_time;
 use crate::event::{MILLISECOND, Micros, Rfc3339, Spelled, Text, Value};
 use crate::language::{Type, parse_duration};
 
@@ -48,11 +45,8 @@ pub fn append_as_text(value: &Value, out: &mut Text) {
 pub fn to_timestamp(value: &Value) -> Option<Micros> {
     match value {
         Value::Timestamp(time) => Some(*time),
-        Value::Str(text) => from_milliseconds(value).or_else(|| {
-            let text = text.trim();
-            let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-            text.parse::<Timestamp>().ok().or_else(in_utc).map(Timestamp::as_microsecond)
-        }),
+        Value::Str(_) => from_milliseconds(value).or_else(|| any_time(value)),
+        Value::List(_) | Value::Object(_) => any_time(value),
         _ => from_milliseconds(value),
     }
 }

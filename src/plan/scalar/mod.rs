@@ -7,6 +7,7 @@ mod number;
 #[cfg(test)]
 mod tests;
 mod text;
+mod time;
 
 use std::cell::RefCell;
 use std::cmp::Ordering;
@@ -21,7 +22,9 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use like::Like;
 use regex::Regex;
+pub use time::TimeArgument;
 
+use crate::catalog::TimeReader;
 use crate::event::{SECOND, Text, Value};
 use crate::language::{Function, parse_network, parse_regex, parse_zone};
 
@@ -38,6 +41,8 @@ enum Compiled {
     Like(Like),
     Networks(Vec<IpNet>),
     Zone(TimeZone),
+    /// Reads the first argument, and takes a missing year from the second.
+    Unzoned(TimeReader),
 }
 
 impl Call {
@@ -56,6 +61,11 @@ impl Call {
             _ => None,
         };
         Self { function, compiled: compiled.map(Arc::new) }
+    }
+
+    /// `HOUR` or `WEEKDAY` of a time field and its event's time.
+    pub fn unzoned(function: Function, reader: TimeReader) -> Self {
+        Self { function, compiled: Some(Arc::new(Compiled::Unzoned(reader))) }
     }
 
     /// `arguments` holds all of them, the constant ones included.
@@ -146,6 +156,12 @@ impl Call {
     }
 
     fn local_time(&self, time: &Value, zone: Option<&Value>) -> Option<DateTime> {
+        if let (Some(Compiled::Unzoned(reader)), Some(Value::Timestamp(near))) =
+            (self.compiled.as_deref(), zone)
+        {
+            let time = reader.readings(time, &|| *near).ok()?.earlier;
+            return Some(TimeZone::UTC.to_datetime(Timestamp::from_microsecond(time).ok()?));
+        }
         let time = Timestamp::from_microsecond(cast::to_timestamp(time)?).ok()?;
         Some(match (self.compiled.as_deref(), zone) {
             (Some(Compiled::Zone(zone)), _) => zone.to_datetime(time),

@@ -257,8 +257,8 @@ impl CatalogSync {
     fn catalog_of(&self, sources: &Arc<Sources>) -> Result<Arc<Catalog>, Problems> {
         match &self.built {
             Some(built) if built.sources == *sources => Ok(built.catalog.clone()),
-            Some(built) => built.catalog.rebuild(sources).into_result().map(Arc::new),
-            None => Catalog::build(sources).into_result().map(Arc::new),
+            Some(built) => built.catalog.reopen(sources).into_result().map(Arc::new),
+            None => Catalog::default().reopen(sources).into_result().map(Arc::new),
         }
     }
 

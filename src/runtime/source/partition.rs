@@ -303,6 +303,7 @@ impl SourcePartition {
                 return Err(Blocked::Deployment);
             };
             let (plan, first) = (&context.deployment.plan, scratch.events.len());
+            decoder.follow(tracker.times.newest);
             let decoded =
                 decoder.decode(&record, &|event| plan.may_use(event), &mut scratch.events);
             if let Some(warning) = decoder.take_warning() {

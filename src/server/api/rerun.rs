@@ -69,6 +69,7 @@ impl Input {
             let mut decoder = Decoder::new(stream, id, projection, api.backend.schemas.clone());
             let mut partitions = BTreeMap::<i32, PartitionTime>::new();
             for record in excerpt.of_topic(topic) {
+                decoder.follow(partitions.entry(record.partition).or_default().greatest);
                 match decoder.decode(&record, &|event| plan.may_use(event), &mut events) {
                     Ok(()) => {}
                     Err(DecodeError::Bad { .. }) => input.unreadable += 1,

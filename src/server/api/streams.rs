@@ -8,7 +8,7 @@ use super::error::{Code, unavailable};
 use super::handler::{Answer, Api, Call, ok};
 use super::recent::Excerpt;
 use super::shown::{self, WholeEvents};
-use crate::catalog::{Format, Stream, TimeSource};
+use crate::catalog::{Format, Stream};
 use crate::event::{Column, Text, Value};
 use crate::format::DecodeError;
 use crate::language::Sink;
@@ -89,9 +89,7 @@ fn describe(
         "fed_by_patterns": stream.fed_by_patterns,
         "time": match &stream.time {
             _ if stream.fed_by_patterns => "the match's time".into(),
-            TimeSource::Record => "the record's timestamp".into(),
-            TimeSource::Field(path, _) => format!("the field {}", path.join(".")),
-            TimeSource::Header(name, _) => format!("the header {name}"),
+            time => time.to_string(),
         },
         "lateness_seconds": seconds(stream.lateness),
         "fields": fields,

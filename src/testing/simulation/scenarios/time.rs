@@ -266,3 +266,24 @@ fn once_all_windows_have_passed_nothing_is_kept_and_little_is_written() {
     assert!(written <= 6 * 2 * 3, "{written} records: more than two a task for each heartbeat");
     assert!(world.records(SHUFFLE).len() <= 3, "the shuffle isn't purged");
 }
+
+#[test]
+fn the_hour_that_is_shown_twice_stays_in_order_through_a_restore() {
+    let yaml = "streams: {orders: {time: {field: ts, zone: Europe/Berlin}}}\n\
+                patterns: ['PATTERN each := O FROM orders AS O SELECT TIME(O) AS id INTO each']";
+    let records = [(0, "02:40"), (0, "02:55"), (1, "02:10"), (0, "02:05"), (0, "02:50")];
+    for before_restart in 0..=records.len() {
+        let mut world = shop();
+        for (instance, part) in <[_; 2]>::from(records.split_at(before_restart)).iter().enumerate()
+        {
+            for (partition, clock) in *part {
+                world.produce("orders", *partition, &format!(r#"{{"ts":"2020-10-25 {clock}"}}"#));
+            }
+            world.start(yaml);
+            world.run_for(SETTLE);
+            world.stop(instance);
+        }
+        let utc = ["00:10", "00:40", "00:55", "01:05", "01:50"];
+        assert_eq!(world.ids("each"), utc.map(|clock| format!("2020-10-25T{clock}:00.000Z")));
+    }
+}
