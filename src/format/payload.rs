@@ -3,8 +3,6 @@
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use prost_reflect::FileDescriptor;
-use smallvec::SmallVec;
 
 use super::error::{DecodeError, Reason};
 use super::json::{self, parse_json};
@@ -28,13 +26,23 @@ pub struct Payloads {
     subjects: [String; 2],
     /// By [`Part`] too, as the key's subject may be in another context than the value's.
     compiled: [AHashMap<SchemaId, Result<Compiled, DecodeError>>; 2],
+    keys: Option<Keys>,
+}
+
+/// What a topic's subjects say of its keys.
+#[derive(Clone, Copy)]
+enum Keys {
+    Registered,
+    /// Only its values have a subject.
+    Plain,
+    /// Its subjects are not named for it.
+    Unknown,
 }
 
 enum Compiled {
     Json,
     Avro(avro::Projector),
-    /// With a reader for each message type seen so far, by its indexes.
-    Protobuf(FileDescriptor, Vec<(SmallVec<[usize; 4]>, protobuf::Projector)>),
+    Protobuf(protobuf::Readers),
 }
 
 /// Bytes without their frame, and what reads them.
@@ -63,6 +71,7 @@ impl Payloads {
             schemas,
             subjects: [format!("{topic}-key"), format!("{topic}-value")],
             compiled: Default::default(),
+            keys: None,
         }
     }
 
@@ -96,14 +105,37 @@ impl Payloads {
             && frame.id != SchemaId::Number(0)
             && (self.format != Format::Json || frame.in_header.is_some())
         {
-            let is_certain = frame.in_header.is_some();
-            match self.registered(Part::Key, frame).and_then(Body::value) {
-                // A binary number's leading zero bytes look like a frame.
-                Err(DecodeError::Bad { .. }) if !is_certain && matches!(key.len(), 8 | 16) => {}
-                read => return read.map_err(|error| error.within("the key")),
+            // A binary number's or UUID's leading zero bytes look like a frame.
+            let may_be_binary = frame.in_header.is_none() && matches!(key.len(), 8 | 16);
+            if !may_be_binary || self.may_name_a_key(frame.id, record)? {
+                match self.registered(Part::Key, frame).and_then(Body::value) {
+                    Err(DecodeError::Bad { .. }) if may_be_binary => {}
+                    read => return read.map_err(|error| error.within("the key")),
+                }
             }
         }
         Ok(plain_key(key))
+    }
+
+    /// Such bytes often fit some schema by chance, so the topic's subjects decide.
+    fn may_name_a_key(&mut self, id: SchemaId, record: &Record) -> Result<bool, DecodeError> {
+        let exists = |part: Part| match self.schemas.latest(&self.subjects[part as usize]) {
+            Err(DecodeError::Bad { .. }) => Ok(false),
+            found => found.map(|schema| schema.is_some()),
+        };
+        let keys = match self.keys {
+            Some(keys) => keys,
+            None if exists(Part::Key)? => Keys::Registered,
+            None if exists(Part::Value)? => Keys::Plain,
+            None => Keys::Unknown,
+        };
+        Ok(match self.keys.insert(keys) {
+            Keys::Registered => true,
+            Keys::Plain => false,
+            Keys::Unknown => {
+                wire::frame(Part::Value, record.value, record.headers).is_none_or(|it| it.id != id)
+            }
+        })
     }
 
     #[inline]
@@ -154,6 +186,8 @@ impl Payloads {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
                 let schema = self.schemas.by_id(frame.id, &self.subjects[part as usize])?;
+                // A new schema may be of a new producer, with other keys.
+                self.keys = None;
                 let compiled =
                     Compiled::new(schema.kind, &schema.text, &schema.references, &self.shape);
                 place.insert(
@@ -179,9 +213,7 @@ impl Compiled {
             SchemaKind::Json => Ok(Self::Json),
             SchemaKind::Avro => avro::Types::parse(text, references)
                 .map(|types| Self::Avro(avro::Projector::new(types, shape))),
-            SchemaKind::Protobuf => {
-                protobuf::compile(text, references).map(|file| Self::Protobuf(file, Vec::new()))
-            }
+            SchemaKind::Protobuf => protobuf::Readers::new(text, references).map(Self::Protobuf),
         };
         compiled.map_err(|cause| Reason::UnknownSchema.because(cause))
     }
@@ -195,10 +227,10 @@ impl Compiled {
         shape: &Shape,
         json: &'a mut json::Projector,
     ) -> Result<Body<'a>, DecodeError> {
-        let (file, seen) = match self {
+        let readers = match self {
             Self::Json => return Ok(Body::Json(json, bytes)),
             Self::Avro(projector) => return Ok(Body::Avro(projector, bytes)),
-            Self::Protobuf(file, seen) => (file, seen),
+            Self::Protobuf(readers) => readers,
         };
         let indexes = match apart {
             Some([]) => protobuf::read_indexes(&mut &[0][..]),
@@ -206,14 +238,7 @@ impl Compiled {
             None => protobuf::read_indexes(&mut bytes),
         };
         let indexes = indexes.map_err(|fault| fault.explain("Protobuf"))?;
-        let place = seen.iter().position(|(known, _)| *known == indexes).unwrap_or(seen.len());
-        if place == seen.len() {
-            let message = protobuf::message_at(file, &indexes).ok_or_else(|| {
-                Reason::UnknownSchema.because(format!("the schema has no message at {indexes:?}"))
-            })?;
-            seen.push((indexes, protobuf::Projector::new(protobuf::Messages::new(message), shape)));
-        }
-        Ok(Body::Protobuf(&seen[place].1, bytes))
+        Ok(Body::Protobuf(readers.pick(indexes, bytes, shape)?, bytes))
     }
 }
 

@@ -1,6 +1,7 @@
-//! Avro. `apache-avro` parses schemas; reading follows a plan that is compiled once for each.
+//! Avro. Reading follows a plan that is compiled once for each schema.
 
 mod derive;
+mod parse;
 mod project;
 mod read;
 mod types;

@@ -1,6 +1,7 @@
 mod decoding;
 mod files;
 mod properties;
+mod registries;
 mod schemas;
 mod times;
 

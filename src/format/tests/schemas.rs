@@ -6,7 +6,7 @@ use super::*;
 
 const PAYMENT: &str = r#"{"type": "record", "name": "Payment", "fields": [{"name": "ts", "type": "long"}, {"name": "user", "type": "string"}]}"#;
 
-fn framed(id: u32, body: &[u8]) -> Vec<u8> {
+pub fn framed(id: u32, body: &[u8]) -> Vec<u8> {
     [&[0][..], &id.to_be_bytes(), body].concat()
 }
 
