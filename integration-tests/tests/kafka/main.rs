@@ -11,6 +11,8 @@ mod operating;
 mod records;
 mod recovery;
 mod registry;
+mod registry_stub;
+mod registry_trouble;
 mod reset;
 mod schemas;
 mod secure_broker;

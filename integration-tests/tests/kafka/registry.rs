@@ -1,14 +1,14 @@
 //! What the real registry can't show, on a stub: outages, logins, TLS and GUIDs.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use integration_tests::{App, Kafka, Process, free_port, shared_kafka, wait_until};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
-use serde_json::json;
+
+use crate::registry_stub::{Reply, Request, Stub, error, user_schema};
 
 const PATTERNS: &str = "
 streams:
@@ -17,12 +17,6 @@ patterns: ['PATTERN every := E FROM events AS E SELECT user INTO APP.out']
 ";
 
 const GUID: &str = "00000000-0000-0000-0000-00000000002a";
-
-fn schema_answer() -> String {
-    let schema =
-        json!({"type": "record", "name": "E", "fields": [{"name": "user", "type": "string"}]});
-    json!({"schema": schema.to_string()}).to_string()
-}
 
 #[derive(Default)]
 struct State {
@@ -33,31 +27,21 @@ struct State {
 }
 
 fn start_stub(state: State) -> (Arc<Mutex<State>>, String) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (state, address) = (Arc::new(Mutex::new(state)), listener.local_addr().unwrap());
+    let state = Arc::new(Mutex::new(state));
     let shared = state.clone();
-    std::thread::spawn(move || listener.incoming().flatten().for_each(|it| answer(it, &shared)));
-    (state, format!("http://{address}"))
+    (state, Stub::start(move |request| answer(request, &shared.lock().unwrap())).url)
 }
 
-fn answer(mut connection: TcpStream, state: &Mutex<State>) {
-    let lines = BufReader::new(&connection).lines().map_while(Result::ok);
-    let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-    let Some(path) = request.first().and_then(|line| line.split([' ', '?']).nth(1)) else { return };
-    let given = request.iter().find_map(|line| line.strip_prefix("authorization: "));
-    let state = state.lock().unwrap();
-    let (status, body) = match (state.failure, path.rsplit_once('/').unwrap()) {
+fn answer(request: &Request, state: &State) -> Reply {
+    let path = request.path.split('?').next().unwrap();
+    let given = request.headers.get("authorization").map(String::as_str);
+    match (state.failure, path.rsplit_once('/').unwrap()) {
         (Some(status), _) => (status, "<html>not now</html>".into()),
         _ if given != state.authorization => (401, String::new()),
         (_, ("/schemas/guids", _)) if !state.knows_guids => (404, String::new()),
-        (_, ("/schemas/ids", "1") | ("/schemas/guids", GUID) | (_, "latest")) => {
-            (200, schema_answer())
-        }
-        _ => (404, json!({"error_code": 40403, "message": "no such schema"}).to_string()),
-    };
-    let head =
-        format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}", body.len());
-    write!(connection, "{head}\r\n\r\n{body}").ok();
+        (_, ("/schemas/ids", "1") | ("/schemas/guids", GUID) | (_, "latest")) => user_schema(),
+        _ => error(40403),
+    }
 }
 
 /// What `check --config` says with these settings of the registry, if it fails.
@@ -148,7 +132,7 @@ fn tls_checks_both_sides() {
         .output();
         assert!(made.unwrap().status.success());
     }
-    app.write(&app.name("subjects/APP.events-value/versions/latest"), &schema_answer());
+    app.write(&app.name("subjects/APP.events-value/versions/latest"), &user_schema().1);
     let serve = format!(
         "s_server -WWW -accept 127.0.0.1:{port} -cert server.pem -key server.key \
          -CAfile client.pem -Verify 1 -verify_return_error"
