@@ -1,5 +1,6 @@
 //! Streams, tables, patterns, flows and tests as one validated set.
 
+mod admission;
 mod cases;
 mod draft;
 mod file;
@@ -75,6 +76,9 @@ impl Catalog {
         let flows = contents.lower_flows(sources, &mut report);
         for pattern in &sources.patterns {
             contents.add_api_pattern(pattern, &drafter, &mut report);
+        }
+        if !report.is_accepted {
+            admission::check(&contents.drafts, self, &mut report);
         }
         let mut catalog = Catalog { flows, ..link::link(&mut contents, &mut report) };
         let complete = !contents.lost_a_file && !contents.lost_a_pattern;

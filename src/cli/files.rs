@@ -6,16 +6,21 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::failure::Failure;
-use crate::catalog::{Catalog, MAX_FILE_BYTES, Problem, Source, Sources, tidy};
+use crate::catalog::{Catalog, Checked, MAX_FILE_BYTES, Problem, Source, Sources, tidy};
 
 /// The catalog of these files and folders, as one set. Errors are printed on standard error.
 pub fn load(paths: &[PathBuf]) -> Result<Catalog, Failure> {
-    build(&read_some(paths)?)
+    reported(Catalog::build(&read_some(paths)?))
 }
 
-/// The catalog of `sources`. Errors are printed on standard error.
-pub fn build(sources: &Sources) -> Result<Catalog, Failure> {
-    Catalog::build(sources).into_result().map_err(|errors| {
+/// The catalog of an application's files, which it may be running already. Errors are printed on
+/// standard error.
+pub fn reopen(sources: &Sources) -> Result<Catalog, Failure> {
+    reported(Catalog::default().reopen(sources))
+}
+
+fn reported(checked: Checked) -> Result<Catalog, Failure> {
+    checked.into_result().map_err(|errors| {
         print_problems(&errors.0);
         format!("the patterns have {}", counted(errors.0.len(), "error")).into()
     })

@@ -76,7 +76,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
 }
 
 fn inputs_of_files(settings: &Settings) -> Result<Vec<Text>, Failure> {
-    let catalog = files::build(&files::read(settings.patterns.as_slice())?)?;
+    let catalog = files::reopen(&files::read(settings.patterns.as_slice())?)?;
     let inputs = catalog.streams.values().filter(|stream| !stream.fed_by_patterns);
     Ok(inputs.filter_map(|stream| stream.topic.clone()).collect())
 }

@@ -22,7 +22,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let settings = Settings::load(&arguments.config)?;
     let sources = files::read(settings.patterns.as_slice())?;
-    files::build(&sources)?;
+    files::reopen(&sources)?;
     logging::start(settings.log);
     // From here on a failure goes to the log, whose reader may expect JSON.
     Ok(match serve(&settings, sources) {

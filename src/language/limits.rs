@@ -1,7 +1,7 @@
 //! How large a pattern may be. `docs/language.md` states each of these.
 
 use super::diagnostic::Diagnostic;
-use super::tree::Span;
+use super::tree::{RegexExcess, Span};
 
 /// The length of a pattern's text, in bytes.
 pub const TEXT_BYTES: usize = 1 << 20;
@@ -38,6 +38,9 @@ pub const REGEXES: usize = 256;
 /// The size of one compiled regular expression.
 pub const REGEX_BYTES: usize = 4 << 20;
 
+/// The size of all the compiled regular expressions of a new or changed pattern.
+pub const ALL_REGEX_BYTES: usize = 32 << 20;
+
 pub const REGEX_NESTING: u32 = 50;
 
 /// The errors reported for one pattern, and likewise the warnings.
@@ -47,4 +50,16 @@ pub fn too_many_variables(span: Span) -> Diagnostic {
     Diagnostic::error(span, format!("a pattern may have at most {VARIABLES} variables")).help(
         "repeat a variable, as in A[NEXT 100], or split it into patterns that read each other",
     )
+}
+
+impl RegexExcess {
+    pub fn diagnostic(&self) -> Diagnostic {
+        let (all, one) = (ALL_REGEX_BYTES >> 20, REGEX_BYTES >> 20);
+        let message =
+            format!("a pattern's regular expressions may compile to at most {all} MiB together");
+        Diagnostic::error(self.span, message).help(format!(
+            "\\w covers all of Unicode, and [[:word:]] or [a-z] is hundreds of times smaller. \
+             An expression that is computed counts as {one} MiB"
+        ))
+    }
 }

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use regex::{Regex, RegexBuilder};
+use regex_automata::{meta, util::syntax};
 
 use super::limits;
 
@@ -24,6 +25,21 @@ pub fn parse_regex(text: &str) -> Result<Regex, String> {
                 report.lines().last().unwrap_or_default().trim_start_matches("error: ").into()
             }
         })
+}
+
+/// The bytes that compiling takes, and the number of groups or else what [`parse_regex`] says.
+pub fn measure_regex(text: &str) -> (usize, Result<usize, String>) {
+    // `regex` is a wrapper of this, and doesn't tell a size.
+    let compiled = meta::Builder::new()
+        .configure(meta::Config::new().nfa_size_limit(Some(limits::REGEX_BYTES)))
+        .syntax(syntax::Config::new().nest_limit(limits::REGEX_NESTING))
+        .build(text);
+    match compiled {
+        Ok(regex) => (regex.memory_usage(), Ok(regex.captures_len())),
+        Err(error) => {
+            (error.size_limit().unwrap_or(0), parse_regex(text).map(|it| it.captures_len()))
+        }
+    }
 }
 
 /// `10.0.0.0/8`, `2001:db8::/32`, or one address.

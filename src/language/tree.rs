@@ -1,6 +1,8 @@
 //! The checked syntax tree: names are resolved, `OR` is multiplied out into branches, and every
 //! part of a condition knows what it belongs to.
 
+use std::collections::BTreeSet;
+
 use crate::event::{Micros, Text, Value};
 
 /// A range of bytes in the pattern's text.
@@ -48,6 +50,16 @@ pub struct Pattern {
     pub sinks: Vec<(Sink, Span)>,
     /// `ORDER`, which may list only some of the variables.
     pub order: Vec<VariableId>,
+    /// Not an error here, as a pattern that already runs may have it.
+    pub regex_excess: Option<Box<RegexExcess>>,
+}
+
+/// A pattern's regular expressions are too large together. Those past the limit are unchecked.
+#[derive(Clone, Debug)]
+pub struct RegexExcess {
+    /// The one that passed the limit.
+    pub span: Span,
+    pub sources: BTreeSet<Text>,
 }
 
 #[derive(Clone, Debug)]

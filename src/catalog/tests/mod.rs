@@ -1,3 +1,4 @@
+mod admission;
 mod errors;
 mod files;
 mod flows;

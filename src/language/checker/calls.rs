@@ -6,8 +6,7 @@ use super::expression::Scope;
 use crate::event::Value;
 use crate::language::diagnostic::nearest;
 use crate::language::function::{Function, SIGNATURES};
-use crate::language::limits;
-use crate::language::notation::{parse_network, parse_regex};
+use crate::language::notation::parse_network;
 use crate::language::syntax::{Call, Form, Name, Node};
 use crate::language::tree::{Attribute, Expr, ExprKind, Span};
 use crate::language::zone::parse_zone;
@@ -194,34 +193,6 @@ impl Checker<'_> {
         {
             let help = "write it like '10.0.0.0/8' or '2001:db8::/32'";
             self.error(span, format!("{bad} is not a network"), help);
-        }
-    }
-
-    fn check_regex(&mut self, arguments: &[Expr]) {
-        let [_, Expr { kind: ExprKind::Literal(Value::Str(source)), span }, rest @ ..] = arguments
-        else {
-            return;
-        };
-        self.regexes += 1;
-        if self.regexes > limits::REGEXES {
-            let message =
-                format!("a pattern may hold at most {} regular expressions", limits::REGEXES);
-            return self.error(*span, message, "join several into one with |");
-        }
-        match (parse_regex(source), rest) {
-            (Err(cause), _) => {
-                let message = format!("this regular expression can't be used: {cause}");
-                let help = "the syntax is that of Rust's regex crate: \
-                            \\ escapes, and there is no look-around or back-reference";
-                self.error(*span, message, help);
-            }
-            (Ok(regex), [Expr { kind: ExprKind::Literal(Value::Int(group)), span }])
-                if !(0..regex.captures_len() as i64).contains(group) =>
-            {
-                let help = "groups in parentheses count from 1, and 0 is the whole match";
-                self.error(*span, format!("the regular expression has no group {group}"), help);
-            }
-            _ => {}
         }
     }
 }

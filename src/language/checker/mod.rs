@@ -11,6 +11,7 @@ mod expression;
 mod keys;
 mod names;
 mod parts;
+mod regexes;
 mod select;
 mod steps;
 mod traps;
@@ -35,7 +36,7 @@ struct Checker<'a> {
     collections: VariableSet,
     keys: Vec<Text>,
     first_rolling: Option<Span>,
-    regexes: usize,
+    regexes: regexes::Regexes,
     diagnostics: &'a mut Vec<Diagnostic>,
 }
 
@@ -53,7 +54,7 @@ pub fn check(statement: Statement, diagnostics: &mut Vec<Diagnostic>) -> Option<
         collections: 0,
         keys: Vec::new(),
         first_rolling: None,
-        regexes: 0,
+        regexes: regexes::Regexes::default(),
         diagnostics,
     };
     let reset = checker.declare_variables(&events, clauses.reset.as_ref())?;
@@ -79,6 +80,7 @@ pub fn check(statement: Statement, diagnostics: &mut Vec<Diagnostic>) -> Option<
         select,
         sinks,
         order,
+        regex_excess: checker.regexes.into_excess(),
     })
 }
 

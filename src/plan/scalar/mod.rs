@@ -37,7 +37,7 @@ pub struct Call {
 
 #[derive(Debug)]
 enum Compiled {
-    Regex(Regex),
+    Regex(Arc<Regex>),
     Like(Like),
     Networks(Vec<IpNet>),
     Zone(TimeZone),
@@ -51,7 +51,7 @@ impl Call {
         let second = constants.get(1).and_then(|value| (*value)?.as_str());
         let compiled = match function {
             Function::Matches | Function::RegexpExtract => {
-                second.and_then(|text| parse_regex(text).ok()).map(Compiled::Regex)
+                second.and_then(text::shared_regex).map(Compiled::Regex)
             }
             Function::Like | Function::Ilike => {
                 second.map(|text| Compiled::Like(Like::new(text, function == Function::Ilike)))

@@ -1,9 +1,13 @@
 //! Functions of text. Positions count characters, from 1.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
 use regex::Regex;
 
 use super::cast::append_as_text;
 use crate::event::{Text, Value};
+use crate::language::parse_regex;
 
 pub fn length(value: &Value) -> Option<Value> {
     let count = match value {
@@ -53,4 +57,22 @@ pub fn extract(text: &str, regex: &Regex, group: Option<i64>) -> Option<Value> {
     };
     let found = if group == 0 { regex.find(text) } else { regex.captures(text)?.get(group) };
     Some(Value::text(found?.as_str()))
+}
+
+/// Compiles each text once, however many branches and patterns hold it. The limit on a pattern's
+/// regular expressions counts on that.
+pub fn shared_regex(source: &str) -> Option<Arc<Regex>> {
+    fn in_use() -> MutexGuard<'static, BTreeMap<Text, Weak<Regex>>> {
+        static IN_USE: Mutex<BTreeMap<Text, Weak<Regex>>> = Mutex::new(BTreeMap::new());
+        IN_USE.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+    if let Some(regex) = in_use().get(source).and_then(Weak::upgrade) {
+        return Some(regex);
+    }
+    let (regex, mut in_use) = (Arc::new(parse_regex(source).ok()?), in_use());
+    if in_use.len().is_power_of_two() {
+        in_use.retain(|_, regex| regex.strong_count() > 0);
+    }
+    in_use.insert(source.into(), Arc::downgrade(&regex));
+    Some(regex)
 }

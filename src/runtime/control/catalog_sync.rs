@@ -254,11 +254,21 @@ impl CatalogSync {
         }
     }
 
-    fn catalog_of(&self, sources: &Arc<Sources>) -> Result<Arc<Catalog>, Problems> {
+    /// The catalog of a version that was admitted.
+    fn stored_catalog(&self, sources: &Arc<Sources>) -> Result<Arc<Catalog>, Problems> {
         match &self.built {
             Some(built) if built.sources == *sources => Ok(built.catalog.clone()),
             Some(built) => built.catalog.reopen(sources).into_result().map(Arc::new),
             None => Catalog::default().reopen(sources).into_result().map(Arc::new),
+        }
+    }
+
+    /// The catalog of a version to be, whose new and changed patterns have limits of their own.
+    fn proposed_catalog(&self, sources: &Arc<Sources>) -> Result<Arc<Catalog>, Problems> {
+        let current = &self.catalog_record.sources;
+        match self.stored_catalog(current) {
+            catalog if current == sources => catalog,
+            catalog => catalog.unwrap_or_default().rebuild(sources).into_result().map(Arc::new),
         }
     }
 
@@ -274,11 +284,12 @@ impl CatalogSync {
         }
         if self.built.as_ref().is_none_or(|built| built.version < version) {
             self.catalog_record.sources = self.sources();
-            let catalog = self.catalog_of(&self.catalog_record.sources).map_err(|problems| {
-                self.damaged(format!(
-                    "this release of sequela can't run version {version}:\n{problems}"
-                ))
-            })?;
+            let catalog =
+                self.stored_catalog(&self.catalog_record.sources).map_err(|problems| {
+                    self.damaged(format!(
+                        "this release of sequela can't run version {version}:\n{problems}"
+                    ))
+                })?;
             let plan = amend::plan(&self.last_plan(), &catalog, &self.catalog_record.patterns);
             self.built = Some(Deployment::new(version, &self.catalog_record, catalog, plan).into());
         }
@@ -347,7 +358,7 @@ impl CatalogSync {
     ) -> Result<(), Failure> {
         let version = self.version + 1;
         let catalog =
-            self.catalog_of(&sources).map_err(|it| Failure::Refused(Refusal::Invalid(it)))?;
+            self.proposed_catalog(&sources).map_err(|it| Failure::Refused(Refusal::Invalid(it)))?;
         let format = self.format_for(&catalog, &amendment, (admin, peers), now)?;
         let keyed = catalog.streams.values().filter(|it| it.key.is_some() && !it.fed_by_patterns);
         let found = topics::describe(admin, keyed.filter_map(|it| it.topic.clone()).collect())?;
