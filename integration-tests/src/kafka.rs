@@ -6,7 +6,7 @@ use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode;
@@ -30,11 +30,17 @@ pub fn block_on<T>(request: impl Future<Output = T>) -> T {
 #[derive(Clone)]
 pub struct Kafka {
     servers: String,
+    /// Of the topics that it creates. -1 leaves it to the broker.
+    replicas: i32,
 }
 
 impl Kafka {
     pub fn at(servers: &str) -> Self {
-        Self { servers: servers.into() }
+        Self { servers: servers.into(), replicas: -1 }
+    }
+
+    pub fn with_replicas(&self, replicas: i32) -> Self {
+        Self { replicas, ..self.clone() }
     }
 
     pub fn servers(&self) -> &str {
@@ -48,6 +54,25 @@ impl Kafka {
         config
     }
 
+    /// For a client that must not be what is slow when one of several brokers goes.
+    fn quick_to_fail_over(&self) -> ClientConfig {
+        let mut config = self.config();
+        if self.servers.contains(',') {
+            config.set("socket.timeout.ms", "4000").set("api.version.request.timeout.ms", "2000");
+            config.set("topic.metadata.refresh.interval.ms", "1000");
+        }
+        config
+    }
+
+    /// The value of one of a topic's settings.
+    pub fn setting(&self, topic: &str, name: &str) -> String {
+        let (admin, resource) = (self.admin(), [ResourceSpecifier::Topic(topic)]);
+        wait_for(&format!("`{name}` of {topic}"), || {
+            let described = block_on(admin.describe_configs(&resource, &AdminOptions::new()));
+            described.ok()?.pop()?.ok()?.get(name)?.value.clone()
+        })
+    }
+
     pub fn admin(&self) -> AdminClient<DefaultClientContext> {
         self.config().create().expect("an admin client")
     }
@@ -57,7 +82,7 @@ impl Kafka {
     }
 
     pub fn create_topic_with(&self, name: &str, partitions: i32, settings: &[(&str, &str)]) {
-        let mut topic = NewTopic::new(name, partitions, TopicReplication::Fixed(-1));
+        let mut topic = NewTopic::new(name, partitions, TopicReplication::Fixed(self.replicas));
         topic.config = settings.to_vec();
         self.create(&topic);
     }
@@ -118,7 +143,7 @@ impl Kafka {
     }
 
     pub fn writer_with(&self, properties: &[(&str, &str)]) -> Writer {
-        let mut config = self.config();
+        let mut config = self.quick_to_fail_over();
         config.set("enable.idempotence", "true").set("partitioner", "murmur2_random");
         config.extend(properties.iter().map(|&(name, value)| (name.into(), value.into())));
         Writer(config.create_with_context(MustDeliver).expect("a producer"))
@@ -137,7 +162,7 @@ impl Kafka {
         for partition in 0..self.ranges(topic).len() as i32 {
             partitions.add_partition_offset(topic, partition, Offset::Beginning).expect("valid");
         }
-        let mut config = self.config();
+        let mut config = self.quick_to_fail_over();
         config.set("group.id", "test-reader").set("enable.auto.commit", "false");
         config.set("isolation.level", "read_committed").set("auto.offset.reset", "earliest");
         config.set("fetch.wait.max.ms", "100").set("fetch.queue.backoff.ms", "10");

@@ -1,26 +1,30 @@
 //! Topic administration, and writes outside any transaction.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions};
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
+use rdkafka::metadata::{Metadata, MetadataPartition};
 use rdkafka::{Offset, TopicPartitionList};
 use serde::Deserialize;
 
+use super::admin_requests::{self, BROKERS_CHOICE, Described, NewTopic, Resource};
 use super::client::Client;
 use super::cluster::{Cluster, PATIENCE};
 use super::context::{Context, is_news};
 use super::error::{Error, code_of};
 use super::producer::Producer;
-use super::topic_rules::{self, Described};
+use super::{replication, topic_creation, topic_rules};
 use crate::event::{MILLISECOND, Text};
 use crate::runtime::{Admin, LogError, Purpose, Records, Seek, TopicInfo};
 
 /// Room for the headers of a batch and of its one record.
 const FRAMING_BYTES: usize = 200;
 
-/// For the topics that the service creates. What is not given is left to the broker.
+/// For the topics that the service creates. What is not given follows from the cluster.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NewTopics {
@@ -38,6 +42,8 @@ pub struct Administering {
     client: AdminClient<Context>,
     executor: tokio::runtime::Runtime,
     producer: Option<Producer>,
+    /// The topics whose risks have been told.
+    assessed: RefCell<BTreeSet<String>>,
 }
 
 impl AdminLog {
@@ -58,6 +64,7 @@ impl AdminLog {
                 .map_err(Error::creating)?,
             executor: executor.map_err(|error| Error::Lasting(error.to_string()))?,
             producer: None,
+            assessed: RefCell::default(),
         };
         Ok(Self { role, fetcher: cluster.fetcher()? })
     }
@@ -65,12 +72,13 @@ impl AdminLog {
     /// Returns once the broker no longer lists it.
     pub fn delete_topic(&self, topic: &str) -> Result<(), Error> {
         let role = &self.role;
+        role.locate(topic)?;
         let answers = role.answer(role.client.delete_topics(&[topic], &options()));
         match answers.and_then(first_refusal) {
             Ok(()) | Err(RDKafkaErrorCode::UnknownTopicOrPartition) => {}
             Err(code) => return Err(role.refusal(code, "Delete", topic)),
         }
-        role.settle(topic, |partitions| partitions.is_none().then_some(()))
+        role.settle(topic, |metadata| partitions_in(metadata).is_empty().then_some(()))
     }
 
     /// Deletes its committed offsets too.
@@ -88,6 +96,15 @@ impl AdminLog {
 
 fn options() -> AdminOptions {
     AdminOptions::new().request_timeout(Some(2 * PATIENCE)).operation_timeout(Some(PATIENCE))
+}
+
+fn partitions_in(metadata: &Metadata) -> &[MetadataPartition] {
+    metadata.topics().first().map_or(&[], |topic| topic.partitions())
+}
+
+/// Whether the request went unanswered. librdkafka's own codes are negative.
+fn is_outage(code: RDKafkaErrorCode) -> bool {
+    (code as i32) < -1 && code != RDKafkaErrorCode::UnsupportedFeature
 }
 
 fn first_refusal(
@@ -114,10 +131,6 @@ impl Administering {
             TopicAuthorizationFailed | ClusterAuthorizationFailed => {
                 Error::denied_topic(operation, topic)
             }
-            InvalidReplicationFactor => Error::Lasting(format!(
-                "cannot create topic `{topic}`: the cluster has fewer brokers than \
-                 `topics.replication_factor` or its own default asks for"
-            )),
             InvalidPartitions
             | InvalidConfig
             | InvalidRequest
@@ -131,10 +144,10 @@ impl Administering {
     }
 
     /// Waits for a change to reach the broker that answers questions.
-    fn settle<T>(&self, topic: &str, done: impl Fn(Option<i32>) -> Option<T>) -> Result<T, Error> {
+    fn settle<T>(&self, topic: &str, done: impl Fn(&Metadata) -> Option<T>) -> Result<T, Error> {
         let started = Instant::now();
         while started.elapsed() < 2 * PATIENCE {
-            if let Some(found) = self.cluster.partitions(topic).ok().and_then(&done) {
+            if let Some(found) = self.cluster.metadata(topic).ok().as_ref().and_then(&done) {
                 return Ok(found);
             }
             std::thread::sleep(Duration::from_millis(20));
@@ -142,54 +155,112 @@ impl Administering {
         Err(Error::Passing(format!("a change to topic `{topic}` is slow to take effect")))
     }
 
+    /// Asks where a topic is. Call it before each request about one: an admin client goes by the
+    /// leaders and the controller that it last heard of, and no error makes it ask again.
+    fn locate(&self, topic: &str) -> Result<Metadata, Error> {
+        let client = self.client.inner();
+        client.context().authorize(client);
+        let found = client.fetch_metadata(Some(topic), PATIENCE);
+        found.map_err(|error| self.cluster.describe(code_of(&error), topic))
+    }
+
+    /// Those of a cluster with several brokers, where they may be read.
+    fn broker_defaults(&self, metadata: &Metadata, topic: &str) -> Result<Described, Error> {
+        if metadata.brokers().len() < 2 {
+            return Ok(Described::new());
+        }
+        let broker = Resource::Broker(metadata.orig_broker_id());
+        match admin_requests::describe(self.client.inner(), broker) {
+            Err((code, _)) if is_outage(code) => Err(self.cluster.describe(code, topic)),
+            answer => Ok(answer.unwrap_or_default()),
+        }
+    }
+
     fn create(&self, topic: &str, purpose: Purpose) -> Result<i32, Error> {
-        const BROKERS_CHOICE: i32 = -1;
-        let NewTopics { replication_factor, partitions } = self.new_topics;
-        let partitions = topic_rules::partitions(purpose).or(partitions.map(u32::from));
-        let mut new = NewTopic {
+        use RDKafkaErrorCode::*;
+        if self.cluster.is_mock() {
+            return Err(self.refusal(UnsupportedFeature, "Create", topic));
+        }
+        let partitions =
+            topic_rules::partitions(purpose).or(self.new_topics.partitions.map(u32::from));
+        let replicas = self.new_topics.replication_factor.map(i32::from);
+        let least = NewTopic {
             name: topic,
-            num_partitions: partitions.map_or(BROKERS_CHOICE, |count| count as i32),
-            replication: TopicReplication::Fixed(
-                replication_factor.map_or(BROKERS_CHOICE, i32::from),
-            ),
-            config: [
-                topic_rules::needed(purpose),
-                &topic_rules::tuning(purpose, self.exactly_once),
-            ]
-            .concat(),
+            partitions: partitions.map_or(BROKERS_CHOICE, |count| count as i32),
+            replicas: replicas.unwrap_or(BROKERS_CHOICE),
+            settings: topic_rules::needed(purpose).into(),
         };
-        let create = |new: &NewTopic| {
-            self.answer(self.client.create_topics([new], &options())).and_then(first_refusal)
+        let metadata = self.locate(topic)?;
+        let defaults = self.broker_defaults(&metadata, topic)?;
+        let mut wishes = topic_rules::wishes(purpose, self.exactly_once);
+        wishes.extend(replication::wishes(metadata.brokers().len(), &defaults, replicas));
+        let request = |new: &NewTopic, rehearsal| {
+            admin_requests::create_topic(self.client.inner(), new, rehearsal)
         };
-        let mut created = create(&new);
-        // Managed clusters allow only some values for segments and compaction.
-        if let Err(RDKafkaErrorCode::PolicyViolation | RDKafkaErrorCode::InvalidConfig) = created {
-            new.config = topic_rules::needed(purpose).to_vec();
-            created = create(&new);
+        match topic_creation::create(least, &wishes, request) {
+            Ok(None) => tracing::info!("created topic `{topic}`"),
+            Ok(Some(why)) => {
+                tracing::info!("created topic `{topic}`, without what the cluster refuses: {why}")
+            }
+            Err((TopicAlreadyExists, _)) => {}
+            Err((InvalidReplicationFactor, why)) => {
+                return Err(Error::Lasting(format!(
+                    "cannot create topic `{topic}`: the cluster refuses \
+                     `topics.replication_factor`, or else its own default: {why}"
+                )));
+            }
+            Err((PolicyViolation | InvalidConfig | InvalidRequest | InvalidPartitions, why)) => {
+                let why = format!("the cluster refuses to create topic `{topic}`: {why}");
+                return Err(Error::Lasting(why));
+            }
+            Err((code, _)) => return Err(self.refusal(code, "Create", topic)),
         }
-        match created {
-            Ok(()) => tracing::info!("created topic `{topic}`"),
-            Err(RDKafkaErrorCode::TopicAlreadyExists) => {}
-            Err(code) => return Err(self.refusal(code, "Create", topic)),
-        }
-        self.settle(topic, |partitions| partitions)
+        self.settle(topic, |metadata| Some(partitions_in(metadata).len() as i32).filter(|n| *n > 0))
     }
 
     /// Empty if they can't be had. The service can run without them.
     fn settings(&self, topic: &str) -> Result<Described, Error> {
-        let (resource, options) = ([ResourceSpecifier::Topic(topic)], options());
-        let request = self.client.describe_configs(&resource, &options);
-        let resources = match self.answer(request) {
-            Err(RDKafkaErrorCode::UnsupportedFeature) => return Ok(Described::new()),
-            answer => answer.map_err(|code| self.cluster.describe(code, topic))?,
-        };
-        let entries = resources.into_iter().flatten().flat_map(|resource| resource.entries);
-        let described: Described = entries.filter_map(|it| Some((it.name, it.value?))).collect();
-        if described.is_empty() {
-            let denied = Error::denied_topic("DescribeConfigs", topic);
-            tracing::warn!("the retention and compaction of a topic go unchecked: {denied}");
+        use RDKafkaErrorCode::*;
+        if self.cluster.is_mock() {
+            return Ok(Described::new());
         }
-        Ok(described)
+        let started = Instant::now();
+        let why = loop {
+            self.locate(topic)?;
+            match admin_requests::describe(self.client.inner(), Resource::Topic(topic)) {
+                Ok(described) => return Ok(described),
+                // This broker has yet to hear of a new topic.
+                Err((UnknownTopicOrPartition, _)) if started.elapsed() < PATIENCE => {
+                    std::thread::sleep(Duration::from_millis(20));
+                }
+                Err((TopicAuthorizationFailed, _)) => {
+                    break Error::denied_topic("DescribeConfigs", topic).to_string();
+                }
+                Err((UnsupportedFeature | UnsupportedVersion | InvalidRequest, why)) => {
+                    break format!("the cluster doesn't describe topic `{topic}`: {why}");
+                }
+                Err((code, _)) => return Err(self.cluster.describe(code, topic)),
+            }
+        };
+        tracing::warn!("the retention and compaction of a topic go unchecked: {why}");
+        Ok(Described::new())
+    }
+
+    /// Warns, once, of what could lose a topic's records though the service may run.
+    fn assess(&self, topic: &str, purpose: Purpose, described: &Described) -> Result<(), Error> {
+        if self.assessed.borrow().contains(topic) || self.cluster.is_mock() {
+            return Ok(());
+        }
+        let (brokers, copies) = self.settle(topic, |metadata| {
+            let copies = partitions_in(metadata).iter().map(|partition| partition.replicas().len());
+            Some((metadata.brokers().len(), copies.min()?))
+        })?;
+        let risks = replication::risks(brokers, copies, described);
+        for risk in risks.into_iter().chain(topic_rules::risk(purpose, described)) {
+            tracing::warn!("topic `{topic}` {risk}");
+        }
+        self.assessed.borrow_mut().insert(topic.into());
+        Ok(())
     }
 
     fn ensure(&self, topic: &str, purpose: Purpose) -> Result<TopicInfo, Error> {
@@ -200,6 +271,7 @@ impl Administering {
         let described = self.settings(topic)?;
         topic_rules::check(purpose, &described)
             .map_err(|why| Error::Lasting(format!("topic `{topic}` {why}")))?;
+        self.assess(topic, purpose, &described)?;
 
         let number = |name| topic_rules::number(&described, name).filter(|number| *number >= 0);
         let is = |name, value| described.get(name).is_some_and(|given| given.contains(value));
@@ -276,10 +348,21 @@ impl Admin for AdminLog {
     }
 
     fn purge(&mut self, topic: &str, below: &[(i32, i64)]) -> Result<(), LogError> {
-        match self.role.purge(topic, below) {
-            Ok(()) | Err(RDKafkaErrorCode::UnsupportedFeature) => Ok(()),
-            // A topic that grows is no reason to stop matching.
-            Err(code) => Err(LogError::Retry(self.role.refusal(code, "Delete", topic).to_string())),
+        if self.role.cluster.is_mock() {
+            return Ok(());
         }
+        let purged = self.role.locate(topic).and_then(|_| {
+            self.role.purge(topic, below).map_err(|code| match code {
+                RDKafkaErrorCode::UnsupportedFeature | RDKafkaErrorCode::UnsupportedVersion => {
+                    Error::Lasting(format!(
+                        "this cluster can't delete records, so give topic `{topic}` a \
+                         `retention.ms` that is longer than any outage"
+                    ))
+                }
+                code => self.role.refusal(code, "Delete", topic),
+            })
+        });
+        // A topic that grows is no reason to stop matching.
+        purged.map_err(|error| LogError::Retry(error.to_string()))
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::metadata::Metadata;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::connection::{Connection, check_topic_name};
@@ -40,11 +41,16 @@ impl Cluster {
         Fetcher::new(&self.connection)
     }
 
+    /// The brokers, and where the topic is. Later questions about it go to the leaders found here.
+    pub(super) fn metadata(&self, topic: &str) -> Result<Metadata, Error> {
+        self.answer(self.lookup().fetch_metadata(Some(topic), PATIENCE), topic)
+    }
+
     /// How many partitions the topic has. None if there is no such topic.
     pub fn partitions(&self, topic: &str) -> Result<Option<i32>, Error> {
         use RDKafkaErrorCode::*;
         check_topic_name(topic).map_err(|why| Error::Lasting(format!("topic `{topic}` {why}")))?;
-        let metadata = self.answer(self.lookup().fetch_metadata(Some(topic), PATIENCE), topic)?;
+        let metadata = self.metadata(topic)?;
         let Some(found) = metadata.topics().first() else { return Ok(None) };
         match found.error().map(RDKafkaErrorCode::from) {
             None if !found.partitions().is_empty() => Ok(Some(found.partitions().len() as i32)),

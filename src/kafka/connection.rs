@@ -23,6 +23,11 @@ pub struct Connection {
     tokens: Arc<OnceLock<Option<Arc<Tokens>>>>,
 }
 
+/// A frozen broker keeps its connections open, and a client asks no other until it gives up on
+/// them. Kafka takes nine seconds to move that broker's partitions.
+const SILENCE_MS: &str = "10000";
+const REQUEST_TIMEOUT: (&str, &str) = ("socket.timeout.ms", SILENCE_MS);
+
 /// Properties that the guarantees rest on: the name, values that agree with ours, and the reason.
 const RESERVED: &[(&str, &[&str], &str)] = &[
     ("bootstrap.servers", &[], "use `kafka.bootstrap_servers`"),
@@ -104,6 +109,7 @@ impl Connection {
             .set("allow.auto.create.topics", "false")
             .set("socket.keepalive.enable", "true")
             .set("reconnect.backoff.max.ms", "2000")
+            .set("socket.connection.setup.timeout.ms", SILENCE_MS)
             // A transaction that follows another at once waits this out.
             .set("retry.backoff.ms", "10");
         for (name, value) in defaults {
@@ -118,7 +124,7 @@ impl Connection {
 
     /// For topic administration. Nothing serves such a client's log, so it keeps none.
     pub(super) fn admin(&self) -> ClientConfig {
-        let mut config = self.client(&[]);
+        let mut config = self.client(&[REQUEST_TIMEOUT]);
         config.set_log_level(RDKafkaLogLevel::Emerg);
         config
     }
@@ -126,7 +132,7 @@ impl Connection {
     /// For asking about topics and offsets. It is `read_uncommitted`, because only then is the end
     /// of a partition its true end, past any open transaction.
     pub(super) fn lookup(&self) -> ClientConfig {
-        let mut config = self.client(&[]);
+        let mut config = self.client(&[REQUEST_TIMEOUT]);
         config.remove("group.instance.id").set("isolation.level", "read_uncommitted");
         config
     }
@@ -134,6 +140,7 @@ impl Connection {
     /// For reading committed records, outside any group.
     pub(super) fn fetcher(&self) -> ClientConfig {
         let mut config = self.client(&[
+            REQUEST_TIMEOUT,
             // A fetch that waits at the broker for quiet partitions holds up the busy ones.
             ("fetch.wait.max.ms", "50"),
             ("fetch.queue.backoff.ms", "5"),
@@ -154,8 +161,11 @@ impl Connection {
     /// For a member of the application's group. Its client id ends in the worker's unique `name`.
     pub(super) fn member(&self, group: &str, name: &str, worker: usize) -> ClientConfig {
         // Six seconds is the least that a broker allows by default.
-        let mut config =
-            self.client(&[("session.timeout.ms", "6000"), ("heartbeat.interval.ms", "500")]);
+        let mut config = self.client(&[
+            REQUEST_TIMEOUT,
+            ("session.timeout.ms", "6000"),
+            ("heartbeat.interval.ms", "500"),
+        ]);
         let prefix = self.property("client.id").map(|id| format!("{id}-")).unwrap_or_default();
         config.set("client.id", prefix + name);
         if let Some(instance) = self.property("group.instance.id") {

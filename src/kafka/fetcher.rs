@@ -70,6 +70,7 @@ impl Fetcher {
         if source.failure.is_none() {
             source.take(self.client.client().native_ptr(), most, &mut self.taken);
         }
+        source.seek_earliest();
         // The records before a failure are handed over first.
         match source.failure {
             Some(code) if self.taken.is_empty() => {
@@ -118,6 +119,8 @@ struct Partition {
     /// Names this partition alone, for asking librdkafka about it.
     list: TopicPartitionList,
     position: i64,
+    /// Whether it begins at the earliest offset, whichever that is.
+    from_earliest: bool,
     failure: Option<RDKafkaErrorCode>,
 }
 
@@ -137,7 +140,6 @@ impl Partition {
             unsafe { &*bell.cast::<Bell>() }.ring();
         }
         let position = offset.unwrap_or(0);
-        let offset = offset.unwrap_or(raw::RD_KAFKA_OFFSET_BEGINNING.into());
         let c_name = CString::new(name).ok().filter(|_| number >= 0 && position >= 0)?;
         let mut list = TopicPartitionList::new();
         list.add_partition(name, number);
@@ -149,8 +151,9 @@ impl Partition {
             }
             let queue = raw::rd_kafka_queue_new(client);
             raw::rd_kafka_queue_cb_event_enable(queue, Some(ring), Arc::as_ptr(bell) as *mut _);
-            let partition = Self { topic, number, queue, list, position, failure: None };
-            (raw::rd_kafka_consume_start_queue(topic, number, offset, queue) == 0)
+            let (from_earliest, failure) = (offset.is_none(), None);
+            let partition = Self { topic, number, queue, list, position, from_earliest, failure };
+            (raw::rd_kafka_consume_start_queue(topic, number, position, queue) == 0)
                 .then_some(partition)
         }
     }
@@ -176,6 +179,22 @@ impl Partition {
             if let Some(Offset::Offset(next)) = self.list.elements().first().map(|e| e.offset()) {
                 self.position = self.position.max(next);
             }
+        }
+    }
+
+    /// The earliest offset is tried as 0, and asked for only when that is gone. librdkafka gives up
+    /// asking if the leader has yet to hear of the topic, so that is tried again here too.
+    fn seek_earliest(&mut self) {
+        use RDKafkaErrorCode::*;
+        let is_lost = matches!(self.failure, Some(AutoOffsetReset | OffsetOutOfRange));
+        if is_lost && self.from_earliest && self.position == 0 {
+            let (topic, earliest) = (self.topic, raw::RD_KAFKA_OFFSET_BEGINNING.into());
+            // SAFETY: the handles are ours.
+            let started = unsafe {
+                raw::rd_kafka_consume_stop(topic, self.number);
+                raw::rd_kafka_consume_start_queue(topic, self.number, earliest, self.queue)
+            };
+            self.failure.take_if(|_| started == 0);
         }
     }
 

@@ -1,6 +1,7 @@
 //! The log interface on rdkafka, topic administration and the registry client.
 
 mod admin;
+mod admin_requests;
 mod client;
 mod cluster;
 mod committer;
@@ -16,7 +17,9 @@ mod message;
 mod oauth;
 mod producer;
 pub mod registry;
+mod replication;
 mod send_offsets;
+mod topic_creation;
 mod topic_limits;
 mod topic_rules;
 

@@ -8,6 +8,7 @@ mod faults;
 mod flows;
 mod manual;
 mod operating;
+mod outage;
 mod records;
 mod recovery;
 mod registry;

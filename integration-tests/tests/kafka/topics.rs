@@ -1,18 +1,11 @@
 //! Topics that the service creates, and topics made beforehand.
 
-use integration_tests::{App, block_on, shared_kafka, wait_until};
-use rdkafka::admin::{AdminOptions, ResourceSpecifier};
+use integration_tests::{block_on, shared_kafka, wait_until};
+use rdkafka::admin::AdminOptions;
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::shop::{Shop, events};
 use crate::{assert_finds_a_pair, assert_refuses_to_run, pair, pairs_app};
-
-fn setting(app: &App, topic: &str, name: &str) -> String {
-    let topic = app.name(topic);
-    let (admin, resource) = (app.kafka.admin(), [ResourceSpecifier::Topic(&topic)]);
-    let described = block_on(admin.describe_configs(&resource, &AdminOptions::new())).unwrap();
-    described[0].as_ref().unwrap().get(name).unwrap().value.clone().unwrap()
-}
 
 #[test]
 fn internal_topics_are_created_so_that_they_lose_nothing() {
@@ -25,7 +18,7 @@ fn internal_topics_are_created_so_that_they_lose_nothing() {
         ("APP-status", 1, "cleanup.policy", "compact"),
     ] {
         assert_eq!(app.kafka.ranges(&app.name(topic)).len(), partitions);
-        assert_eq!(setting(&app, topic, name), value);
+        assert_eq!(app.kafka.setting(&app.name(topic), name), value);
     }
     assert_refuses_to_run(app.set("tasks", "5"), "`tasks`");
 }
