@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use crate::catalog::{Catalog, Problems, Sources, TableSource};
 use crate::engine::{self, Limits, Pipeline, Tables};
 use crate::event::{Micros, StreamId, Value};
-use crate::format::{Decoder, NoRegistry, Record, TableDecoder, parse_json};
+use crate::format::{Decoder, NoRegistry, Record, TableDecoder};
 use crate::plan::{Plan, Rules};
 
 /// A checked and planned set of patterns. It is cheap to clone, and threads can share it.
@@ -93,7 +93,7 @@ impl Matcher {
         Ok(matcher)
     }
 
-    /// Takes one JSON record of a stream that declares its `time` field.
+    /// Takes one record of a stream that declares its `time` field: JSON, or with `format: text` a line.
     ///
     /// # Errors
     ///
@@ -175,8 +175,9 @@ impl Matcher {
     fn read_row(&self, name: &str, json: &[u8]) -> Result<(Value, Value), Error> {
         let unknown = || ErrorKind::UnknownName.because(format!("there is no table `{name}`"));
         let table = self.patterns.0.catalog.tables.get(name).ok_or_else(unknown)?;
-        let row = parse_json(json).map_err(unreadable)?;
-        TableDecoder::new(table, Arc::new(NoRegistry)).row(row).map_err(unreadable)
+        let rows = TableDecoder::for_rows(table, None).rows(json).map_err(unreadable)?;
+        let [row] = rows.try_into().map_err(|_| unreadable("give one row at a time"))?;
+        Ok(row)
     }
 
     fn change_row(&mut self, table: &str, key: Value, row: Option<Value>) {

@@ -10,10 +10,10 @@ use super::read::beside;
 use super::report::{Place, Report};
 use super::sources::{Source, Sources};
 use super::streams::{self, Declared};
-use super::tables;
 use super::top_level::{check_top_level, is_settings};
 use super::yaml::{self, Kind, Node, Style};
-use crate::event::Text;
+use super::{dialect, tables};
+use crate::event::{StoredFormat, Text};
 
 /// What the files of a set hold.
 #[derive(Default)]
@@ -28,6 +28,7 @@ pub struct Contents {
     /// After such errors, a name that seems unknown may only have been lost.
     pub lost_a_file: bool,
     pub lost_a_pattern: bool,
+    pub settings_format: StoredFormat,
 }
 
 impl Contents {
@@ -61,10 +62,12 @@ impl Contents {
         for (name, node) in document.get("streams").map_or(&[][..], |n| report.map(n, "`streams`"))
         {
             let stream = streams::read(name, node, sources, report);
+            self.settings_format = self.settings_format.max(dialect::format_needed(node));
             declare(&mut self.streams, "stream", name, stream, report);
         }
         for (name, node) in document.get("tables").map_or(&[][..], |n| report.map(n, "`tables`")) {
             let table = tables::read(name, node, report);
+            self.settings_format = self.settings_format.max(dialect::format_needed(node));
             declare(&mut self.tables, "table", name, table, report);
         }
         let errors = report.errors();

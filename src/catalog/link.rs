@@ -8,7 +8,9 @@ use ahash::{AHashMap, AHashSet};
 use super::draft::Draft;
 use super::file::Contents;
 use super::meaning::meaning;
-use super::model::{Catalog, DefinedIn, Format, Stream, TableSource, TimeFormat, TimeSource};
+use super::model::{
+    Catalog, DefinedIn, Dialect, Format, Stream, TableSource, TimeFormat, TimeSource,
+};
 use super::order::upstream_first;
 use super::report::Report;
 use super::streams::Declared;
@@ -200,7 +202,10 @@ impl<'a> Set<'a> {
         for (&name, &(writer, span)) in &self.first_writer {
             let stream = &self.streams[name];
             written_topics.extend(stream.topic.as_ref().map(|topic| (topic, (name, writer, span))));
-            let is_input = stream.time != TimeSource::Record || stream.unnest.is_some();
+            let is_input = stream.time != TimeSource::Record
+                || stream.unnest.is_some()
+                || stream.explode.is_some()
+                || stream.dialect != Dialect::default();
             let reads_itself = writer.reads().any(|(read, _)| read == name);
             if is_input && self.first_reader.contains_key(name) && !reads_itself {
                 let message =
@@ -209,8 +214,8 @@ impl<'a> Set<'a> {
                     .error(writer.place(span, report), message)
                     .clashes_with(self.declared[name].place)
                     .help(format!(
-                        "{RULE}: write to another stream, or remove its `time` and `unnest`, since \
-                         matches bring their own times"
+                        "{RULE}: write to another stream, or remove its `time` and the other \
+                         settings of an input, since matches come ready, with their own times"
                     ));
             }
         }

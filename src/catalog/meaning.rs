@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::model::{FieldType, Format, Stream, TimeFormat, TimeSource, TimeUnit};
+use super::model::{FieldType, Format, KeyFormat, Stream, TimeFormat, TimeSource, TimeUnit};
 use crate::event::Text;
 use crate::language::Pattern;
 
@@ -32,6 +32,7 @@ impl Encoding {
             Format::Avro => 2,
             Format::Protobuf => 3,
             Format::JsonSchema => 4,
+            Format::Text => 5,
         });
         self.texts(stream.topic.as_slice());
         match &stream.time {
@@ -56,7 +57,33 @@ impl Encoding {
                 FieldType::String => 3,
                 FieldType::Timestamp => 4,
                 FieldType::Duration => 5,
+                FieldType::Json => 16,
             });
+        }
+        self.later_settings(stream);
+    }
+
+    /// These add nothing unless they are set. Their tags can't be taken for the next input's format.
+    fn later_settings(&mut self, stream: &Stream) {
+        let dialect = &stream.dialect;
+        let key_format = dialect.key_format.map(|format| match format {
+            KeyFormat::String => "string",
+            KeyFormat::Int => "int",
+            KeyFormat::Long => "long",
+            KeyFormat::Json => "json",
+        });
+        let word = |word: Option<&str>| word.map(Text::from).into_iter().collect::<Vec<_>>();
+        let settings: [(u8, &[Text]); 6] = [
+            (b'p', stream.parse.as_slice()),
+            (b'x', stream.explode.as_deref().unwrap_or_default()),
+            (b'c', &word(dialect.connect.then_some("true"))),
+            (b'n', &dialect.null_values),
+            (b'e', &word(dialect.encoding.map(|encoding| encoding.name()))),
+            (b'k', &word(key_format)),
+        ];
+        for (tag, texts) in settings.into_iter().filter(|(_, texts)| !texts.is_empty()) {
+            self.0.push(tag);
+            self.texts(texts);
         }
     }
 

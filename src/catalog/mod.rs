@@ -2,6 +2,7 @@
 
 mod admission;
 mod cases;
+mod dialect;
 mod draft;
 mod file;
 mod flow;
@@ -80,7 +81,9 @@ impl Catalog {
         if !report.is_accepted {
             admission::check(&contents.drafts, self, &mut report);
         }
-        let mut catalog = Catalog { flows, ..link::link(&mut contents, &mut report) };
+        let settings_format = contents.settings_format;
+        let mut catalog =
+            Catalog { flows, settings_format, ..link::link(&mut contents, &mut report) };
         let complete = !contents.lost_a_file && !contents.lost_a_pattern;
         catalog.tests = cases::read(&contents.tests, &catalog, complete, &mut report);
         let catalog = (report.errors() == 0).then_some(catalog);

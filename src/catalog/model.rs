@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use encoding_rs::Encoding;
+
 use crate::event::StoredFormat;
 use crate::event::{HOUR, Micros, SECOND, Text, Value};
 use crate::language::{Pattern, is_new_zone};
@@ -19,13 +21,15 @@ pub struct Catalog {
     pub tests: Vec<Test>,
     /// The flows as they were written, for drawing.
     pub flows: Vec<Flow>,
+    /// The oldest stored format whose release knows every setting that the files name.
+    pub settings_format: StoredFormat,
 }
 
 impl Catalog {
     /// The oldest stored format whose release runs this set as it is meant. Each new setting and
     /// each new piece of the language raises it, since an earlier release would refuse or misread it.
     pub fn format_needed(&self) -> StoredFormat {
-        if self.has_new_times() { StoredFormat::V2 } else { StoredFormat::V1 }
+        if self.has_new_times() { StoredFormat::V2 } else { self.settings_format }
     }
 
     fn has_new_times(&self) -> bool {
@@ -79,7 +83,11 @@ pub struct Stream {
     pub max_future: Micros,
     /// The field that the topic is already partitioned by.
     pub key: Option<Vec<Text>>,
+    pub dialect: Dialect,
+    /// For text: a regular expression whose named groups are fields.
+    pub parse: Option<Text>,
     pub unnest: Option<Vec<Text>>,
+    pub explode: Option<Vec<Text>>,
     pub fields: Vec<(Vec<Text>, FieldType)>,
 }
 
@@ -98,7 +106,10 @@ impl Stream {
             clock: Clock::Auto,
             max_future: HOUR,
             key: None,
+            dialect: Dialect::default(),
+            parse: None,
             unnest: None,
+            explode: None,
             fields: Vec::new(),
         }
     }
@@ -110,6 +121,36 @@ pub enum Format {
     Avro,
     Protobuf,
     JsonSchema,
+    Text,
+}
+
+/// The habits of whatever wrote the records of a stream or a table.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Dialect {
+    /// Whether that was Kafka Connect.
+    pub connect: bool,
+    /// Sorted.
+    pub null_values: Vec<Text>,
+    /// None for UTF-8.
+    pub encoding: Option<&'static Encoding>,
+    /// None to go by what a key looks like.
+    pub key_format: Option<KeyFormat>,
+}
+
+impl Dialect {
+    pub fn means_null(&self, text: &str) -> bool {
+        self.null_values.iter().any(|null| null == text)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyFormat {
+    String,
+    /// Four bytes, big-endian.
+    Int,
+    /// Eight.
+    Long,
+    Json,
 }
 
 /// The text of a schema.
@@ -206,6 +247,8 @@ pub enum FieldType {
     String,
     Timestamp,
     Duration,
+    /// Text that holds JSON.
+    Json,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -216,6 +259,7 @@ pub struct Table {
     pub source: TableSource,
     /// For a file, the fields that patterns look up. A CSV header may spell them otherwise.
     pub columns: Vec<Text>,
+    pub dialect: Dialect,
     pub fields: Vec<(Vec<Text>, FieldType)>,
 }
 

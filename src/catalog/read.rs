@@ -14,6 +14,7 @@ pub const FORMATS: &[(&str, Format)] = &[
     ("avro", Format::Avro),
     ("protobuf", Format::Protobuf),
     ("json-schema", Format::JsonSchema),
+    ("text", Format::Text),
 ];
 
 /// Each type's own name, and then other spellings.
@@ -24,6 +25,7 @@ pub const TYPES: &[(&str, FieldType)] = &[
     ("string", FieldType::String),
     ("timestamp", FieldType::Timestamp),
     ("duration", FieldType::Duration),
+    ("json", FieldType::Json),
     ("bool", FieldType::Boolean),
     ("int", FieldType::Integer),
     ("long", FieldType::Integer),

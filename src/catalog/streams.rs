@@ -1,5 +1,6 @@
 //! Reads one entry of `streams`.
 
+use super::dialect;
 use super::model::{Clock, Format, Schema, Stream};
 use super::read::{FORMATS, beside};
 use super::report::{Place, Report};
@@ -16,7 +17,13 @@ pub const STREAM_KEYS: &[&str] = &[
     "clock",
     "max_future",
     "key",
+    "connect",
+    "encoding",
+    "key_format",
+    "parse",
     "unnest",
+    "explode",
+    "null_values",
     "fields",
     "schema",
     "schema_file",
@@ -38,6 +45,10 @@ pub fn read(name: &Node, node: &Node, sources: &Sources, report: &mut Report) ->
     for (key, value) in node.entries().iter().filter(|(_, value)| !value.is_null()) {
         set(&mut stream, key.written(), value, report);
     }
+    stream.dialect = dialect::read(node, report);
+    if report.errors() == errors {
+        check_text_settings(node, stream.format, report);
+    }
     stream.schema = schema(node, stream.format, sources, report);
     Declared { value: stream, place: name.place, sound: report.errors() == errors }
 }
@@ -55,10 +66,39 @@ fn set(stream: &mut Stream, key: &str, value: &Node, report: &mut Report) -> Opt
         "max_future" => stream.max_future = report.duration(value, what)?,
         "key" => stream.key = report.path(value, what),
         "unnest" => stream.unnest = report.path(value, what),
+        "explode" => stream.explode = report.path(value, what),
+        "parse" => stream.parse = Some(regular_expression(value, report)?.into()),
         "fields" => stream.fields = report.field_types(Some(value)),
         _ => {}
     }
     Some(())
+}
+
+/// A YAML block ends with a line break, which no line holds.
+fn regular_expression<'n>(node: &'n Node, report: &mut Report) -> Option<&'n str> {
+    let text = report.text(node, "`parse`")?.trim_end_matches('\n');
+    if let Err(error) = regex::Regex::new(text) {
+        let error = error.to_string();
+        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        report
+            .error(node.place, format!("`parse` is not a regular expression: {cause}"))
+            .help(r"write it in single quotes, and name each field, as in '(?P<user>\S+)'");
+    }
+    Some(text)
+}
+
+fn check_text_settings(node: &Node, format: Format, report: &mut Report) {
+    match (format, node.get("parse"), node.get("unnest")) {
+        (Format::Text, _, Some(unnest)) => {
+            report.error(unnest.place, "a line of text has no list to unnest").help(
+                "for a list in JSON inside the line, use `fields` with `json`, and `explode`",
+            );
+        }
+        (Format::Text, ..) | (_, None, _) => {}
+        (_, Some(parse), _) => {
+            report.error(parse.place, "`parse` is for lines of text").help("add `format: text`");
+        }
+    }
 }
 
 fn schema(node: &Node, format: Format, sources: &Sources, report: &mut Report) -> Option<Schema> {
@@ -93,6 +133,8 @@ fn schema(node: &Node, format: Format, sources: &Sources, report: &mut Report) -
     let json_is_meant = node.get("format").is_none_or(|f| f.written().eq_ignore_ascii_case("json"));
     if format == Format::Json && json_is_meant {
         report.error(given.place, "plain JSON has no schema").help("add `format: avro`");
+    } else if format == Format::Text {
+        report.error(given.place, "text has no schema").help("name its fields with `parse`");
     }
     Some(Schema(text))
 }

@@ -1,5 +1,6 @@
 //! Reads one entry of `tables`.
 
+use super::dialect;
 use super::model::{Format, Table, TableSource};
 use super::read::{FORMATS, beside};
 use super::report::Report;
@@ -7,7 +8,18 @@ use super::streams::Declared;
 use super::yaml::Node;
 use crate::event::{Text, Value};
 
-pub const TABLE_KEYS: &[&str] = &["topic", "file", "rows", "key", "format", "fields"];
+pub const TABLE_KEYS: &[&str] = &[
+    "topic",
+    "file",
+    "rows",
+    "key",
+    "format",
+    "fields",
+    "connect",
+    "encoding",
+    "key_format",
+    "null_values",
+];
 
 pub fn read(name: &Node, node: &Node, report: &mut Report) -> Declared<Table> {
     let errors = report.errors();
@@ -49,6 +61,7 @@ pub fn read(name: &Node, node: &Node, report: &mut Report) -> Declared<Table> {
         key,
         source: source.unwrap_or(TableSource::Rows(Vec::new())),
         columns: Vec::new(),
+        dialect: dialect::read(node, report),
         fields: report.field_types(node.get("fields")),
     };
     Declared { value: table, place: name.place, sound: report.errors() == errors }

@@ -20,36 +20,27 @@ pub fn rows(table: &Table) -> Result<Vec<(Value, Value)>, Failure> {
             };
             rows.iter().zip(1..).map(row).collect()
         }
-        TableSource::File(path) => read_file(table, path, &decoder),
+        TableSource::File(path) => read_file(table, path),
         TableSource::Topic(..) => Ok(Vec::new()),
     };
     rows.map_err(|cause| format!("table `{}`: {cause}", table.name).into())
 }
 
 /// One bad row refuses the file: a table with a row missing would give wrong matches in silence.
-fn read_file(
-    table: &Table,
-    path: &Path,
-    decoder: &TableDecoder,
-) -> Result<Vec<(Value, Value)>, String> {
+fn read_file(table: &Table, path: &Path) -> Result<Vec<(Value, Value)>, String> {
     let name = path.display().to_string();
     let unreadable = |error| format!("cannot read {name}: {error}");
     let file = File::open(path).map_err(unreadable)?;
     let mut reader =
         FileReader::open(&name, Box::new(file), &Expected::of_table(table)).map_err(unreadable)?;
+    let mut decoder = TableDecoder::for_rows(table, reader.schema());
     let (mut chunk, mut rows) = (Chunk::default(), Vec::new());
     while reader.read(&mut chunk).map_err(unreadable)? {
         for (line, bytes) in chunk.records() {
             let at = |error| format!("{name}:{line}: {error}");
-            match bytes.map_err(Clone::clone).and_then(|bytes| reader.value(bytes)).map_err(at)? {
-                Value::List(listed) => {
-                    listed
-                        .iter()
-                        .try_for_each(|row| decoder.row(row.clone()).map(|row| rows.push(row)))
-                        .map_err(at)?;
-                }
-                row => rows.push(decoder.row(row).map_err(at)?),
-            }
+            rows.extend(
+                bytes.map_err(Clone::clone).and_then(|bytes| decoder.rows(bytes)).map_err(at)?,
+            );
         }
     }
     Ok(rows)

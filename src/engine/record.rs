@@ -24,11 +24,7 @@ pub fn emit(
     for &stream in plan.chained(pattern).iter().filter(|_| chain) {
         let columns = plan.streams[stream.index()].projection.columns.iter();
         let values = columns.map(|column| match column {
-            Column::Field(path) => path
-                .iter()
-                .try_fold(&record, |value, name| value.field(name))
-                .cloned()
-                .unwrap_or_default(),
+            Column::Field(path) => record.at(path).cloned().unwrap_or_default(),
             Column::Whole => record.clone(),
             Column::RecordKey => key.clone(),
             Column::Header(name) if name == "sequela.pattern" => {

@@ -2,6 +2,7 @@
 
 mod decimal;
 mod key;
+mod path;
 mod projection;
 mod stored;
 mod stored_format;

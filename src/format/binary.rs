@@ -94,6 +94,12 @@ pub fn text(bytes: &[u8]) -> Result<Text, Fault> {
     simdutf8::basic::from_utf8(bytes).map(Text::new).map_err(|_| Fault::Utf8)
 }
 
+/// As [`text`], but if `lossy`, bytes that aren't UTF-8 are marked and not refused.
+#[inline(always)]
+pub fn text_or_marks(bytes: &[u8], lossy: bool) -> Result<Text, Fault> {
+    text(bytes).or_else(|fault| if lossy { Ok(Text::from_utf8_lossy(bytes)) } else { Err(fault) })
+}
+
 /// Bytes are read as Base64 text.
 pub fn blob(bytes: &[u8]) -> Value {
     Value::text(base64::prelude::BASE64_STANDARD.encode(bytes))

@@ -20,14 +20,8 @@ impl Coercion {
 
     /// Converts the field inside `value`, which stands `depth` names down the field's path.
     pub fn apply(&self, value: &mut Value, depth: usize) -> Result<(), DecodeError> {
-        let Some(name) = self.path.get(depth) else {
+        if let Some(value) = value.at_mut(&self.path[depth..]) {
             *value = self.convert(value).ok_or_else(|| self.refusal(value))?;
-            return Ok(());
-        };
-        if let Value::Object(fields) = value
-            && let Some(place) = fields.iter().position(|(field, _)| field == name)
-        {
-            self.apply(&mut std::sync::Arc::make_mut(fields)[place].1, depth + 1)?;
         }
         Ok(())
     }
@@ -36,6 +30,7 @@ impl Coercion {
         use FieldType as To;
         Some(match (self.to, value) {
             (_, Value::Null)
+            | (To::Json, _)
             | (To::String, Value::Str(_))
             | (To::Boolean, Value::Bool(_))
             | (To::Duration, Value::Duration(_)) => value.clone(),
@@ -80,10 +75,21 @@ impl Coercion {
             FieldType::String => "a string",
             FieldType::Timestamp => "a timestamp",
             FieldType::Duration => "a duration",
+            FieldType::Json => "JSON",
         };
-        let (field, value) = (dotted(&self.path), excerpt(value));
-        Reason::WrongType.because(format!("`{field}` is declared {wanted}, and holds {value}"))
+        let (field, shown) = (dotted(&self.path), excerpt(value));
+        let cure = match value.as_str().is_some_and(looks_like_no_value) {
+            true => format!("; if that means no value, set `null_values: [{shown}]`"),
+            false => String::new(),
+        };
+        Reason::WrongType
+            .because(format!("`{field}` is declared {wanted}, and holds {shown}{cure}"))
     }
+}
+
+/// `NA`, `-`, `\N`, `(null)` and their like.
+fn looks_like_no_value(text: &str) -> bool {
+    text.len() <= 16 && !text.contains(|character: char| character.is_ascii_digit())
 }
 
 fn float(text: &str) -> Option<Value> {

@@ -5,18 +5,22 @@ use std::sync::Arc;
 use super::MAX_RECORD_BYTES;
 use super::coerce::Coercion;
 use super::error::{DecodeError, Reason, dotted, excerpt};
-use super::payload::Payloads;
 use super::record::Record;
+use super::reshape::{JsonFields, explode, nullify};
 use super::schemas::{NoRegistry, Schemas};
-use super::shape::{Shape, value_at};
+use super::shape::Shape;
+use super::stray;
 use super::time::Timing;
-use crate::catalog::{Format, Stream, TimeFormat};
+use super::unpack::Unpacker;
+use crate::catalog::{Dialect, FieldType, Format, Schema, Stream, TimeFormat};
 use crate::event::{Column, Event, Micros, Origin, Projection, StreamId, Text, Value, Values};
 
 pub struct Decoder {
     stream: Stream,
     id: StreamId,
-    payloads: Payloads,
+    unpacker: Unpacker,
+    json_fields: JsonFields,
+    route: Route,
     shape: Shape,
     /// The event being read: the projection's slots, then those that only the decoder needs.
     slots: Vec<Value>,
@@ -27,6 +31,21 @@ pub struct Decoder {
     whole_slot: Option<usize>,
     key_slot: Option<usize>,
     header_slots: Vec<(usize, Text)>,
+    /// The path of each slot that a pattern reads.
+    read: Vec<(usize, Vec<Text>)>,
+    /// Whether bytes that aren't text have been let through, and whether that has been said.
+    passed_strays: bool,
+    told_of_strays: bool,
+}
+
+/// How much of a record must be built to make its events.
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    /// Only the fields in use.
+    Fields,
+    /// The same, which `null_values` then applies to.
+    FieldsAndNulls,
+    Whole,
 }
 
 impl Decoder {
@@ -56,7 +75,8 @@ impl Decoder {
         let timing = Timing::new(stream, &mut require);
         // A declared field is checked even when no pattern reads it, so that which records are
         // bad doesn't depend on the patterns.
-        let coercions = stream.fields.iter().map(|(path, to)| {
+        let declared = stream.fields.iter().filter(|(_, to)| *to != FieldType::Json);
+        let coercions = declared.map(|(path, to)| {
             let above = paths.iter().filter(|(_, p)| p.len() < path.len() && path.starts_with(p));
             let mut holders: Vec<_> = above.map(|(slot, above)| (*slot, above.len())).collect();
             holders.push((require(path), path.len()));
@@ -64,15 +84,24 @@ impl Decoder {
             (Coercion::new(path, *to, format), holders)
         });
         let coercions = coercions.collect();
+        let unpacker = Unpacker::of_stream(stream, &shape, schemas);
+        let json_fields = JsonFields::new(&stream.fields, &stream.dialect);
+        let route = match (&stream.unnest, &stream.explode) {
+            (None, None) if unpacker.is_direct() && json_fields.is_empty() => {
+                if stream.dialect.null_values.is_empty() {
+                    Route::Fields
+                } else {
+                    Route::FieldsAndNulls
+                }
+            }
+            _ => Route::Whole,
+        };
         Self {
             stream: stream.clone(),
             id,
-            payloads: Payloads::new(
-                stream.format,
-                stream.schema.as_ref(),
-                &shape,
-                (schemas, stream.topic.as_ref().unwrap_or(&stream.name)),
-            ),
+            unpacker,
+            json_fields,
+            route,
             shape,
             slots: vec![Value::Null; count],
             width,
@@ -81,13 +110,37 @@ impl Decoder {
             whole_slot: projection.slot(&Column::Whole),
             key_slot: projection.slot(&Column::RecordKey),
             header_slots,
+            read: paths.iter().map(|(slot, path)| (*slot, path.to_vec())).collect(),
+            passed_strays: false,
+            told_of_strays: false,
         }
     }
 
-    /// For records that are JSON whatever the stream's topic holds: those of tests and files.
+    /// For records that are JSON or text, whatever the stream's topic holds.
     pub fn for_json(stream: &Stream, id: StreamId, projection: &Projection) -> Self {
-        let stream = Stream { format: Format::Json, schema: None, ..stream.clone() };
+        let format = if stream.format == Format::Text { Format::Text } else { Format::Json };
+        let stream = Stream { format, schema: None, ..stream.clone() };
         Self::new(&stream, id, projection, Arc::new(NoRegistry))
+    }
+
+    /// For the records of a file or a test, whose text is UTF-8 by now. `avro` is an Avro file's schema.
+    pub fn for_file(
+        stream: &Stream,
+        id: StreamId,
+        projection: &Projection,
+        avro: Option<&Schema>,
+    ) -> Self {
+        let dialect = Dialect { encoding: None, ..stream.dialect.clone() };
+        let stream = Stream { dialect, schema: avro.cloned(), ..stream.clone() };
+        match avro {
+            Some(_) => Self::new(
+                &Stream { format: Format::Avro, ..stream },
+                id,
+                projection,
+                Arc::new(NoRegistry),
+            ),
+            None => Self::for_json(&stream, id, projection),
+        }
     }
 
     /// Appends the record's events, all or none. [`Column::Whole`] is filled only in the events
@@ -105,8 +158,11 @@ impl Decoder {
         })
     }
 
-    /// Says, once, that the time's unit is plainly wrong, and which setting mends it.
+    /// Says, once each, that the time's unit or the encoding is plainly wrong, and what mends it.
     pub fn take_warning(&mut self) -> Option<String> {
+        if self.passed_strays && !std::mem::replace(&mut self.told_of_strays, true) {
+            return Some(stray::warning(&self.stream.name));
+        }
         self.timing.take_warning()
     }
 
@@ -132,66 +188,128 @@ impl Decoder {
         if record.value.len() > MAX_RECORD_BYTES {
             return Err(DecodeError::too_large());
         }
-        if self.stream.unnest.is_some() || !self.payloads.project(record, &mut self.slots)? {
-            return self.append_each(record, out);
+        if self.route == Route::Fields {
+            self.append_fields::<false>(record, wanted, out)
+        } else {
+            self.append_otherwise(record, wanted, out)
+        }
+    }
+
+    #[inline(never)]
+    fn append_otherwise(
+        &mut self,
+        record: &Record,
+        wanted: &dyn Fn(&Event) -> bool,
+        out: &mut Vec<Event>,
+    ) -> Result<(), DecodeError> {
+        match self.route {
+            Route::Whole => self.append_each(record, out),
+            _ => self.append_fields::<true>(record, wanted, out),
+        }
+    }
+
+    #[inline(always)]
+    fn append_fields<const NULLS: bool>(
+        &mut self,
+        record: &Record,
+        wanted: &dyn Fn(&Event) -> bool,
+        out: &mut Vec<Event>,
+    ) -> Result<(), DecodeError> {
+        match self.unpacker.payloads.project(record, &mut self.slots) {
+            Ok(true) => {}
+            // It may be a list, several objects or a string, or have a stray byte.
+            Ok(false) | Err(DecodeError::Bad { .. }) => return self.append_each(record, out),
+            Err(unavailable) => return Err(unavailable),
+        }
+        if NULLS {
+            self.slots.iter_mut().for_each(|value| nullify(value, &self.stream.dialect));
         }
         let mut event = self.event(record, 0)?;
         if let Some(slot) = self.whole_slot
             && wanted(&event)
         {
-            let whole = self.payloads.value(record)?;
-            event.values[slot] = self.coerced(whole)?;
+            event.values[slot] = self.whole(record)?;
         }
         out.push(event);
         Ok(())
     }
 
-    /// Reads the record whole, and makes an event of each object that it holds.
+    #[inline(never)]
+    fn whole(&mut self, record: &Record) -> Result<Value, DecodeError> {
+        let mut whole = self.unpacker.value(record)?.unwrap_or_default();
+        self.passed_strays |= self.unpacker.has_strays;
+        nullify(&mut whole, &self.stream.dialect);
+        self.coerced(whole)
+    }
+
+    /// Reads the record whole, and makes events of each object that it holds.
     #[inline(never)]
     fn append_each(&mut self, record: &Record, out: &mut Vec<Event>) -> Result<(), DecodeError> {
-        let value = self.payloads.value(record)?;
-        let mut elements = Vec::new();
-        for outer in items(&value) {
-            let Some(path) = &self.stream.unnest else {
-                elements.push(outer);
-                continue;
-            };
-            match value_at(outer, path) {
-                Some(Value::Null) => {}
-                Some(inner) => elements.extend(items(inner)),
-                None => {
-                    let message = format!("there is no list `{}` to unnest", dotted(path));
-                    return Err(Reason::NotAnObject.because(message));
+        self.slots.fill(Value::Null);
+        let mut elements = self.unpacker.objects(record)?;
+        if let Some(path) = &self.stream.unnest {
+            for outer in std::mem::take(&mut elements) {
+                let inner = outer.at(path).ok_or_else(|| {
+                    Reason::NotAnObject
+                        .because(format!("there is no list `{}` to unnest", dotted(path)))
+                })?;
+                if !inner.is_null() {
+                    elements.append(&mut self.unpacker.elements(inner.clone()));
                 }
             }
         }
-        for (index, element) in elements.iter().enumerate() {
-            out.push(self.element(record, element, index).map_err(
-                |error| match elements.len() {
-                    1 => error,
-                    _ => error.within(format_args!("element {}", index + 1)),
-                },
-            )?);
+        let (first, count) = (out.len(), elements.len());
+        for (element, number) in elements.into_iter().zip(1..) {
+            self.append_element(record, element, first, out).map_err(|error| match count {
+                1 => error,
+                _ => error.within(format_args!("element {number}")),
+            })?;
         }
+        self.passed_strays |= self.unpacker.has_strays;
         Ok(())
     }
 
-    fn element(
+    /// The record's events begin at `first` in `out`.
+    fn append_element(
         &mut self,
         record: &Record,
-        value: &Value,
-        index: usize,
-    ) -> Result<Event, DecodeError> {
-        if !matches!(value, Value::Object(_)) {
-            let message = format!("an event must be an object, not {}", excerpt(value));
+        mut element: Value,
+        first: usize,
+        out: &mut Vec<Event>,
+    ) -> Result<(), DecodeError> {
+        if !matches!(element, Value::Object(_)) {
+            let message = format!("an event must be an object, not {}", excerpt(&element));
             return Err(Reason::NotAnObject.because(message));
         }
-        self.shape.fill_children(value, &mut self.slots);
-        let mut event = self.event(record, index as u32)?;
-        if let Some(slot) = self.whole_slot {
-            event.values[slot] = self.coerced(value.clone())?;
+        self.unpacker.has_strays |= self.json_fields.parse(&mut element)?;
+        let Some(path) = &self.stream.explode else {
+            return self.append_object(record, element, first, out);
+        };
+        explode(&element, path)?
+            .into_iter()
+            .try_for_each(|it| self.append_object(record, it, first, out))
+    }
+
+    fn append_object(
+        &mut self,
+        record: &Record,
+        mut object: Value,
+        first: usize,
+        out: &mut Vec<Event>,
+    ) -> Result<(), DecodeError> {
+        nullify(&mut object, &self.stream.dialect);
+        self.shape.fill_children(&object, &mut self.slots);
+        if self.unpacker.has_strays
+            && let Some((_, path)) = self.read.iter().find(|it| stray::is_marked(&self.slots[it.0]))
+        {
+            return Err(stray::refusal(format_args!("`{}`", dotted(path))));
         }
-        Ok(event)
+        let mut event = self.event(record, (out.len() - first) as u32)?;
+        if let Some(slot) = self.whole_slot {
+            event.values[slot] = self.coerced(object)?;
+        }
+        out.push(event);
+        Ok(())
     }
 
     /// Makes an event of the filled slots, and leaves them null.
@@ -204,7 +322,7 @@ impl Decoder {
             }
         }
         if let Some(slot) = self.key_slot {
-            self.slots[slot] = self.payloads.key(record)?;
+            self.slots[slot] = self.unpacker.key(record)?;
         }
         for (slot, name) in &self.header_slots {
             self.slots[*slot] = header(record, name);
@@ -234,14 +352,6 @@ fn take_all(slots: &mut [Value]) -> Values {
         values.extend(rest.iter_mut().map(std::mem::take));
     }
     values
-}
-
-/// The items of a list, or else the value alone.
-fn items(value: &Value) -> &[Value] {
-    match value {
-        Value::List(items) => items,
-        other => std::slice::from_ref(other),
-    }
 }
 
 fn header(record: &Record, name: &str) -> Value {

@@ -21,6 +21,8 @@ pub enum Reason {
     InvalidUtf8,
     TooLarge,
     TooDeep,
+    /// A line that `parse` doesn't match.
+    Unparsed,
     NotAnObject,
     UnknownSchema,
     MissingTime,
@@ -39,6 +41,7 @@ impl Reason {
             Self::InvalidUtf8 => "invalid_utf8",
             Self::TooLarge => "too_large",
             Self::TooDeep => "too_deep",
+            Self::Unparsed => "unparsed",
             Self::NotAnObject => "not_an_object",
             Self::UnknownSchema => "unknown_schema",
             Self::MissingTime => "missing_time",

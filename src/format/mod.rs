@@ -6,22 +6,28 @@
 pub mod avro;
 pub mod binary;
 mod coerce;
+mod connect;
 mod decoder;
 mod encoder;
 mod error;
 #[cfg(any(feature = "service", test, fuzzing))]
 mod file;
 pub mod json;
+mod key;
 mod outline;
 mod payload;
 pub mod protobuf;
 mod record;
+mod reshape;
 mod schemas;
 pub mod shape;
+pub mod stray;
 mod table;
 #[cfg(test)]
 mod tests;
+mod text;
 mod time;
+mod unpack;
 mod wire;
 
 pub use decoder::Decoder;

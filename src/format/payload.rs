@@ -5,12 +5,12 @@ use std::sync::Arc;
 use ahash::AHashMap;
 
 use super::error::{DecodeError, Reason};
-use super::json::{self, parse_json};
+use super::json;
 use super::record::Record;
 use super::schemas::{SchemaId, SchemaKind, Schemas};
 use super::shape::Shape;
 use super::wire::{self, Frame, Part};
-use super::{avro, binary, protobuf};
+use super::{avro, connect, protobuf};
 use crate::catalog::{Format, Schema};
 use crate::event::Value;
 
@@ -41,14 +41,14 @@ enum Keys {
 
 enum Compiled {
     Json,
-    Avro(avro::Projector),
+    Avro(avro::Projector, connect::Conversion),
     Protobuf(protobuf::Readers),
 }
 
 /// Bytes without their frame, and what reads them.
-enum Body<'a> {
+pub enum Body<'a> {
     Json(&'a mut json::Projector, &'a [u8]),
-    Avro(&'a avro::Projector, &'a [u8]),
+    Avro(&'a avro::Projector, &'a connect::Conversion, &'a [u8]),
     Protobuf(&'a protobuf::Projector, &'a [u8]),
 }
 
@@ -81,25 +81,25 @@ impl Payloads {
         if self.format == Format::Json && record.value.first() == Some(&b'{') {
             return self.json.project(record.value, slots);
         }
-        if let Some(Ok(Compiled::Avro(plain))) = &self.given
+        if let Some(Ok(Compiled::Avro(plain, _))) = &self.given
             && !self.has_registry
         {
             return plain.project(record.value, slots);
         }
         match self.body(record)? {
             Body::Json(projector, bytes) => projector.project(bytes, slots),
-            Body::Avro(projector, bytes) => projector.project(bytes, slots),
+            Body::Avro(projector, _, bytes) => projector.project(bytes, slots),
             Body::Protobuf(projector, bytes) => projector.project(bytes, slots),
         }
     }
 
-    pub fn value(&mut self, record: &Record) -> Result<Value, DecodeError> {
-        self.body(record)?.value()
-    }
-
-    /// Keys are written by a serializer of their own, so each is read by what it looks like.
-    pub fn key(&mut self, record: &Record) -> Result<Value, DecodeError> {
-        let Some(key) = record.key else { return Ok(Value::Null) };
+    /// What `read` makes of the record's key, if that was written through the registry.
+    pub fn registered_key<T>(
+        &mut self,
+        record: &Record,
+        read: impl FnOnce(Body) -> Result<T, DecodeError>,
+    ) -> Result<Option<T>, DecodeError> {
+        let Some(key) = record.key else { return Ok(None) };
         if let Some(frame) = wire::frame(Part::Key, key, record.headers)
             && self.has_registry
             && frame.id != SchemaId::Number(0)
@@ -108,13 +108,13 @@ impl Payloads {
             // A binary number's or UUID's leading zero bytes look like a frame.
             let may_be_binary = frame.in_header.is_none() && matches!(key.len(), 8 | 16);
             if !may_be_binary || self.may_name_a_key(frame.id, record)? {
-                match self.registered(Part::Key, frame).and_then(Body::value) {
+                match self.registered(Part::Key, frame).and_then(read) {
                     Err(DecodeError::Bad { .. }) if may_be_binary => {}
-                    read => return read.map_err(|error| error.within("the key")),
+                    read => return read.map(Some).map_err(|error| error.within("the key")),
                 }
             }
         }
-        Ok(plain_key(key))
+        Ok(None)
     }
 
     /// Such bytes often fit some schema by chance, so the topic's subjects decide.
@@ -139,12 +139,12 @@ impl Payloads {
     }
 
     #[inline]
-    fn body<'a>(&'a mut self, record: &Record<'a>) -> Result<Body<'a>, DecodeError> {
+    pub fn body<'a>(&'a mut self, record: &Record<'a>) -> Result<Body<'a>, DecodeError> {
         let bytes = record.value;
         let frame = wire::frame(Part::Value, bytes, record.headers);
         // Plain Avro may begin with any byte, so a frame counts only if the record doesn't fit.
         let frame = frame.filter(|_| match &self.given {
-            Some(Ok(Compiled::Avro(plain))) => {
+            Some(Ok(Compiled::Avro(plain, _))) => {
                 self.has_registry && plain.types().length(bytes) != Ok(bytes.len())
             }
             _ => true,
@@ -211,8 +211,12 @@ impl Compiled {
     ) -> Result<Self, DecodeError> {
         let compiled = match kind {
             SchemaKind::Json => Ok(Self::Json),
-            SchemaKind::Avro => avro::Types::parse(text, references)
-                .map(|types| Self::Avro(avro::Projector::new(types, shape))),
+            SchemaKind::Avro => avro::Types::parse(text, references).map(|types| {
+                Self::Avro(
+                    avro::Projector::new(types, shape),
+                    connect::Conversion::of_avro(text, references),
+                )
+            }),
             SchemaKind::Protobuf => protobuf::Readers::new(text, references).map(Self::Protobuf),
         };
         compiled.map_err(|cause| Reason::UnknownSchema.because(cause))
@@ -229,7 +233,7 @@ impl Compiled {
     ) -> Result<Body<'a>, DecodeError> {
         let readers = match self {
             Self::Json => return Ok(Body::Json(json, bytes)),
-            Self::Avro(projector) => return Ok(Body::Avro(projector, bytes)),
+            Self::Avro(projector, named) => return Ok(Body::Avro(projector, named, bytes)),
             Self::Protobuf(readers) => readers,
         };
         let indexes = match apart {
@@ -239,30 +243,5 @@ impl Compiled {
         };
         let indexes = indexes.map_err(|fault| fault.explain("Protobuf"))?;
         Ok(Body::Protobuf(readers.pick(indexes, bytes, shape)?, bytes))
-    }
-}
-
-impl Body<'_> {
-    fn value(self) -> Result<Value, DecodeError> {
-        match self {
-            Self::Json(_, bytes) => parse_json(bytes),
-            Self::Avro(projector, bytes) => projector.types().value(bytes),
-            Self::Protobuf(projector, bytes) => projector.value(bytes),
-        }
-    }
-}
-
-/// Text; a JSON object or list; a big-endian integer of four or eight bytes; or else bytes.
-fn plain_key(key: &[u8]) -> Value {
-    let text = binary::text(key).ok();
-    let is_printable = text.as_ref().is_some_and(|text| !text.contains(char::is_control));
-    match (text, key.try_into().map(i32::from_be_bytes), key.try_into().map(i64::from_be_bytes)) {
-        (_, Ok(number), _) if !is_printable => Value::Int(number.into()),
-        (_, _, Ok(number)) if !is_printable => Value::Int(number),
-        (Some(text), ..) if text.starts_with(['{', '[']) => {
-            parse_json(key).unwrap_or(Value::Str(text))
-        }
-        (Some(text), ..) => Value::Str(text),
-        (None, ..) => binary::blob(key),
     }
 }

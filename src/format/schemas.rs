@@ -34,7 +34,7 @@ impl SchemaKind {
         match format {
             Format::Avro => Self::Avro,
             Format::Protobuf => Self::Protobuf,
-            Format::Json | Format::JsonSchema => Self::Json,
+            Format::Json | Format::JsonSchema | Format::Text => Self::Json,
         }
     }
 }

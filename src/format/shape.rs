@@ -42,10 +42,38 @@ impl Shape {
         for (name, child) in &self.children {
             child.fill(value.field(name).cloned().unwrap_or_default(), slots);
         }
+        if let Value::Object(fields) = value
+            && self.children.iter().any(|(_, child)| !child.children.is_empty())
+            && fields.iter().any(|(name, _)| name.contains('.'))
+        {
+            self.fill_nulls(value, slots);
+        }
     }
-}
 
-/// The value at `path`, through nested objects.
-pub fn value_at<'a>(value: &'a Value, path: &[Text]) -> Option<&'a Value> {
-    path.iter().try_fold(value, |value, name| value.field(name))
+    /// Gives each slot below this path that is still null what `value` has for it, by any spelling.
+    pub fn fill_nulls(&self, value: &Value, slots: &mut [Value]) {
+        self.walk(&mut Vec::new(), &mut |path, shape| {
+            if let Some(slot) = shape.slot.filter(|slot| slots[*slot].is_null()) {
+                slots[slot] = value.at(path).cloned().unwrap_or_default();
+            }
+        });
+    }
+
+    /// The names that would stand for several steps down from this path, such as `log.level`.
+    pub fn dotted_names(&self) -> Vec<Text> {
+        let mut names = Vec::new();
+        self.walk(&mut Vec::new(), &mut |path, _| {
+            names.extend((path.len() > 1).then(|| path.join(".").into()));
+        });
+        names
+    }
+
+    fn walk(&self, path: &mut Vec<Text>, visit: &mut impl FnMut(&[Text], &Self)) {
+        for (name, child) in &self.children {
+            path.push(name.clone());
+            visit(path, child);
+            child.walk(path, visit);
+            path.pop();
+        }
+    }
 }

@@ -13,9 +13,9 @@ use std::thread::{self, Thread};
 
 use super::observer::Observer;
 use super::source::{Failure, Partitions};
-use crate::catalog::{Format, Schema, Stream, TimeSource};
+use crate::catalog::{Schema, Stream, TimeSource};
 use crate::event::{Event, Micros, StreamId};
-use crate::format::{Chunk, Decoder, Expected, FileReader, NoRegistry, Record};
+use crate::format::{Chunk, Decoder, Expected, FileReader, Record};
 use crate::plan::Plan;
 
 /// How many chunks may be read ahead for each thread.
@@ -308,10 +308,12 @@ impl Hand {
     fn decode(&mut self, plan: &Plan, file: &Facts, index: usize, greatest: Micros) -> Decoded {
         let decoder = self.decoders[index].get_or_insert_with(|| {
             let stream = &plan.streams[file.stream.index()];
-            let format = if file.schema.is_some() { Format::Avro } else { Format::Json };
-            let definition =
-                Stream { format, schema: file.schema.clone(), ..(*stream.definition).clone() };
-            Decoder::new(&definition, file.stream, &stream.projection, Arc::new(NoRegistry))
+            Decoder::for_file(
+                &stream.definition,
+                file.stream,
+                &stream.projection,
+                file.schema.as_ref(),
+            )
         });
         decoder.follow(greatest);
         let (first, records) = (self.chunk.first, self.chunk.records());

@@ -88,7 +88,7 @@ impl Fields {
 
     pub fn see(&mut self, stream: &Text, event: &Value) {
         for ((_, path), field) in self.fields.iter_mut().filter(|((own, _), _)| own == stream) {
-            match path.iter().try_fold(event, |value, name| value.field(name)) {
+            match event.at(path) {
                 Some(value) => {
                     field.examples.entry(value.kind()).or_insert_with(|| value.clone());
                 }
@@ -140,9 +140,7 @@ fn unknown((stream, path): &Place, field: &Field) -> Reason {
     let known = || field.neighbours.iter().map(String::as_str);
     let moved = || known().find(|known| known.rsplit('.').next() == path.last().map(|it| &**it));
     let hint = match nearest(&written, known()).or_else(moved) {
-        Some(meant) if meant == written => {
-            format!("; its name holds a dot, so write it as `{meant}`, in backticks")
-        }
+        Some(meant) if meant == written => "; it is nested, so write it without backticks".into(),
         Some(meant) => format!("; did you mean `{}`?", meant.escape_debug()),
         None => String::new(),
     };

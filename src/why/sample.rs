@@ -221,9 +221,7 @@ impl Sample {
         let seen = &self.events[number];
         let stream = plan.stream_id(&seen.stream)?;
         let value = |column: &Column| match column {
-            Column::Field(path) => {
-                path.iter().try_fold(&seen.whole, |it, name| it.field(name)).cloned()
-            }
+            Column::Field(path) => seen.whole.at(path).cloned(),
             Column::Whole => Some(seen.whole.clone()),
             Column::RecordKey => Some(seen.record_key.clone()),
             Column::Header(name) if name == NUMBER => Some(Value::Int(number as i64)),

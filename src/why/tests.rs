@@ -235,7 +235,6 @@ fn unknown_fields() {
         findings.iter().map(|finding| finding.message.as_str()).collect::<Vec<_>>(),
         [
             "a: no event has a field `city`; did you mean `geo.city`?",
-            "a: no event has a field `src.ip`; its name holds a dot, so write it as `src.ip`, in backticks",
             "a: no event has a field `usr`; did you mean `user`?",
         ]
     );

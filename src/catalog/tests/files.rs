@@ -56,6 +56,9 @@ streams:
         max_future: 10 * SECOND,
         key: Some(path(&["user.id"])),
         unnest: Some(path(&["batch", "records"])),
+        explode: None,
+        parse: None,
+        dialect: Dialect::default(),
         fields: vec![(path(&["a", "x"]), FieldType::Float), (path(&["b"]), FieldType::Integer)],
     };
     assert_eq!(*streams["full"], full);

@@ -2,6 +2,7 @@ mod admission;
 mod errors;
 mod files;
 mod flows;
+mod inputs;
 mod schema;
 
 use super::*;

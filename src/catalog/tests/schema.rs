@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value as Json;
 
 use crate::catalog::time::setting;
-use crate::catalog::{cases, flow, read, streams, tables, top_level};
+use crate::catalog::{cases, dialect, flow, read, streams, tables, top_level};
 
 #[track_caller]
 fn assert_lists<'a>(pointer: &str, known: impl IntoIterator<Item = &'a str>) {
@@ -50,6 +50,7 @@ fn the_schema_has_the_choices_that_are_read() {
     assert_lists("/definitions/format/enum", names(read::FORMATS));
     assert_lists("/definitions/type/enum", names(read::TYPES));
     assert_lists("/definitions/time/properties/unit/enum", names(setting::UNITS));
+    assert_lists("/definitions/key_format/enum", names(dialect::KEY_FORMATS));
     assert_lists("/definitions/stream/properties/clock/enum", names(streams::CLOCKS));
     assert_lists("/definitions/test/properties/compare/enum", names(cases::COMPARISONS));
 }

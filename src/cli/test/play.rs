@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::catalog::{Catalog, Table, TableSource, Test, TestRows};
+use crate::catalog::{Catalog, Format, KeyFormat, Stream, Table, TableSource, Test, TestRows};
 use crate::cli::failure::Failure;
 use crate::cli::tables;
 use crate::engine::{Limits, Pipeline, Tables};
 use crate::event::{Rfc3339, Spelled, Value};
-use crate::format::{Decoder, Record, write_key};
+use crate::format::{Decoder, Record, parse_json, write_key};
 use crate::plan::Plan;
 
 #[derive(Default)]
@@ -79,15 +79,15 @@ fn give(
             continue;
         };
         let stream = &plan.streams[id.index()];
-        let (decoder, next_offset) = inputs
-            .entry(id)
-            .or_insert_with(|| (Decoder::for_json(&stream.definition, id, &stream.projection), 0));
+        let (decoder, next_offset) = inputs.entry(id).or_insert_with(|| {
+            (Decoder::for_file(&stream.definition, id, &stream.projection, None), 0)
+        });
         let offset = std::mem::replace(next_offset, *next_offset + 1);
         if value.is_null() {
             played.warnings.push(format!("{} is a tombstone, which is skipped", which()));
             continue;
         }
-        let key = envelope.key.as_ref().and_then(|key| write_key(&key.into()));
+        let key = envelope.key.as_ref().and_then(|key| key_bytes(&stream.definition, key));
         let headers: Vec<_> = envelope
             .headers
             .iter()
@@ -95,7 +95,7 @@ fn give(
             .collect();
         let record = Record {
             key: key.as_deref(),
-            value: &serde_json::to_vec(value)?,
+            value: &value_bytes(&stream.definition, value),
             headers: &headers,
             timestamp: Some(envelope.timestamp),
             partition: 0,
@@ -126,6 +126,28 @@ fn give(
         return Err(format!("no record could be read\n{}", played.warnings.join("\n")).into());
     }
     Ok(())
+}
+
+/// A line is given as text, or as `{line: ...}`.
+fn value_bytes(stream: &Stream, value: &serde_json::Value) -> Vec<u8> {
+    match value.get("line").unwrap_or(value).as_str() {
+        Some(line) if stream.format == Format::Text => line.into(),
+        _ => value.to_string().into(),
+    }
+}
+
+/// The key as the serializer that `key_format` stands for would write it.
+fn key_bytes(stream: &Stream, key: &serde_json::Value) -> Option<Vec<u8>> {
+    match (stream.dialect.key_format, key.as_i64()) {
+        (Some(KeyFormat::Long), Some(number)) => Some(number.to_be_bytes().into()),
+        (Some(KeyFormat::Int), Some(number)) if let Ok(int) = i32::try_from(number) => {
+            Some(int.to_be_bytes().into())
+        }
+        (Some(KeyFormat::Json), _) => write_key(&key.into())
+            .filter(|text| parse_json(text).is_ok())
+            .or_else(|| Some(key.to_string().into())),
+        _ => write_key(&key.into()),
+    }
 }
 
 /// The catalog's tables, with the test's own rows in place of theirs. Topics are not read.

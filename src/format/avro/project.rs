@@ -75,7 +75,7 @@ fn run(
 ) -> Result<(), Fault> {
     for step in steps {
         match step {
-            Step::Skip(of) => reader.skip::<true>(*of, depth)?,
+            Step::Skip(of) => reader.skip(*of, depth)?,
             Step::Slot(of, slot) => reader.value_into(*of, depth, &mut slots[*slot])?,
             Step::Fill(of, shape) => shape.fill(reader.value(*of, depth)?, slots),
             Step::Fields(steps) => run(steps, reader, depth + 1, slots)?,

@@ -4,6 +4,7 @@ use super::types::{Type, Types};
 use crate::event::{Text, Value};
 use crate::format::binary::{self, Fault};
 use crate::format::json::object_of;
+use crate::format::stray::Parsed;
 use crate::format::{DecodeError, MAX_DEPTH};
 
 pub struct Reader<'a> {
@@ -12,14 +13,18 @@ pub struct Reader<'a> {
     /// How many more items and records may come. Nulls take no bytes, so a few bytes could
     /// otherwise claim a list without end.
     allowance: usize,
+    /// Whether a string that isn't UTF-8 is read all the same.
+    lossy: bool,
 }
 
 impl Types {
     /// Reads a whole record.
-    pub fn value(&self, bytes: &[u8]) -> Result<Value, DecodeError> {
-        let mut reader = Reader::new(self, bytes);
-        let value = reader.value(self.root, 0).and_then(|value| reader.end().map(|()| value));
-        value.map_err(|fault| fault.explain("Avro"))
+    pub fn parse_record(&self, bytes: &[u8]) -> Result<Parsed, DecodeError> {
+        let read = |lossy| {
+            let mut reader = Reader { lossy, ..Reader::new(self, bytes) };
+            reader.value(self.root, 0).and_then(|value| reader.end().map(|()| value))
+        };
+        Parsed::of_binary(read).map_err(|fault| fault.explain("Avro"))
     }
 
     /// The length of the record that `bytes` begin with.
@@ -54,7 +59,7 @@ impl Types {
 impl<'a> Reader<'a> {
     #[inline]
     pub fn new(types: &'a Types, bytes: &'a [u8]) -> Self {
-        Self { types, rest: bytes, allowance: 65_536 + 4 * bytes.len() }
+        Self { types, rest: bytes, allowance: 65_536 + 4 * bytes.len(), lossy: false }
     }
 
     /// What is left of `rest` after one value.
@@ -66,7 +71,7 @@ impl<'a> Reader<'a> {
         rest: &'a [u8],
     ) -> Result<&'a [u8], Fault> {
         let mut reader = Self { rest, ..Self::new(types, whole) };
-        reader.skip::<false>(of, 0).map(|()| reader.rest)
+        reader.skip(of, 0).map(|()| reader.rest)
     }
 
     #[inline]
@@ -128,7 +133,9 @@ impl<'a> Reader<'a> {
             Type::Int => Value::Int(self.int()?),
             Type::Long => Value::Int(self.long()?),
             Type::Double => Value::float(f64::from_le_bytes(binary::array(&mut self.rest)?)),
-            Type::String | Type::UuidText => Value::Str(binary::text(self.bytes(None)?)?),
+            Type::String | Type::UuidText => {
+                Value::Str(binary::text_or_marks(self.bytes(None)?, self.lossy)?)
+            }
             Type::Timestamp(unit) => {
                 Value::Timestamp(unit.to_micros(self.long()?).ok_or(Fault::Range)?)
             }
@@ -178,7 +185,7 @@ impl<'a> Reader<'a> {
             Type::Map(index) => {
                 let mut fields = Vec::new();
                 self.each_item(depth, |reader| {
-                    let name = binary::text(reader.bytes(None)?)?;
+                    let name = binary::text_or_marks(reader.bytes(None)?, reader.lossy)?;
                     fields.push((name, reader.value(types.items[index as usize], depth + 1)?));
                     Ok(())
                 })?;
@@ -197,9 +204,9 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Passes over a value. Its strings are checked if `CHECK` is set.
+    /// Passes over a value.
     #[inline(always)]
-    pub fn skip<const CHECK: bool>(&mut self, of: Type, depth: usize) -> Result<(), Fault> {
+    pub fn skip(&mut self, of: Type, depth: usize) -> Result<(), Fault> {
         match of {
             Type::Null => Ok(()),
             Type::Boolean => self.boolean().map(drop),
@@ -207,16 +214,13 @@ impl<'a> Reader<'a> {
             Type::Long | Type::Timestamp(_) | Type::TimeOfDay(_) => self.long().map(drop),
             Type::Float => self.bytes(Some(4)).map(drop),
             Type::Double => self.bytes(Some(8)).map(drop),
-            Type::String | Type::UuidText => match self.bytes(None)? {
-                bytes if !CHECK || bytes.is_ascii() => Ok(()),
-                bytes => simdutf8::basic::from_utf8(bytes).map(drop).map_err(|_| Fault::Utf8),
-            },
-            _ => self.skip_other::<CHECK>(of, depth),
+            Type::String | Type::UuidText => self.bytes(None).map(drop),
+            _ => self.skip_other(of, depth),
         }
     }
 
     #[inline(never)]
-    fn skip_other<const CHECK: bool>(&mut self, of: Type, depth: usize) -> Result<(), Fault> {
+    fn skip_other(&mut self, of: Type, depth: usize) -> Result<(), Fault> {
         let types = self.types;
         match of {
             Type::Bytes(size) | Type::Uuid(size) | Type::Decimal { size, .. } => {
@@ -227,20 +231,20 @@ impl<'a> Reader<'a> {
             Type::Enum(index) => self.choose(&types.enums[index as usize]).map(drop),
             Type::Union(index) => {
                 let branch = *self.choose(&types.unions[index as usize])?;
-                self.skip::<CHECK>(branch, depth)
+                self.skip(branch, depth)
             }
             Type::Array(index) | Type::Map(index) => self.each_item(depth, |reader| {
                 if matches!(of, Type::Map(_)) {
-                    reader.skip::<CHECK>(Type::String, depth)?;
+                    reader.skip(Type::String, depth)?;
                 }
-                reader.skip::<CHECK>(types.items[index as usize], depth + 1)
+                reader.skip(types.items[index as usize], depth + 1)
             }),
             Type::Record(index) => {
                 self.enter(depth, 1)?;
                 let mut fields = types.records[index as usize].iter();
-                fields.try_for_each(|field| self.skip::<CHECK>(field.of, depth + 1))
+                fields.try_for_each(|field| self.skip(field.of, depth + 1))
             }
-            _ => self.skip::<CHECK>(of, depth),
+            _ => self.skip(of, depth),
         }
     }
 

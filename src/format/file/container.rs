@@ -16,7 +16,7 @@ const MAX_BLOCK_BYTES: usize = 512 << 20;
 
 pub struct Container {
     bytes: BufReader<Bytes>,
-    pub types: Types,
+    types: Types,
     codec: Codec,
     marker: [u8; 16],
     block: Vec<u8>,

@@ -7,7 +7,7 @@ use csv::ByteRecord;
 use super::cell::{Marks, Reading};
 use super::header::{self, Field};
 use super::{Bytes, CHUNK_BYTES, Chunk, Expected, Split, invalid};
-use crate::catalog::FieldType;
+use crate::catalog::Dialect;
 use crate::format::error::dotted;
 use crate::format::json::write_string;
 use crate::format::{DecodeError, MAX_RECORD_BYTES, Reason};
@@ -21,6 +21,7 @@ pub struct Rows {
 struct Layout {
     header: Vec<String>,
     marks: Marks,
+    dialect: Dialect,
     /// Whether the header has spaces around its cells, and so the rows will.
     padded: bool,
     columns: Vec<Column>,
@@ -47,11 +48,11 @@ impl Rows {
         let is_formatted_time = |field: &Field| {
             expected.formatted && expected.required.iter().any(|it| it.0 == field.path)
         };
-        let numeric = fields
-            .iter()
-            .filter(|field| field.declared != Some(FieldType::String) && !is_formatted_time(field));
+        let numeric = fields.iter().filter(|field| !field.is_text() && !is_formatted_time(field));
         let cells = numeric.flat_map(|field| found.sample.iter().map(|row| row.get(field.index)));
-        let cells = cells.filter_map(|cell| std::str::from_utf8(cell?).ok());
+        let cells = cells
+            .filter_map(|cell| std::str::from_utf8(cell?).ok())
+            .filter(|cell| !expected.dialect.means_null(cell));
         let marks = Marks::of(cells, found.delimiter);
 
         let (mut columns, mut closing) = (Vec::new(), Vec::new());
@@ -63,6 +64,7 @@ impl Rows {
         let layout = Layout {
             header: found.cells.iter().map(header::name).collect(),
             marks,
+            dialect: expected.dialect.clone(),
             padded: found.cells.iter().any(padded),
             columns,
             closing,
@@ -137,14 +139,18 @@ impl Layout {
     fn write(&mut self, row: &ByteRecord, line: u64, out: &mut Vec<u8>) -> Result<(), DecodeError> {
         self.check_width(row, line)?;
         for column in &mut self.columns {
-            let cell = std::str::from_utf8(row.get(column.field.index).unwrap_or_default());
-            let cell = cell.map_err(|_| {
-                let name = dotted(&column.field.path);
-                Reason::InvalidUtf8
-                    .because(format!("`{name}` is not UTF-8; save the file as UTF-8"))
-            })?;
+            let bytes = row.get(column.field.index).unwrap_or_default();
             out.extend_from_slice(&column.lead);
+            let Ok(cell) = std::str::from_utf8(bytes) else {
+                write_with_strays(bytes, out);
+                continue;
+            };
             let cell = if self.padded { unpadded(cell) } else { cell };
+            let cell = if self.dialect.means_null(cell) || self.dialect.means_null(cell.trim()) {
+                ""
+            } else {
+                cell
+            };
             column.write(cell, self.marks, out, &mut self.warnings)?;
         }
         out.extend_from_slice(&self.closing);
@@ -181,7 +187,7 @@ impl Column {
         let reading = marks.read(word);
         match reading {
             _ if word.is_empty() => out.extend_from_slice(b"null"),
-            _ if self.field.declared == Some(FieldType::String) => write_string(cell, out),
+            _ if self.field.is_text() => write_string(cell, out),
             // A spreadsheet takes the time 202501150800 for a number, and may dress it as one.
             Reading::Number(number) if self.is_formatted_time => match whole(&number) {
                 Some(digits) => out.extend_from_slice(digits.as_bytes()),
@@ -209,6 +215,18 @@ impl Column {
         }
         Ok(())
     }
+}
+
+/// Keeps the bytes that aren't UTF-8: the decoder knows whether they are in a field in use.
+fn write_with_strays(cell: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    for piece in cell.utf8_chunks() {
+        let mut quoted = Vec::new();
+        write_string(piece.valid(), &mut quoted);
+        out.extend_from_slice(&quoted[1..quoted.len() - 1]);
+        out.extend_from_slice(piece.invalid());
+    }
+    out.push(b'"');
 }
 
 fn whole(number: &str) -> Option<&str> {

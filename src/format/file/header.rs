@@ -31,6 +31,13 @@ pub struct Field {
     pub declared: Option<FieldType>,
 }
 
+impl Field {
+    /// Whether its cells are kept as they are written.
+    pub fn is_text(&self) -> bool {
+        matches!(self.declared, Some(FieldType::String | FieldType::Json))
+    }
+}
+
 pub fn reader<R: io::Read>(bytes: R, delimiter: u8) -> csv::Reader<R> {
     let mut builder = csv::ReaderBuilder::new();
     builder.delimiter(delimiter).has_headers(false).flexible(true).from_reader(bytes)

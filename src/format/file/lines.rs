@@ -1,4 +1,4 @@
-//! JSON Lines.
+//! A record a line: JSON Lines, or text.
 
 use std::io;
 
@@ -7,6 +7,7 @@ use crate::format::{DecodeError, MAX_RECORD_BYTES};
 
 pub struct Lines {
     bytes: Bytes,
+    end: u8,
     /// The start of a line whose end hasn't been read.
     unfinished: Vec<u8>,
     /// Whether that line is past the limit, and is being dropped.
@@ -16,7 +17,11 @@ pub struct Lines {
 
 impl Lines {
     pub fn new(bytes: Bytes) -> Self {
-        Self { bytes, unfinished: Vec::new(), oversized: false, line: 0 }
+        Self::ended_by(b'\n', bytes)
+    }
+
+    pub fn ended_by(end: u8, bytes: Bytes) -> Self {
+        Self { bytes, end, unfinished: Vec::new(), oversized: false, line: 0 }
     }
 }
 
@@ -35,9 +40,11 @@ impl Split for Lines {
             bytes.resize(bytes.len().max(filled + CHUNK_BYTES), 0);
             let mut count = read_some(&mut self.bytes, &mut bytes[filled..][..CHUNK_BYTES])?;
             if count == 0 {
-                (bytes[filled], count, more) = (b'\n', 1, false);
+                (bytes[filled], count, more) = (self.end, 1, false);
             }
-            for end in memchr::memchr_iter(b'\n', &bytes[filled..][..count]).map(|at| filled + at) {
+            for end in
+                memchr::memchr_iter(self.end, &bytes[filled..][..count]).map(|at| filled + at)
+            {
                 self.line += 1;
                 if std::mem::take(&mut self.oversized) {
                     records.push((self.line, Err(Box::new(DecodeError::too_large()))));

@@ -1,7 +1,7 @@
 //! Reads files as people save them, in constant memory.
 //!
-//! Whatever a file holds, it comes out as [`Chunk`]s of JSON or plain Avro records, which any
-//! thread can then decode.
+//! Whatever a file holds, it comes out as [`Chunk`]s of JSON, text or plain Avro records, which
+//! any thread can then decode.
 
 mod cell;
 mod container;
@@ -14,11 +14,9 @@ mod open;
 use std::io::{self, Read};
 use std::ops::Range;
 
-use super::avro::Types;
 use super::error::DecodeError;
-use super::json::parse_json;
-use crate::catalog::{FieldType, Schema, Stream, Table};
-use crate::event::{Column, Projection, Text, Value};
+use crate::catalog::{Dialect, FieldType, Format, Schema, Stream, Table};
+use crate::event::{Column, Projection, Text};
 
 /// About a thousand usual records: enough to hide the cost of a chunk, and still in the cache.
 const CHUNK_BYTES: usize = 96 << 10;
@@ -60,7 +58,7 @@ trait Split: Send {
 
 pub struct FileReader {
     split: Box<dyn Split>,
-    avro: Option<(Schema, Types)>,
+    avro: Option<Schema>,
     count: i64,
     ended: bool,
     /// Held back until the records before it have been given out.
@@ -74,14 +72,9 @@ impl FileReader {
         Ok(Self { split, avro, count: 0, ended: false, failure: None })
     }
 
-    /// The records' schema if they are Avro. Otherwise they are JSON.
+    /// The records' schema if they are Avro. Otherwise they are JSON or lines of text.
     pub fn schema(&self) -> Option<&Schema> {
-        self.avro.as_ref().map(|(schema, _)| schema)
-    }
-
-    /// Reads one of this file's records whole.
-    pub fn value(&self, record: &[u8]) -> Result<Value, DecodeError> {
-        self.avro.as_ref().map_or_else(|| parse_json(record), |(_, types)| types.value(record))
+        self.avro.as_ref()
     }
 
     /// Replaces `chunk` with the next one, keeping its memory. False at the end of the file.
@@ -108,6 +101,9 @@ pub struct Expected {
     formatted: bool,
     read: Vec<Vec<Text>>,
     declared: Vec<(Vec<Text>, FieldType)>,
+    dialect: Dialect,
+    /// Whether each line is a record, whatever it looks like.
+    is_text: bool,
 }
 
 impl Expected {
@@ -120,13 +116,44 @@ impl Expected {
             Column::Field(path) => Some(path.clone()),
             _ => None,
         });
-        Self { required, formatted, read: read.collect(), declared: stream.fields.clone() }
+        Self {
+            required,
+            formatted,
+            read: read.collect(),
+            declared: stream.fields.clone(),
+            dialect: stream.dialect.clone(),
+            is_text: stream.format == Format::Text,
+        }
+        .by_column()
     }
 
     pub fn of_table(table: &Table) -> Self {
         let read = table.columns.iter().map(|column| vec![column.clone()]).collect();
         let required = table.key.iter().map(|path| (path.clone(), "key")).collect();
-        Self { required, formatted: false, read, declared: table.fields.clone() }
+        Self {
+            required,
+            formatted: false,
+            read,
+            declared: table.fields.clone(),
+            dialect: table.dialect.clone(),
+            is_text: false,
+        }
+        .by_column()
+    }
+
+    /// A field below one that is declared `json` is inside that one's column.
+    fn by_column(mut self) -> Self {
+        let json = self.declared.iter().filter(|(_, to)| *to == FieldType::Json);
+        let json: Vec<_> = json.map(|(path, _)| path.clone()).collect();
+        let column =
+            |path: &[Text]| json.iter().find(|it| path.len() > it.len() && path.starts_with(it));
+        self.declared.retain(|(path, _)| column(path).is_none());
+        for path in self.read.iter_mut().chain(self.required.iter_mut().map(|it| &mut it.0)) {
+            if let Some(column) = column(path) {
+                path.clone_from(column);
+            }
+        }
+        self
     }
 }
 

@@ -12,8 +12,8 @@ use super::lines::Lines;
 use super::{BYTE_ORDER_MARK, Bytes, Expected, Split, invalid, read_some};
 use crate::catalog::Schema;
 use crate::event::Value;
-use crate::format::avro::Types;
-use crate::format::parse_json;
+
+use crate::format::json::{parse_json, parse_record};
 
 /// How much of a file is looked at to tell its layout.
 const SAMPLE_BYTES: usize = 64 << 10;
@@ -30,7 +30,7 @@ const UNREADABLE: [(&[u8], &str); 8] = [
 ];
 
 /// How to cut the file up, and its schema if it is Avro.
-type Opened = (Box<dyn Split>, Option<(Schema, Types)>);
+type Opened = (Box<dyn Split>, Option<Schema>);
 
 /// The start of a file, which can be looked at and then read again.
 struct Head {
@@ -72,15 +72,17 @@ pub fn open(name: &str, bytes: Bytes, expected: &Expected) -> io::Result<Opened>
     let magic = head.magic()?;
     if magic.starts_with(container::MAGIC) {
         let (container, schema) = Container::open(head.rewind())?;
-        let types = container.types.clone();
-        return Ok((Box::new(container), Some((schema, types))));
+
+        return Ok((Box::new(container), Some(schema)));
     }
     if let Some((_, what)) = UNREADABLE.iter().find(|(start, _)| magic.starts_with(start)) {
         return Err(invalid(format!("this file is {what}")));
     }
-    if let Some(encoding) = utf16(magic) {
+    if let Some(encoding) = expected.dialect.encoding.or_else(|| utf16(magic)) {
         let mut decoder = DecodeReaderBytesBuilder::new();
-        head = Head::new(Box::new(decoder.encoding(Some(encoding)).build(head.rewind())));
+        head = Head::new(Box::new(
+            decoder.encoding(Some(encoding)).bom_override(true).build(head.rewind()),
+        ));
     }
     if head.magic()?.starts_with(BYTE_ORDER_MARK) {
         head.seen.drain(..BYTE_ORDER_MARK.len());
@@ -98,8 +100,14 @@ fn utf16(start: &[u8]) -> Option<&'static Encoding> {
 }
 
 fn text(name: &str, mut head: Head, expected: &Expected) -> io::Result<Box<dyn Split>> {
-    let is_object = |line: &[u8]| matches!(parse_json(line), Ok(Value::Object(_)));
     head.until(|seen| lines(seen).next().is_some_and(|line| line.ends_with(b"\n")))?;
+    if expected.is_text {
+        let is_old_mac = head.seen.contains(&b'\r') && !head.seen.contains(&b'\n');
+        return Ok(Box::new(Lines::ended_by(
+            if is_old_mac { b'\r' } else { b'\n' },
+            head.rewind(),
+        )));
+    }
     if lines(&head.seen).next().is_none_or(is_object) {
         return Ok(Box::new(Lines::new(head.rewind())));
     }
@@ -135,6 +143,16 @@ fn text(name: &str, mut head: Head, expected: &Expected) -> io::Result<Box<dyn S
             Box::new(Rows::open(&whole_lines, head.rewind(), expected)?)
         }
     })
+}
+
+/// An object, or a string that holds one.
+fn is_object(line: &[u8]) -> bool {
+    match parse_record(line, 0).map(|parsed| parsed.value) {
+        Ok(Value::Str(text)) => {
+            text.trim_start().starts_with(['{', '"']) && is_object(text.as_bytes())
+        }
+        other => matches!(other, Ok(Value::Object(_))),
+    }
 }
 
 fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -26,6 +26,8 @@ pub struct Projector {
     children: Vec<Projector>,
     /// By the member's place in the object.
     leads: Vec<Lead>,
+    /// Each dotted name in use. Its value waits here until the nested ones have been read.
+    dotted: Vec<(Text, Value)>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -35,6 +37,8 @@ enum Use {
     Slot(u32),
     /// Paths go on into this child.
     Enter(u32),
+    /// The name holds several steps of a path.
+    Dotted(u32),
 }
 
 /// The bytes between one value, or the opening brace, and the next value.
@@ -76,9 +80,12 @@ impl Projector {
             _ => Use::Enter(index as u32),
         };
         let named = shape.children.iter().enumerate();
+        let named = named.map(|(i, (name, child))| (name.clone(), usage(i, child)));
+        let dotted = shape.dotted_names();
         Self {
             shape: shape.clone(),
-            uses: named.map(|(i, (name, child))| (name.clone(), usage(i, child))).collect(),
+            uses: named.chain(dotted.iter().cloned().zip((0..).map(Use::Dotted))).collect(),
+            dotted: dotted.into_iter().map(|name| (name, Value::Null)).collect(),
             children: shape.children.iter().map(|(_, child)| Self::new(child)).collect(),
             leads: Vec::new(),
         }
@@ -92,13 +99,20 @@ impl Projector {
         if scan::peek(text, open) != b'{' {
             return Ok(false);
         }
-        match self.object(text, open, 0, slots).and_then(|after| scan::end(text, after)) {
+        match self.object::<false>(text, open, 0, slots).and_then(|after| scan::end(text, after)) {
             Ok(()) => Ok(true),
             Err(fault) => Err(fault.explain(text)),
         }
     }
 
-    fn object(&mut self, text: &str, open: usize, depth: usize, slots: &mut [Value]) -> Scanned {
+    /// Dotted names are taken only if `DOTTED`, so that objects without them pay nothing for them.
+    fn object<const DOTTED: bool>(
+        &mut self,
+        text: &str,
+        open: usize,
+        depth: usize,
+        slots: &mut [Value],
+    ) -> Scanned {
         if depth >= MAX_DEPTH {
             return Err(Problem::Depth.at(open));
         }
@@ -132,9 +146,31 @@ impl Projector {
                 Use::Enter(child) => {
                     self.children[child as usize].enter(text, at, depth + 1, slots)?
                 }
+                Use::Dotted(index) if DOTTED => {
+                    let (value, after) = tree::value(text, at, depth + 1)?;
+                    self.dotted[index as usize].1 = value;
+                    after
+                }
+                Use::Dotted(_) => return self.dotted_object(text, open, depth, slots),
             };
             place += 1;
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn dotted_object(
+        &mut self,
+        text: &str,
+        open: usize,
+        depth: usize,
+        slots: &mut [Value],
+    ) -> Scanned {
+        let after = self.object::<true>(text, open, depth, slots);
+        let found = self.dotted.iter_mut().filter(|(_, value)| !value.is_null());
+        let found = found.map(|(name, value)| (name.clone(), std::mem::take(value)));
+        self.shape.fill_nulls(&Value::Object(found.collect()), slots);
+        after
     }
 
     /// Reads the lead of the member at `place` the long way, and remembers it.
@@ -170,7 +206,7 @@ impl Projector {
         // The name may have come before, and the last one wins.
         self.shape.fill_children(&Value::Null, slots);
         match scan::peek(text, at) {
-            b'{' => self.object(text, at, depth, slots),
+            b'{' => self.object::<false>(text, at, depth, slots),
             _ => scan::skip(text, at, depth),
         }
     }

@@ -21,7 +21,7 @@ pub enum Problem {
     Digit,
     Escape,
     Control,
-    Range,
+
     Trailing,
     Depth,
 }
@@ -52,7 +52,7 @@ impl Fault {
             Problem::Digit => "expected a digit",
             Problem::Escape => "an invalid escape",
             Problem::Control => "a control character in a string",
-            Problem::Range => "a number out of range",
+
             Problem::Trailing => "more text after the value",
         };
         Reason::Malformed.because(format!("invalid JSON at byte {}: {problem}", at + 1))
@@ -148,11 +148,13 @@ fn escaped_string(text: &str, mut at: usize, take: &mut impl FnMut(&str)) -> Sca
     }
 }
 
-fn escape(text: &str, backslash: usize) -> Option<(char, usize)> {
-    let unit = |at: usize| {
-        let digits = text.get(at..at + 6)?.strip_prefix("\\u")?;
-        digits.chars().try_fold(0, |unit, digit| Some(unit << 4 | digit.to_digit(16)? as u16))
-    };
+/// The UTF-16 code unit of an escape such as `\u00e9`.
+pub fn code_unit(text: &str, backslash: usize) -> Option<u16> {
+    let digits = text.get(backslash..backslash + 6)?.strip_prefix("\\u")?;
+    digits.chars().try_fold(0, |unit, digit| Some(unit << 4 | digit.to_digit(16)? as u16))
+}
+
+pub fn escape(text: &str, backslash: usize) -> Option<(char, usize)> {
     let character = match peek(text, backslash + 1) {
         same @ (b'"' | b'\\' | b'/') => char::from(same),
         b'b' => '\u{8}',
@@ -161,11 +163,11 @@ fn escape(text: &str, backslash: usize) -> Option<(char, usize)> {
         b'r' => '\r',
         b't' => '\t',
         _ => {
-            let first = unit(backslash)?;
+            let first = code_unit(text, backslash)?;
             if let Some(character) = char::from_u32(first.into()) {
                 return Some((character, backslash + 6));
             }
-            let pair = char::decode_utf16([first, unit(backslash + 6)?]).next()?.ok()?;
+            let pair = char::decode_utf16([first, code_unit(text, backslash + 6)?]).next()?.ok()?;
             return Some((pair, backslash + 12));
         }
     };
@@ -277,6 +279,9 @@ fn skip_number(text: &str, start: usize) -> Scanned {
 /// The whole grammar of numbers. An integer that doesn't fit 64 bits becomes a float.
 #[inline(never)]
 fn any_number(text: &str, start: usize) -> Scanned<(Value, usize)> {
+    if let Ok(after) = not_finite(text, start) {
+        return Ok((Value::Null, after));
+    }
     let some_digits = |at| match skip_digits(text, at) {
         after if after > at => Ok(after),
         _ => Err(if at == start { Problem::Value } else { Problem::Digit }.at(at)),
@@ -293,7 +298,7 @@ fn any_number(text: &str, start: usize) -> Scanned<(Value, usize)> {
     match (written.parse::<i64>(), written.parse::<f64>()) {
         (Ok(integer), _) if written != "-0" => Ok((Value::Int(integer), at)),
         (_, Ok(float)) if float.is_finite() => Ok((Value::Float(float), at)),
-        _ => Err(Problem::Range.at(start)),
+        _ => Ok((Value::Null, at)),
     }
 }
 
@@ -304,6 +309,22 @@ fn literal(text: &str, at: usize, spelling: &str) -> Scanned {
     if found { Ok(after) } else { Err(Problem::Value.at(at)) }
 }
 
+#[inline(always)]
+fn null(text: &str, at: usize) -> Scanned {
+    literal(text, at, "null").or_else(|_| not_finite(text, at))
+}
+
+/// `NaN` and the infinities, as Python, Java, Go and C print them.
+#[inline(never)]
+fn not_finite(text: &str, start: usize) -> Scanned {
+    let first = start + usize::from(matches!(peek(text, start), b'-' | b'+'));
+    let rest = text.as_bytes().get(first..).unwrap_or_default();
+    let word = &rest[..rest.iter().take_while(|byte| byte.is_ascii_alphabetic()).count()];
+    let is_word =
+        ["nan", "infinity", "inf"].iter().any(|it| it.as_bytes().eq_ignore_ascii_case(word));
+    if is_word { Ok(first + word.len()) } else { Err(Problem::Value.at(start)) }
+}
+
 /// Reads any value but a list or an object.
 #[inline(always)]
 pub fn scalar(text: &str, at: usize) -> Scanned<(Value, usize)> {
@@ -312,7 +333,7 @@ pub fn scalar(text: &str, at: usize) -> Scanned<(Value, usize)> {
         ..=b'9' => number(text, at),
         b't' => Ok((Value::Bool(true), literal(text, at, "true")?)),
         b'f' => Ok((Value::Bool(false), literal(text, at, "false")?)),
-        _ => Ok((Value::Null, literal(text, at, "null")?)),
+        _ => Ok((Value::Null, null(text, at)?)),
     }
 }
 
@@ -325,7 +346,7 @@ pub fn skip(text: &str, at: usize, depth: usize) -> Scanned {
         b'{' | b'[' => skip_nested(text, at, depth),
         b't' => literal(text, at, "true"),
         b'f' => literal(text, at, "false"),
-        _ => literal(text, at, "null"),
+        _ => null(text, at),
     }
 }
 

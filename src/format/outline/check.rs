@@ -48,7 +48,8 @@ pub fn check_against_schemas(catalog: &Catalog, schemas: &dyn Schemas) -> Vec<St
 fn check_input(stream: &Stream, events: &Outline) -> Vec<String> {
     let declared = stream.fields.iter().map(|(path, _)| ("fields", path));
     let named = (stream.time.paths().iter().map(|path| ("time", path)))
-        .chain(stream.key.iter().map(|path| ("key", path)));
+        .chain(stream.key.iter().map(|path| ("key", path)))
+        .chain(stream.explode.iter().map(|path| ("explode", path)));
     let fault = |(setting, path): (&str, &Vec<_>)| match events.at(path).map(|it| it.kind()) {
         Err(fault) => Some(format!("`{setting}`: the schema {fault}")),
         Ok(Some(kind @ (Kind::Boolean | Kind::Duration))) if setting == "time" => {

@@ -43,6 +43,7 @@ impl Outline {
             FieldType::String => Self::Text,
             FieldType::Timestamp => Self::Timestamp,
             FieldType::Duration => Self::Duration,
+            FieldType::Json => Self::Unknown,
         }
     }
 
@@ -79,9 +80,30 @@ impl Outline {
         }
     }
 
+    /// Applies `change` at each step down `path`, whose end it is told of. Lists on the way are entered.
+    pub fn change_along(&mut self, path: &[Text], change: &impl Fn(&mut Self, bool)) {
+        match (path.split_first(), self) {
+            (Some(_), Self::List(item)) => item.change_along(path, change),
+            (Some((name, rest)), Self::Object(fields)) => {
+                for (_, field) in fields.iter_mut().filter(|field| field.0 == *name) {
+                    change(field, rest.is_empty());
+                    field.change_along(rest, change);
+                }
+            }
+            (Some(_), Self::Map(item)) => **item = Self::Unknown,
+            _ => {}
+        }
+    }
+
     /// The outline at `path`, or what is wrong with the path.
     pub fn at(&self, path: &[Text]) -> Result<Self, String> {
         let Some((name, rest)) = path.split_first() else { return Ok(self.clone()) };
+        let nested = self.nested_at(name, rest);
+        let dotted = |length| self.member(&path[..length].join("."))?.at(&path[length..]).ok();
+        nested.or_else(|fault| (2..=path.len()).find_map(dotted).ok_or(fault))
+    }
+
+    fn nested_at(&self, name: &str, rest: &[Text]) -> Result<Self, String> {
         match (self.member(name), self) {
             (Some(member), _) => member.at(rest),
             (None, Self::Object(fields)) => {

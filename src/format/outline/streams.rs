@@ -4,8 +4,10 @@ use ahash::AHashMap;
 
 use super::infer::Scope;
 use super::{Outline, json_schema};
-use crate::catalog::{Catalog, Format, Stream};
+use crate::catalog::{Catalog, FieldType, Format, Stream};
 use crate::event::Text;
+use crate::format::connect::Conversion;
+use crate::format::text::LineParser;
 use crate::format::{DecodeError, Reason, SchemaKind, Schemas, avro, protobuf};
 use crate::language::{Pattern, Sink};
 
@@ -22,7 +24,18 @@ impl<'a> Outlines<'a> {
 
     /// What the stream's own schema, or the newest of its subject, says of its records.
     pub fn of_records(&self, stream: &Stream) -> Result<Outline, DecodeError> {
+        let of_schema = |kind, text: &str, references: &[_]| {
+            let mut outline = of_schema(kind, text, references)?;
+            if stream.dialect.connect && kind == SchemaKind::Avro {
+                Conversion::of_avro(text, references).apply_to_outline(&mut outline);
+            }
+            Ok::<_, String>(outline)
+        };
         let outline = match (&stream.schema, &stream.topic) {
+            _ if stream.format == Format::Text => {
+                let parser = LineParser::new(stream.parse.as_deref());
+                Ok(Outline::Object(parser.names().map(|name| (name, Outline::Text)).collect()))
+            }
             (Some(schema), _) => of_schema(SchemaKind::of(stream.format), &schema.0, &[]),
             (None, Some(topic)) if stream.format != Format::Json => {
                 match self.schemas.latest(&format!("{topic}-value"))? {
@@ -35,7 +48,7 @@ impl<'a> Outlines<'a> {
         outline.map_err(|cause| Reason::UnknownSchema.because(cause))
     }
 
-    /// The outline of the stream's events, before `fields` is applied.
+    /// The outline of the stream's events, before `fields` gives them their types.
     pub fn of_events(&mut self, stream: &Stream) -> Result<Outline, DecodeError> {
         if let Some(known) = self.events.get(&stream.name) {
             return known.clone();
@@ -53,6 +66,7 @@ impl<'a> Outlines<'a> {
                 item(records).at(path).map(item).map_err(fault)
             }),
         };
+        let outline = outline.map(|events| reshaped(events, stream));
         self.events.insert(stream.name.clone(), outline.clone());
         outline
     }
@@ -78,6 +92,27 @@ impl<'a> Outlines<'a> {
         }
         Ok(Scope { pattern, variables })
     }
+}
+
+/// The outline after `json` fields and `explode`. A record that is a string may hold any object.
+fn reshaped(events: Outline, stream: &Stream) -> Outline {
+    let mut events = if events == Outline::Text { Outline::Unknown } else { events };
+    for (path, _) in stream.fields.iter().filter(|(_, to)| *to == FieldType::Json) {
+        events.change_along(path, &|field, is_last| {
+            if is_last {
+                *field = Outline::Unknown;
+            }
+        });
+    }
+    events.change_along(stream.explode.as_deref().unwrap_or_default(), &|field, is_last| {
+        while let Outline::List(item) = field {
+            *field = std::mem::take(item);
+            if is_last {
+                break;
+            }
+        }
+    });
+    events
 }
 
 fn of_schema(

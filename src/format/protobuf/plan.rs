@@ -9,6 +9,7 @@ use crate::format::DecodeError;
 use crate::format::binary;
 use crate::format::outline::{Outline, Tracer};
 use crate::format::shape::Shape;
+use crate::format::stray::Parsed;
 
 /// The first message is the record's own.
 #[derive(Debug)]
@@ -220,8 +221,13 @@ impl Projector {
         Self { shapes: fields.map(|field| shape.child(&field.name).cloned()).collect(), messages }
     }
 
-    pub fn value(&self, bytes: &[u8]) -> Result<Value, DecodeError> {
-        self.messages.message(0, bytes, 0).map_err(|fault| fault.explain("Protobuf"))
+    /// Reads a whole record.
+    pub fn parse_record(&self, bytes: &[u8]) -> Result<Parsed, DecodeError> {
+        let read = |lossy| match lossy {
+            true => self.messages.message::<true>(0, bytes, 0),
+            false => self.messages.message::<false>(0, bytes, 0),
+        };
+        Parsed::of_binary(read).map_err(|fault| fault.explain("Protobuf"))
     }
 
     /// Fills `slots`. False, with nothing read, if the message stands for one value.
@@ -230,7 +236,7 @@ impl Projector {
             return Ok(false);
         }
         let wanted = |field: usize| self.shapes[field].is_some();
-        let read = self.messages.fields(0, bytes, 0, &wanted, &mut |field, value| {
+        let read = self.messages.fields::<false>(0, bytes, 0, &wanted, &mut |field, value| {
             self.shapes[field]
                 .iter()
                 .zip([value])

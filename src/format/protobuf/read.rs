@@ -26,11 +26,16 @@ enum Gathered<'a> {
 }
 
 impl Messages {
-    /// Reads a message that is inside `depth` others.
-    pub(super) fn message(&self, index: usize, bytes: &[u8], depth: usize) -> Result<Value, Fault> {
+    /// Reads a message that is inside `depth` others. If `LOSSY`, its strings needn't be UTF-8.
+    pub(super) fn message<const LOSSY: bool>(
+        &self,
+        index: usize,
+        bytes: &[u8],
+        depth: usize,
+    ) -> Result<Value, Fault> {
         let message = &self.messages[index];
         let mut values: SmallVec<[Value; 8]> = SmallVec::new();
-        self.fields(index, bytes, depth, &|_| true, &mut |_, value| values.push(value))?;
+        self.fields::<LOSSY>(index, bytes, depth, &|_| true, &mut |_, value| values.push(value))?;
         match message.known {
             Some(known) => known.value(&values),
             None => {
@@ -42,7 +47,7 @@ impl Messages {
 
     /// Gives `take` the value of each wanted field, in order. Other fields are passed over.
     #[inline]
-    pub(super) fn fields(
+    pub(super) fn fields<const LOSSY: bool>(
         &self,
         index: usize,
         mut bytes: &[u8],
@@ -72,9 +77,7 @@ impl Messages {
             }
             field.rivals.iter().for_each(|rival| gathered[*rival] = Gathered::Nothing);
             if wanted(place) {
-                self.gather(field, wire, payload, depth, &mut gathered[place])?;
-            } else if field.of == Type::String && !payload.is_ascii() {
-                simdutf8::basic::from_utf8(payload).map_err(|_| Fault::Utf8)?;
+                self.gather::<LOSSY>(field, wire, payload, depth, &mut gathered[place])?;
             }
         }
         for (place, gathered) in gathered.into_iter().enumerate().filter(|it| wanted(it.0)) {
@@ -85,13 +88,13 @@ impl Messages {
                     Gathered::Nothing
                         if field.is_in_map && matches!(field.of, Type::Message(_)) =>
                     {
-                        self.value(field.of, &[], depth)?
+                        self.value::<LOSSY>(field.of, &[], depth)?
                     }
                     Gathered::Nothing => field.default.clone(),
                     Gathered::Scalar(value) => value,
                     Gathered::Items(entries) if field.count == Count::Map => map(&entries),
                     Gathered::Items(items) => Value::List(items.into()),
-                    Gathered::Message(bytes) => self.value(field.of, &bytes, depth)?,
+                    Gathered::Message(bytes) => self.value::<LOSSY>(field.of, &bytes, depth)?,
                 },
             );
         }
@@ -99,7 +102,7 @@ impl Messages {
     }
 
     #[inline]
-    fn gather<'a>(
+    fn gather<'a, const LOSSY: bool>(
         &self,
         field: &Field,
         wire: u64,
@@ -113,7 +116,7 @@ impl Messages {
                 (Type::Message(_) | Type::Group(_), _) => {
                     *gathered = Gathered::Message(bytes.into())
                 }
-                (of, _) => *gathered = Gathered::Scalar(self.value(of, bytes, depth)?),
+                (of, _) => *gathered = Gathered::Scalar(self.value::<LOSSY>(of, bytes, depth)?),
             }
             return Ok(());
         }
@@ -124,12 +127,12 @@ impl Messages {
         // A list is a level of its own, while a map's entries already are one.
         let depth = depth + usize::from(field.count == Count::List);
         match wire_type(field.of) {
-            own if own == wire => items.push(self.value(field.of, bytes, depth)?),
+            own if own == wire => items.push(self.value::<LOSSY>(field.of, bytes, depth)?),
             GROUP_START => return Err(Fault::Tag),
             packed => {
                 while !bytes.is_empty() {
                     let item = payload(&mut bytes, field.number, packed, depth)?;
-                    items.push(self.value(field.of, item, depth)?);
+                    items.push(self.value::<LOSSY>(field.of, item, depth)?);
                 }
             }
         }
@@ -138,7 +141,12 @@ impl Messages {
     }
 
     /// Reads the payload of a field of a message at `depth`.
-    fn value(&self, of: Type, mut payload: &[u8], depth: usize) -> Result<Value, Fault> {
+    fn value<const LOSSY: bool>(
+        &self,
+        of: Type,
+        mut payload: &[u8],
+        depth: usize,
+    ) -> Result<Value, Fault> {
         let bytes = &mut payload;
         Ok(match of {
             Type::Double => Value::float(f64::from_le_bytes(binary::array(bytes)?)),
@@ -154,10 +162,12 @@ impl Messages {
             Type::Sfixed32 => Value::Int(i32::from_le_bytes(binary::array(bytes)?).into()),
             Type::Sfixed64 => Value::Int(i64::from_le_bytes(binary::array(bytes)?)),
             Type::Bool => Value::Bool(varint(bytes)? != 0),
-            Type::String => Value::Str(binary::text(bytes)?),
+            Type::String => Value::Str(binary::text_or_marks(bytes, LOSSY)?),
             Type::Bytes => binary::blob(bytes),
             Type::Enum(index) => self.symbol(index, varint(bytes)? as i32),
-            Type::Message(index) | Type::Group(index) => self.message(index, bytes, depth + 1)?,
+            Type::Message(index) | Type::Group(index) => {
+                self.message::<LOSSY>(index, bytes, depth + 1)?
+            }
         })
     }
 }

@@ -3,14 +3,6 @@
 use super::*;
 
 #[track_caller]
-fn check(settings: &str, columns: &[&str], cases: &[(&str, &str)]) {
-    let mut decoder = decoder(settings, columns, Arc::new(NoRegistry));
-    for (json, expected) in cases {
-        assert_eq!(shown(&mut decoder, &Record::bare(json.as_bytes(), 0)), *expected, "{json}");
-    }
-}
-
-#[track_caller]
 fn check_times(time: &str, expected: i64, spellings: &[&str]) {
     for spelling in spellings {
         let case = (&*format!(r#"{{"t":{spelling}}}"#), &*format!("{expected} []"));
@@ -158,7 +150,7 @@ fn declared_types_hold_wherever_the_field_shows() {
             ),
             (
                 r#"{"t":1,"a":{"n":"n/a"}}"#,
-                r#"wrong_type: `a.n` is declared a float, and holds "n/a""#,
+                r#"wrong_type: `a.n` is declared a float, and holds "n/a"; if that means no value, set `null_values: ["n/a"]`"#,
             ),
             (r#"{"t":1,"i":1.5}"#, "wrong_type: `i` is declared an integer, and holds 1.5"),
             (r#"{"t":1,"a":{"n":""}}"#, r#"1000 [null,{"n":null},{"t":1,"a":{"n":null}}]"#),
@@ -223,30 +215,4 @@ fn bad_bytes_and_limits_name_their_cause() {
             ),
         ],
     );
-    let mut decoder = decoder("{time: t}", &[], Arc::new(NoRegistry));
-    let record = Record::bare(b"{\"t\":1,\"x\":\"\xff\"}", 0);
-    assert_eq!(shown(&mut decoder, &record), "invalid_utf8: invalid UTF-8 at byte 13");
-}
-
-#[test]
-fn a_tombstone_deletes_the_row_that_its_record_key_set() {
-    let changes = |settings: &str, records: &[(&str, &str)]| -> String {
-        let catalog = Catalog::from_yaml(&format!("tables:\n  t: {settings}")).unwrap();
-        let mut decoder = TableDecoder::new(&catalog.tables["t"], Arc::new(NoRegistry));
-        let decode = |(key, value): &(&str, &str)| {
-            decoder
-                .decode(&Record { key: Some(key.as_bytes()), ..Record::bare(value.as_bytes(), 0) })
-                .unwrap()
-        };
-        records
-            .iter()
-            .flat_map(decode)
-            .map(|(key, row)| format!("{key}={} ", row.unwrap_or_default()))
-            .collect()
-    };
-    assert_eq!(
-        changes("{topic: t, key: id}", &[("k", r#"{"id":7}"#), ("k", "")]),
-        r#"7={"id":7} 7=null "#
-    );
-    assert_eq!(changes("{topic: t}", &[("7", "{}"), ("07", "")]), r#""7"={} 7={} "07"=null "#);
 }

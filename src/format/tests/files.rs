@@ -3,23 +3,20 @@
 use std::io::{Cursor, Write};
 
 use super::*;
-use crate::catalog::{Format, Stream};
+use crate::catalog::Stream;
 
 const CLEAN: [&str; 2] = [r#"1000 ["é, b",1.5]"#, r#"2000 ["007",-20]"#];
 
 /// Warnings, then each record's line and what it gave; or why the file was refused.
 fn read(settings: &str, columns: &[&str], bytes: &[u8]) -> Vec<String> {
-    let (mut stream, projection): (Stream, _) =
+    let (stream, projection): (Stream, _) =
         ((*catalog(settings).streams["s"]).clone(), projection(columns));
     let mut lines = Vec::new();
     let mut read_all = || -> std::io::Result<()> {
         let expected = Expected::of_stream(&stream, &projection);
         let mut reader =
             FileReader::open("data", Box::new(Cursor::new(bytes.to_vec())), &expected)?;
-        if let Some(schema) = reader.schema() {
-            (stream.format, stream.schema) = (Format::Avro, Some(schema.clone()));
-        }
-        let mut decoder = Decoder::new(&stream, StreamId(0), &projection, Arc::new(NoRegistry));
+        let mut decoder = Decoder::for_file(&stream, StreamId(0), &projection, reader.schema());
         let mut chunk = Chunk::default();
         while reader.read(&mut chunk)? {
             lines.append(&mut chunk.warnings);
@@ -137,7 +134,7 @@ fn a_bad_record_has_its_line_and_spoils_no_other() {
         "line 7 has 2 cells, and the header 3; missing cells are null",
         r#"3: 1000 ["a\nb",1]"#,
         "5: the row has 4 cells, and the header 3: a cell that holds the delimiter needs quotes",
-        "6: `user_id` is not UTF-8; save the file as UTF-8",
+        "6: invalid_utf8: `user_id` holds bytes that aren't text; if its text isn't UTF-8, name what it is, as in `encoding: windows-1252`",
         r#"7: 4000 ["a",null]"#,
         "8: a quote isn't closed, so the rest of the file is in one cell",
     ]);

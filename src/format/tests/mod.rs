@@ -1,8 +1,12 @@
+mod connect;
 mod decoding;
 mod files;
 mod properties;
 mod registries;
 mod schemas;
+mod shapes;
+mod strays;
+mod tables;
 mod times;
 
 use std::sync::{Arc, Mutex};
@@ -43,6 +47,14 @@ fn shown(decoder: &mut Decoder, record: &Record) -> String {
             format!("{}: {message}", reason.as_str())
         }
         Err(other) => format!("{other:?}"),
+    }
+}
+
+#[track_caller]
+fn check(settings: &str, columns: &[&str], cases: &[(&str, &str)]) {
+    let mut decoder = decoder(settings, columns, Arc::new(NoRegistry));
+    for (json, expected) in cases {
+        assert_eq!(shown(&mut decoder, &Record::bare(json.as_bytes(), 0)), *expected, "{json}");
     }
 }
 

@@ -46,8 +46,11 @@ fn text(random: &mut Rng) -> String {
 }
 
 fn json_text(random: &mut Rng, depth: u32) -> String {
-    const NAMES: [&str; 8] = ["a", "b", "c", "d", "ts", "\\u0061", "", "a_long_name_of_a_field"];
-    const ODD: [&str; 14] = [
+    const NAMES: [&str; 11] =
+        ["b.a", "b.b", "b.c", "a", "b", "c", "d", "ts", "\\u0061", "", "a_long_name_of_a_field"];
+    const ODD: [&str; 16] = [
+        "NaN",
+        "-Infinity",
         "null",
         "true",
         "false",

@@ -94,7 +94,7 @@ fn avro_references_are_followed() {
 #[test]
 fn a_few_bytes_cannot_claim_an_endless_list() {
     let types = avro::Types::parse(r#"{"type": "array", "items": "null"}"#, &[]).unwrap();
-    let refusal = types.value(&[0xfe, 0xff, 0xff, 0xff, 0x7f, 0]).unwrap_err();
+    let refusal = types.parse_record(&[0xfe, 0xff, 0xff, 0xff, 0x7f, 0]).unwrap_err();
     assert_eq!(refusal.to_string(), "the record has too many values for its size");
 }
 

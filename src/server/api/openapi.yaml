@@ -415,7 +415,7 @@ components:
       properties:
         name: {type: string}
         topic: {type: [string, "null"], description: "Null inside a flow"}
-        format: {type: string, enum: [json, avro, protobuf, json-schema]}
+        format: {type: string, enum: [json, avro, protobuf, json-schema, text]}
         fed_by_patterns: {type: boolean}
         time: {type: string, description: "Where the time of an event comes from, in words"}
         lateness_seconds: {type: number}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
-use crate::catalog::{Stream, TimeSource};
+use crate::catalog::{Dialect, Stream, TimeSource};
 use crate::event::{Column, Event, Micros, Projection, Rfc3339, StreamId, Value};
 use crate::format::{DecodeError, Decoder, Schemas, write_json};
 use crate::server::topics::TopicRecord;
@@ -41,7 +41,8 @@ impl WholeEvents {
         let mut stream = stream.clone();
         if stream.fed_by_patterns {
             // A match is one record, stamped with its time.
-            (stream.time, stream.unnest) = (TimeSource::Record, None);
+            (stream.time, stream.unnest, stream.explode) = (TimeSource::Record, None, None);
+            stream.dialect = Dialect::default();
         }
         let projection = Projection { columns: vec![Column::Whole] };
         Self(Decoder::new(&stream, StreamId::default(), &projection, schemas))

@@ -85,6 +85,7 @@ fn describe(
             Format::Avro => "avro",
             Format::Protobuf => "protobuf",
             Format::JsonSchema => "json-schema",
+            Format::Text => "text",
         },
         "fed_by_patterns": stream.fed_by_patterns,
         "time": match &stream.time {

@@ -10,6 +10,7 @@ use apache_avro::types::Value as Theirs;
 use crate::event::{DAY, Value};
 use crate::format::avro::{Projector, Types};
 use crate::format::binary::blob;
+use crate::format::stray::Parsed;
 
 pub const EVERY_TYPE: &str = r#"{"type": "record", "name": "Node", "fields": [
     {"name": "a", "type": ["null", "boolean", "int", "long", "float", "double", "string", "bytes"]},
@@ -52,7 +53,8 @@ impl Both {
 
     /// The record, if both read it. The library is asked second, since it trusts the lengths.
     pub fn compare(&self, bytes: &[u8]) -> Option<Value> {
-        let Ok(ours) = self.ours.types().value(bytes) else {
+        let Ok(Parsed { value: ours, has_strays: false }) = self.ours.types().parse_record(bytes)
+        else {
             self.ours.project(bytes, &mut vec![Value::Null; super::PATHS.len()]).ok();
             return None;
         };

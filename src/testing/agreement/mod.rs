@@ -5,11 +5,13 @@ pub mod avro_library;
 pub mod protobuf_library;
 
 use std::io::Cursor;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
+
+use regex::bytes::{Captures, Regex};
 
 use crate::catalog::{FieldType, Stream, TimeFormat, TimeSource};
 use crate::event::{Column, Projection, StreamId, Text, Value};
-use crate::format::shape::{Shape, value_at};
+use crate::format::shape::Shape;
 use crate::format::*;
 
 /// Paths that the generated records of every format tend to have.
@@ -33,8 +35,7 @@ fn shape() -> Shape {
 fn assert_projects(whole: &Value, project: impl FnOnce(&mut [Value]) -> Result<bool, DecodeError>) {
     let mut slots = vec![Value::Null; PATHS.len()];
     if project(&mut slots).unwrap() {
-        let expected =
-            PATHS.map(|dotted| value_at(whole, &path(dotted)).cloned().unwrap_or_default());
+        let expected = PATHS.map(|dotted| whole.at(&path(dotted)).cloned().unwrap_or_default());
         assert_eq!(format!("{slots:?}"), format!("{expected:?}"));
     } else {
         assert!(!matches!(whole, Value::Object(_)));
@@ -45,7 +46,7 @@ fn assert_projects(whole: &Value, project: impl FnOnce(&mut [Value]) -> Result<b
 pub fn json(bytes: &[u8]) {
     let mut projector = crate::format::json::Projector::new(&shape());
     for record in bytes.split(|byte| *byte == b'\n').chain([bytes]) {
-        match (parse_json(record), serde_json::from_slice::<serde_json::Value>(record)) {
+        match (parse_json(record), serde_json::from_slice::<serde_json::Value>(&finite(record))) {
             (Ok(ours), Ok(theirs)) => {
                 assert_eq!(format!("{ours:?}"), format!("{:?}", Value::from(&theirs)));
                 assert_projects(&ours, |slots| projector.project(record, slots));
@@ -62,6 +63,18 @@ pub fn json(bytes: &[u8]) {
             (ours, theirs) => panic!("{ours:?} and {theirs:?} for {}", record.escape_ascii()),
         }
     }
+}
+
+/// The text with null for each number that isn't finite.
+fn finite(record: &[u8]) -> std::borrow::Cow<'_, [u8]> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        let number = r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?|[+-]?(?i:nan|infinity|inf)";
+        Regex::new(&format!(r#"(?s-u)"([^"\\]|\\.)*"|{number}"#)).unwrap()
+    });
+    TOKEN.replace_all(record, |token: &Captures| {
+        let number = String::from_utf8_lossy(&token[0]).parse::<f64>();
+        if number.is_ok_and(|it| !it.is_finite()) { b"null".to_vec() } else { token[0].to_vec() }
+    })
 }
 
 /// A record of a schema that has every type.
@@ -94,10 +107,7 @@ fn read_file(bytes: Box<dyn std::io::Read + Send>) -> std::io::Result<Vec<String
         PATHS.map(|dotted| Column::Field(path(dotted))).into_iter().chain([Column::Whole]);
     let projection = Projection { columns: columns.collect() };
     let mut reader = FileReader::open("file", bytes, &Expected::of_stream(&stream, &projection))?;
-    if let Some(schema) = reader.schema() {
-        (stream.format, stream.schema) = (crate::catalog::Format::Avro, Some(schema.clone()));
-    }
-    let mut decoder = Decoder::new(&stream, StreamId(0), &projection, Arc::new(NoRegistry));
+    let mut decoder = Decoder::for_file(&stream, StreamId(0), &projection, reader.schema());
     let (mut chunk, mut outcomes) = (Chunk::default(), Vec::new());
     while reader.read(&mut chunk)? {
         for (line, record) in chunk.records() {

@@ -9,6 +9,7 @@ use prost_reflect::{
 use crate::event::{SECOND, Value};
 use crate::format::binary::{blob, single};
 use crate::format::protobuf::{Messages, Projector, compile};
+use crate::format::stray::Parsed;
 
 const PROTO3: &str = r#"syntax = "proto3";
     import "google/protobuf/timestamp.proto";
@@ -50,7 +51,7 @@ impl Both {
 
     /// The record, if both read it.
     pub fn compare(&self, bytes: &[u8]) -> Option<Value> {
-        let Ok(ours) = self.ours.value(bytes) else {
+        let Ok(Parsed { value: ours, has_strays: false }) = self.ours.parse_record(bytes) else {
             self.ours.project(bytes, &mut vec![Value::Null; super::PATHS.len()]).ok();
             return None;
         };
