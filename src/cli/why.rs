@@ -77,6 +77,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     for (stream, (count, first)) in &progress.unreadable_by_stream {
         why.unreadable(*stream, *count, first);
     }
+    progress.tell_wrong_dates();
     drop(progress);
 
     let report = why.finish();

@@ -5,7 +5,10 @@
 //! only in the [`WallClock`] that they pass.
 
 use crate::catalog::Stream;
-use crate::event::Micros;
+use crate::event::{DAY, Micros};
+
+/// An event this far behind shows a wrong date, so no such `lateness` is advised.
+pub const ABSURD_LATENESS: Micros = 30 * DAY;
 
 /// The part that the wall clock has in judging an event.
 #[derive(Clone, Copy, Debug)]

@@ -42,7 +42,7 @@ use memory::Spares;
 use placement::Placement;
 use tally::Tallies;
 
-pub use arrival::{PartitionTime, Timeliness, WallClock};
+pub use arrival::{ABSURD_LATENESS, PartitionTime, Timeliness, WallClock};
 pub use output::{Counts, KeyReset, Limits, Match, Output, Turn, Usage};
 pub use pipeline::Pipeline;
 pub use tables::Tables;

@@ -34,7 +34,7 @@ pub use decoder::Decoder;
 pub use encoder::{Encoder, write_key};
 pub use error::{DecodeError, Reason};
 #[cfg(any(feature = "service", test, fuzzing))]
-pub use file::{Chunk, Expected, FileReader};
+pub use file::{Chunk, Dump, Expected, FileReader};
 pub use json::{parse_json, write_json};
 pub use outline::check_against_schemas;
 pub use record::{Headers, Record};

@@ -3,11 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::leap::Leaps;
 use super::observer::Observer;
 use super::source::{Batch, Failure, Partitions, Source, within};
 use crate::catalog::Stream;
 use crate::engine::{PartitionTime, Timeliness, WallClock};
-use crate::event::{Micros, StreamId};
+use crate::event::{Event, Micros, StreamId};
 use crate::plan::Plan;
 
 pub struct Merge<P> {
@@ -25,6 +26,33 @@ struct Partition {
     stream: StreamId,
     definition: Arc<Stream>,
     time: PartitionTime,
+    leaps: Leaps,
+}
+
+impl Partition {
+    /// Tells of the batch's late events, and looks for leaps. `greatest` is the time before it.
+    #[cold]
+    fn explain(
+        &mut self,
+        batch: &Batch,
+        mut greatest: Micros,
+        partitions: &dyn Partitions,
+        observer: &mut dyn Observer,
+    ) {
+        let (place, mut start) = (|event: &Event| partitions.place(self.index, event), 0);
+        for &(at, needed) in &batch.late {
+            greatest =
+                self.leaps.pass(&batch.events[start..at], greatest, &self.definition, &place);
+            let event = &batch.events[at];
+            observer.late(event, needed, self.leaps.blame(event.time), &|| place(event));
+            start = at + 1;
+        }
+        self.leaps.pass(&batch.events[start..], greatest, &self.definition, &place);
+        if !batch.late.is_empty() && partitions.may_mix_partitions(self.index) {
+            observer
+                .warn("a pipe is one partition; print a topic that has more with `kcat -J`".into());
+        }
+    }
 }
 
 impl<P: Partitions> Merge<P> {
@@ -32,7 +60,13 @@ impl<P: Partitions> Merge<P> {
         let streams = partitions.streams();
         let open = streams.iter().enumerate().map(|(index, &stream)| {
             let definition = plan.streams[stream.index()].definition.clone();
-            Partition { index, stream, definition, time: PartitionTime::default() }
+            Partition {
+                index,
+                stream,
+                definition,
+                time: PartitionTime::default(),
+                leaps: Leaps::default(),
+            }
         });
         Self { partitions, open: open.collect(), span, first: Some(Batch::closing(plan, &streams)) }
     }
@@ -50,14 +84,19 @@ impl<P: Partitions> Source for Merge<P> {
             None => drop(self.open.remove(behind)),
             Some(events) => {
                 batch.events = within(&self.span, events, observer);
+                let before = partition.time.greatest;
                 for (index, event) in batch.events.iter().enumerate() {
                     let judged =
                         partition.time.judge(event.time, &partition.definition, WallClock::Ignored);
                     if let Timeliness::Late { needed } = judged {
                         batch.late.push((index, needed));
-                        observer
-                            .late(event, needed, &|| self.partitions.place(partition.index, event));
                     }
+                }
+                let advance = partition.time.greatest.saturating_sub(before);
+                if batch.late.is_empty() && advance <= partition.definition.max_future {
+                    partition.leaps.skip(batch.events.len());
+                } else {
+                    partition.explain(&batch, before, &self.partitions, observer);
                 }
             }
         }

@@ -5,6 +5,8 @@
 //! to a writer, and all else to an [`Observer`].
 
 mod backtest;
+mod feed;
+mod leap;
 mod lines;
 mod merge;
 mod observer;
@@ -13,13 +15,16 @@ mod readers;
 mod shard;
 mod sort;
 mod source;
+mod spool;
 
 pub use backtest::{Broker, Topics};
+pub use feed::InputFile;
+pub use leap::Leap;
 pub use lines::Lines;
 pub use merge::Merge;
 pub use observer::Observer;
 pub use pool::ShardPool;
-pub use readers::{InputFile, Readers};
+pub use readers::Readers;
 pub use shard::Setup;
 pub use sort::{RUN_BYTES, Sorted};
 pub use source::{Partitions, Source};

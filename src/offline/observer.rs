@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use super::leap::Leap;
 use crate::engine::Output;
 use crate::event::{Event, Micros, StreamId};
 
@@ -29,8 +30,15 @@ pub trait Observer {
     /// A record gave no events. `stream` is given for the records of files.
     fn unreadable(&mut self, _stream: Option<StreamId>, _place: &str, _cause: &str) {}
 
-    /// An event was late, and a `lateness` of `needed` would have saved it.
-    fn late(&mut self, _event: &Event, _needed: Micros, _place: &dyn Fn() -> String) {}
+    /// An event was late, and a `lateness` of `needed` would have saved it. A `leap` is to blame.
+    fn late(
+        &mut self,
+        _event: &Event,
+        _needed: Micros,
+        _leap: Option<&Leap>,
+        _place: &dyn Fn() -> String,
+    ) {
+    }
 
     /// A shard found `count` more matches. `warnings` holds its resets and mismatches of types.
     fn matched(&mut self, _count: u64, _warnings: Output) {}

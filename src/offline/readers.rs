@@ -5,41 +5,25 @@
 //! The threads that run the patterns do jobs too, whenever they would otherwise wait.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::PathBuf;
+use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
 
+use super::feed::{Facts, Feed, InputFile, open_all};
 use super::observer::Observer;
 use super::source::{Failure, Partitions};
-use crate::catalog::{Schema, Stream, TimeSource};
 use crate::event::{Event, Micros, StreamId};
-use crate::format::{Chunk, Decoder, Expected, FileReader, Record};
+use crate::format::{Chunk, Decoder, Reason, Record};
 use crate::plan::Plan;
 
 /// How many chunks may be read ahead for each thread.
 const CHUNKS_A_THREAD: usize = 4;
 
-/// A file, which is one partition of its stream.
-#[derive(Clone, Debug, PartialEq)]
-pub struct InputFile {
-    pub stream: StreamId,
-    /// None for standard input.
-    pub path: Option<PathBuf>,
-}
-
-impl InputFile {
-    fn name(&self) -> String {
-        self.path.as_ref().map_or("<stdin>".into(), |path| path.display().to_string())
-    }
-}
-
 pub struct Readers {
     shared: Arc<Shared>,
     hand: Hand,
-    /// The number of the first record of the chunk last given out, and its records' lines.
-    last: (i64, Vec<u64>),
+    /// The chunk last given out, without its events.
+    last: Decoded,
     /// By file: the greatest time given out, if its stream has local times.
     greatest: Vec<Option<Micros>>,
 }
@@ -63,18 +47,9 @@ struct Shared {
     most_ahead: usize,
 }
 
-struct Facts {
-    name: String,
-    stream: StreamId,
-    partition: i32,
-    schema: Option<Schema>,
-    /// A pipe, which may keep a reader waiting for ever.
-    may_block: bool,
-}
-
 struct Queue {
     /// None while it is borrowed, and after the end of the file.
-    reader: Option<FileReader>,
+    reader: Option<Feed>,
     /// A place for each job begun and not yet taken, filled when it is done.
     jobs: VecDeque<Option<Outcome>>,
     taken: usize,
@@ -88,6 +63,8 @@ struct Decoded {
     events: Vec<Event>,
     first: i64,
     lines: Vec<u64>,
+    /// Of a dump's records. Those of other files count from `first`.
+    offsets: Vec<i64>,
     bad: Vec<(u64, String)>,
     warnings: Vec<String>,
     unit_warning: Option<String>,
@@ -108,27 +85,10 @@ impl Readers {
         threads: usize,
         observer: &mut dyn Observer,
     ) -> Result<Self, Failure> {
-        let (mut files, mut queues) = (Vec::<Facts>::new(), Vec::new());
-        for input in inputs {
-            let (name, stream) = (input.name(), &plan.streams[input.stream.index()]);
-            check_time(&stream.definition)?;
-            if !stream.read {
-                observer.warn(format!("no pattern reads stream `{}`", stream.definition.name));
-            }
-            let (bytes, size) =
-                open(input).map_err(|error| format!("cannot read {name}: {error}"))?;
-            let expected = Expected::of_stream(&stream.definition, &stream.projection);
-            let reader = FileReader::open(&name, observer.watch(bytes, size), &expected);
-            let reader = reader.map_err(|error| format!("{name}: {error}"))?;
-            files.push(Facts {
-                name,
-                stream: input.stream,
-                partition: files.iter().filter(|file| file.stream == input.stream).count() as i32,
-                schema: reader.schema().cloned(),
-                may_block: size.is_none(),
-            });
-            queues.push(Queue { reader: Some(reader), jobs: VecDeque::new(), taken: 0 });
-        }
+        let opened = open_all(&plan.streams, inputs, observer)?.into_iter();
+        let queue = |feed| Queue { reader: Some(feed), jobs: VecDeque::new(), taken: 0 };
+        let (files, queues): (Vec<_>, Vec<_>) =
+            opened.map(|(facts, feed)| (facts, queue(feed))).unzip();
         let most_ahead = (CHUNKS_A_THREAD * threads / files.len().max(1)).max(2);
         let (queues, threads) = (Mutex::new(queues), Mutex::new(vec![thread::current()]));
         let shared = Arc::new(Shared { plan: plan.clone(), files, queues, threads, most_ahead });
@@ -137,7 +97,7 @@ impl Readers {
             format.is_some_and(|it| it.zone.is_some() || it.format.is_some()).then_some(Micros::MIN)
         });
         let greatest = greatest.collect();
-        Ok(Self { hand: Hand::new(&shared), shared, last: (0, Vec::new()), greatest })
+        Ok(Self { hand: Hand::new(&shared), shared, last: Decoded::default(), greatest })
     }
 
     pub fn jobs(&self) -> Jobs {
@@ -245,23 +205,21 @@ impl Partitions for Readers {
         for (line, cause) in decoded.bad {
             observer.unreadable(Some(file.stream), &file.place(line), &cause);
         }
-        self.last = (decoded.first, decoded.lines);
+        (self.last.first, self.last.lines, self.last.offsets) =
+            (decoded.first, decoded.lines, decoded.offsets);
         Ok(Some(decoded.events))
     }
 
     fn place(&self, index: usize, event: &Event) -> String {
-        let (first, lines) = &self.last;
-        let line = lines.get((event.origin.offset - first) as usize);
+        let Decoded { first, lines, offsets, .. } = &self.last;
+        let in_dump = offsets.iter().position(|offset| *offset == event.origin.offset);
+        let line =
+            lines.get(in_dump.unwrap_or_else(|| event.origin.offset.wrapping_sub(*first) as usize));
         self.shared.files[index].place(line.copied().unwrap_or_default())
     }
-}
 
-impl Facts {
-    fn place(&self, line: u64) -> String {
-        match self.schema {
-            Some(_) => format!("{}: record {line}", self.name),
-            None => format!("{}:{line}", self.name),
-        }
+    fn may_mix_partitions(&self, index: usize) -> bool {
+        self.shared.files[index].may_block
     }
 }
 
@@ -320,11 +278,21 @@ impl Hand {
         let (events, lines) =
             (Vec::with_capacity(records.len()), Vec::with_capacity(records.len()));
         let mut decoded = Decoded { events, first, lines, ..Decoded::default() };
+        let wanted = |event: &Event| plan.may_use(event);
         for ((line, bytes), offset) in records.zip(first..) {
             decoded.lines.push(line);
             let outcome = bytes.map_err(Clone::clone).and_then(|bytes| {
-                let record = Record { partition: file.partition, ..Record::bare(bytes, offset) };
-                decoder.decode(&record, &|event| plan.may_use(event), &mut decoded.events)
+                let dumped;
+                let record = match file.dump {
+                    None => Record { partition: file.partition, ..Record::bare(bytes, offset) },
+                    Some(dump) => {
+                        dumped =
+                            dump.read(bytes).map_err(|cause| Reason::Malformed.because(cause))?;
+                        decoded.offsets.push(dumped.offset.unwrap_or(offset));
+                        dumped.record(file.partition, offset)
+                    }
+                };
+                decoder.decode(&record, &wanted, &mut decoded.events)
             });
             if let Err(error) = outcome {
                 decoded.bad.push((line, error.to_string()));
@@ -335,28 +303,4 @@ impl Hand {
         decoded.ambiguous = decoder.take_ambiguous().then(|| std::mem::take(&mut self.chunk));
         decoded
     }
-}
-
-/// The bytes, and their number unless they come through a pipe.
-fn open(input: &InputFile) -> io::Result<(Box<dyn Read + Send>, Option<u64>)> {
-    let Some(path) = &input.path else { return Ok((Box::new(io::stdin()), None)) };
-    let file = File::open(path)?;
-    let metadata = file.metadata()?;
-    if metadata.is_dir() {
-        return Err(io::Error::other("it is a folder; give each of its files"));
-    }
-    Ok((Box::new(file), metadata.is_file().then_some(metadata.len())))
-}
-
-fn check_time(stream: &Stream) -> Result<(), String> {
-    let source = match stream.time {
-        TimeSource::Field(..) | TimeSource::Fields(..) => return Ok(()),
-        TimeSource::Record => "its Kafka records' timestamps",
-        TimeSource::Header(..) => "a Kafka header",
-    };
-    let name = &stream.name;
-    Err(format!(
-        "stream `{name}` takes its time from {source}, which a file doesn't have; \
-         name its time field, as in `streams: {{{name}: {{time: ts}}}}`"
-    ))
 }

@@ -24,6 +24,11 @@ pub trait Partitions {
 
     /// Where the user will find an event that the last `read` gave.
     fn place(&self, index: usize, event: &Event) -> String;
+
+    /// Whether it may be a topic's partitions, printed as one.
+    fn may_mix_partitions(&self, _index: usize) -> bool {
+        false
+    }
 }
 
 /// Events in nearly the order of time. The last batch closes every stream.

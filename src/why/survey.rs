@@ -10,6 +10,7 @@ use super::question::Question;
 use super::report::*;
 use super::sample::{Sample, Seen};
 use crate::catalog::{Catalog, Definition};
+use crate::engine::ABSURD_LATENESS;
 use crate::engine::{Output, Tables};
 use crate::event::{Micros, Rfc3339, Spelled, Text, Value};
 use crate::language::*;
@@ -262,8 +263,14 @@ impl Survey {
         }
         if *late > 0 && (self.ordered || self.number > 0) {
             let (events, lateness) = (counted(*late, "event"), Spelled(input.furthest_behind));
-            let message =
-                format!("{events} of `{stream}` came late; `lateness: {lateness}` would admit all");
+            let message = match input.furthest_behind {
+                ..ABSURD_LATENESS => format!(
+                    "{events} of `{stream}` came late; `lateness: {lateness}` would admit all"
+                ),
+                _ => format!(
+                    "{events} of `{stream}` came late, so far behind that a date must be wrong"
+                ),
+            };
             findings.push(Cause::Late.because(message));
         }
         findings

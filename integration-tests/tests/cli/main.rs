@@ -3,6 +3,7 @@
 mod cases;
 mod check;
 mod inputs;
+mod partitions;
 mod replay;
 mod support;
 mod testing;

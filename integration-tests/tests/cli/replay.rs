@@ -228,6 +228,7 @@ fn analyze_and_warnings_go_to_standard_error() {
 fn mistakes_are_named_and_wrong_usage_has_its_own_status() {
     let folder = shop(&[], &[]);
     folder.write("untimed.yaml", "patterns: ['PATTERN p := A FROM s AS A INTO out']");
+    folder.write("one", "{}");
     let cases = [
         ("p.yaml --input order=o", 2, "there is no stream `order`; did you mean `orders`?"),
         ("p.yaml --input o", 2, "--input takes STREAM=FILE, not `o`"),
@@ -237,8 +238,8 @@ fn mistakes_are_named_and_wrong_usage_has_its_own_status() {
         ("p.yaml --threads 0", 2, "--threads"),
         ("--config c.yaml --from 0", 2, "--to"),
         ("p.yaml --input orders=missing", 1, "cannot read missing"),
-        ("p.yaml --input orders=.", 1, "it is a folder"),
-        ("untimed.yaml --input s=o", 1, "name its time field, as in `streams: {s: {time: ts}}`"),
+        ("p.yaml --input orders=*.csv", 2, "no file matches *.csv"),
+        ("untimed.yaml --input s=one", 1, "name its time field, as in `streams: {s: {time: ts}}`"),
     ];
     for (arguments, code, said) in cases {
         let ran = replay(&folder, arguments);

@@ -1,7 +1,6 @@
 //! The `--input` arguments.
 
-use std::path::PathBuf;
-
+use super::expand::expand;
 use crate::language::nearest;
 use crate::offline::InputFile;
 use crate::plan::Plan;
@@ -15,7 +14,8 @@ pub fn parse_inputs(words: &[String], plan: &Plan) -> Result<Vec<InputFile>, Str
     let mut inputs: Vec<InputFile> = Vec::new();
     for word in words {
         // Exports are often in folders such as `day=2025-01-15`.
-        let is_file = |name| plan.stream_id(name).is_none() && PathBuf::from(word).is_file();
+        let is_file =
+            |name| plan.stream_id(name).is_none() && expand(word).is_ok_and(|it| it[0].exists());
         let (name, file) = match word.split_once('=') {
             Some((name, file)) if !is_file(name) => (name, file),
             _ => (current.ok_or(format!("--input takes STREAM=FILE, not `{word}`"))?, &**word),
@@ -25,15 +25,19 @@ pub fn parse_inputs(words: &[String], plan: &Plan) -> Result<Vec<InputFile>, Str
             Some(near) => format!("there is no stream `{name}`; did you mean `{near}`?"),
             None => format!("there is no stream `{name}`; the patterns read: {}", names.join(", ")),
         })?;
-        let path = (file != "-").then(|| PathBuf::from(file));
+
         if plan.streams[stream.index()].definition.fed_by_patterns {
             return Err(format!("stream `{name}` is written by patterns, so it takes no file"));
         } else if file.is_empty() {
             return Err(format!("`{word}` names no file"));
-        } else if path.is_none() && inputs.iter().any(|input| input.path.is_none()) {
+        } else if file == "-" && inputs.iter().any(|input| input.path.is_none()) {
             return Err("only one input can be standard input".into());
         }
-        inputs.push(InputFile { stream, path });
+        match file {
+            "-" => inputs.push(InputFile { stream, path: None }),
+            _ => inputs
+                .extend(expand(file)?.into_iter().map(|it| InputFile { stream, path: Some(it) })),
+        }
     }
     Ok(inputs)
 }

@@ -1,7 +1,9 @@
 //! `sequela replay`: runs the patterns on files, or on a stretch of their topics, and prints the
 //! matches. It has no wall clock, so the same input always gives the same output.
 
+mod expand;
 mod inputs;
+mod lateness;
 mod print;
 mod report;
 
@@ -37,7 +39,7 @@ pub struct Arguments {
     /// A pattern file, or a folder of them
     #[arg(value_name = "PATH", required_unless_present_any = ["config", "inputs"])]
     path: Option<PathBuf>,
-    /// A stream's events: JSON, CSV, TSV or Avro, gzipped or not; - is standard input
+    /// A stream's events: a file, a folder or a glob of JSON, CSV, TSV, Avro or kcat -J, gzipped or not; - is standard input
     #[arg(long = "input", value_name = "STREAM=FILE", num_args = 1.., conflicts_with = "config")]
     inputs: Vec<String>,
     /// Print each match with its pattern, sink, key and time, once for each sink

@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::lateness::Lateness;
 use crate::engine::Output;
 use crate::event::{Event, MILLISECOND, Micros, Rfc3339, Spelled, StreamId};
-use crate::offline::Observer;
+use crate::offline::{Leap, Observer};
 use crate::plan::Plan;
 
 /// How many warnings of a kind are printed. The rest are only counted.
@@ -27,8 +28,7 @@ pub struct Report {
     read: u64,
     matched: u64,
     late: u64,
-    /// For each stream, its late events and the lateness that would have saved them all.
-    late_by_stream: BTreeMap<StreamId, (u64, Micros)>,
+    late_by_stream: BTreeMap<StreamId, Lateness>,
     unreadable: u64,
     /// For each stream read from files, its unreadable records and the fault of the first.
     pub unreadable_by_stream: BTreeMap<StreamId, (u64, String)>,
@@ -73,18 +73,21 @@ impl Report {
         &self.plan.patterns[index].definition.pattern.name
     }
 
+    /// Names the events whose dates made them, or others, late.
+    pub fn tell_wrong_dates(&self) {
+        for warning in self.late_by_stream.values().flat_map(Lateness::wrong_dates) {
+            self.say(format_args!("warning: {warning}"));
+        }
+    }
+
     /// `keyless` takes the index of a stream.
     pub fn summarize(&self, keyless: impl Fn(usize) -> u64) {
         self.bar.finish_and_clear();
+        self.tell_wrong_dates();
         for (index, stream) in self.plan.streams.iter().enumerate() {
             let (id, name) = (StreamId(index as u32), &stream.definition.name);
-            if let Some((count, most)) = self.late_by_stream.get(&id) {
-                self.say(format_args!(
-                    "warning: stream `{name}`: {} came too far out of order; \
-                     set `lateness: {}` or pass --sort to keep all",
-                    events(*count),
-                    Spelled(*most)
-                ));
+            if let Some(advice) = self.late_by_stream.get(&id).and_then(Lateness::advice) {
+                self.say(format_args!("warning: stream `{name}`: {advice}"));
             }
             if let count @ 1.. = keyless(index) {
                 let count = events(count);
@@ -165,10 +168,15 @@ impl Observer for Report {
         }
     }
 
-    fn late(&mut self, event: &Event, behind: Micros, place: &dyn Fn() -> String) {
+    fn late(
+        &mut self,
+        event: &Event,
+        behind: Micros,
+        leap: Option<&Leap>,
+        place: &dyn Fn() -> String,
+    ) {
         let behind = (behind + MILLISECOND - 1) / MILLISECOND * MILLISECOND;
-        let (count, most) = self.late_by_stream.entry(event.stream).or_default();
-        (*count, *most) = (*count + 1, behind.max(*most));
+        self.late_by_stream.entry(event.stream).or_default().add(event.time, behind, leap, place);
         self.late += 1;
         if self.late <= MOST_LATE_TOLD {
             let (time, behind) = (Rfc3339(event.time), Spelled(behind));

@@ -7,6 +7,7 @@ mod cell;
 mod container;
 mod csv;
 mod documents;
+mod dump;
 mod header;
 mod lines;
 mod open;
@@ -17,6 +18,8 @@ use std::ops::Range;
 use super::error::DecodeError;
 use crate::catalog::{Dialect, FieldType, Format, Schema, Stream, Table};
 use crate::event::{Column, Projection, Text};
+
+pub use dump::Dump;
 
 /// About a thousand usual records: enough to hide the cost of a chunk, and still in the cache.
 const CHUNK_BYTES: usize = 96 << 10;
@@ -43,6 +46,17 @@ impl Chunk {
             Ok(range) => (*line, Ok(&self.bytes[range.clone()])),
             Err(error) => (*line, Err(&**error)),
         })
+    }
+
+    /// Holds these lines instead, each with its number. `first` counts the records before them.
+    pub fn replace<'a>(&mut self, first: i64, lines: impl Iterator<Item = (u64, &'a [u8])>) {
+        self.first = first;
+        self.bytes.clear();
+        self.records.clear();
+        for (line, bytes) in lines {
+            self.records.push((line, Ok(self.bytes.len()..self.bytes.len() + bytes.len())));
+            self.bytes.extend_from_slice(bytes);
+        }
     }
 
     fn refuse(&mut self, line: u64, error: DecodeError) {

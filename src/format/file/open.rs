@@ -8,6 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::container::{self, Container};
 use super::csv::Rows;
 use super::documents::Documents;
+use super::dump::{Dump, is_prefixed_json};
 use super::lines::Lines;
 use super::{BYTE_ORDER_MARK, Bytes, Expected, Split, invalid, read_some};
 use crate::catalog::Schema;
@@ -28,6 +29,8 @@ const UNREADABLE: [(&[u8], &str); 8] = [
     (b"\xff\xfe\0\0", "UTF-32; save it as UTF-8"),
     (b"\0\0\xfe\xff", "UTF-32; save it as UTF-8"),
 ];
+
+const PREFIXED: &str = "each line has text before its JSON; print a topic with `kcat -J`, or with tabs between the parts that `print.key` and its kin add, and read a log with `format: text`";
 
 /// How to cut the file up, and its schema if it is Avro.
 type Opened = (Box<dyn Split>, Option<Schema>);
@@ -111,6 +114,9 @@ fn text(name: &str, mut head: Head, expected: &Expected) -> io::Result<Box<dyn S
     if lines(&head.seen).next().is_none_or(is_object) {
         return Ok(Box::new(Lines::new(head.rewind())));
     }
+    if lines(&head.seen).next().and_then(|line| Dump::of(line, false)) == Some(Dump::Console) {
+        return Ok(Box::new(Lines::new(head.rewind())));
+    }
     let name = name.to_lowercase();
     let extension = name.trim_end_matches(".gz").rsplit('.').next();
     let sample = head.until(|_| false)?;
@@ -133,6 +139,7 @@ fn text(name: &str, mut head: Head, expected: &Expected) -> io::Result<Box<dyn S
             Box::new(Lines::new(head.rewind()))
         }
         b'{' => Box::new(Documents::new(head.rewind())),
+        _ if start.iter().all(|line| is_prefixed_json(line)) => return Err(invalid(PREFIXED)),
         _ if is_json => Box::new(Documents::new(head.rewind())),
         _ if first.contains(&0) => return Err(invalid("this file is not JSON, CSV or Avro")),
         _ => {
