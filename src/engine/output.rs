@@ -27,7 +27,7 @@ pub struct Match {
 
 /// Orders a group's matches of one time, however its keys are shared among engines: by the events
 /// that end them, and then those that the clock ends, by their first events.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Turn {
     pub(super) by_clock: bool,
     /// Its time, input, partition, offset and index.

@@ -264,7 +264,11 @@ impl Administering {
     }
 
     fn ensure(&self, topic: &str, purpose: Purpose) -> Result<TopicInfo, Error> {
-        let partitions = match self.cluster.partitions(topic)? {
+        let found = self.cluster.partitions(topic);
+        if matches!(found, Ok(None) | Err(Error::Denied { .. })) {
+            self.cluster.limits.note_presence(topic, false);
+        }
+        let partitions = match found? {
             Some(partitions) => partitions,
             None => self.create(topic, purpose)?,
         };
@@ -288,9 +292,18 @@ impl Administering {
         let by_timestamp = is("cleanup.policy", "delete") && is("message.timestamp.type", "Create");
         let retention = number("retention.ms").filter(|_| by_timestamp);
         self.cluster.limits.learn(topic, most, retention.map(|ms| ms.saturating_mul(MILLISECOND)));
+        // Before Kafka 3.6, one setting was both bounds. The greatest number stands for none.
+        let bound = |name| {
+            let both =
+                number(name).into_iter().chain(number("message.timestamp.difference.max.ms"));
+            both.min()?.checked_mul(MILLISECOND).filter(|_| is("message.timestamp.type", "Create"))
+        };
         Ok(TopicInfo {
             partitions: partitions as u32,
             max_record_bytes: most.saturating_sub(FRAMING_BYTES),
+            compacted: is("cleanup.policy", "compact"),
+            max_age: bound("message.timestamp.before.max.ms"),
+            max_ahead: bound("message.timestamp.after.max.ms"),
         })
     }
 
@@ -309,7 +322,11 @@ impl Admin for AdminLog {
     fn describe(&mut self, topics: &[Text]) -> Result<Vec<Option<TopicInfo>>, LogError> {
         let max_record_bytes = self.role.cluster.connection.max_message_bytes();
         let describe = |topic: &Text| match self.role.cluster.partitions(topic) {
-            Ok(count) => Ok(count.map(|n| TopicInfo { partitions: n as u32, max_record_bytes })),
+            Ok(count) => Ok(count.map(|n| TopicInfo {
+                partitions: n as u32,
+                max_record_bytes,
+                ..TopicInfo::default()
+            })),
             // The broker hides whether it exists. Like a missing topic, it is waited for.
             Err(denied @ Error::Denied { .. }) => {
                 if is_news(RDKafkaErrorCode::TopicAuthorizationFailed) {

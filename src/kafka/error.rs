@@ -2,7 +2,7 @@
 
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
-use crate::runtime::LogError;
+use crate::runtime::{LogError, TopicRefusal};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -17,6 +17,8 @@ pub enum Error {
          topic was made anew"
     )]
     OutOfRange { topic: String, partition: i32, offset: i64 },
+    #[error("{}", .0.iter().map(|refusal| &*refusal.why).collect::<Vec<_>>().join("; "))]
+    Refused(Vec<TopicRefusal>),
     /// May pass by itself.
     #[error("{0}")]
     Passing(String),

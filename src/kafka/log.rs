@@ -10,7 +10,7 @@ use super::client::Client;
 use super::cluster::Cluster;
 use super::committer::{Commit, Committer};
 use super::error::Error;
-use super::fencing::fence_departed_owners;
+use super::fencing::{fence_departed_owners, signature};
 use super::fetcher::Bell;
 use super::group_offsets::GroupOffsets;
 use super::member::Member;
@@ -81,6 +81,7 @@ impl WorkerLog {
             member: role.member.clone(),
             transactional_id: role.transactional_id.clone(),
             closing: role.closing.clone(),
+            inputs_denied: Default::default(),
         };
         let mailbox = role.mailbox.clone();
         spawn("committer", move || committer.run(inbox, |notice| mailbox.post(notice)))?;
@@ -124,7 +125,8 @@ impl Log for WorkerLog {
     }
 
     fn ask(&mut self, ticket: u64, question: Question) {
-        let Working { cluster, member, mailbox, .. } = &self.role;
+        let Working { cluster, member, mailbox, transactional_id, .. } = &self.role;
+        let ours = transactional_id.as_deref().map(signature);
         let (cluster, member, reply) = (cluster.clone(), member.clone(), mailbox.clone());
         let asked = spawn("question", move || {
             let answer = match question {
@@ -133,7 +135,10 @@ impl Log for WorkerLog {
                     .and_then(|offsets| offsets.starts(&partitions, seek)),
                 Question::TrueEnd { task, changelog, .. } => member
                     .await_settled(task)
-                    .and_then(|()| cluster.offsets(&[(changelog, task as i32)], Seek::End)),
+                    .and_then(|_| cluster.offsets(&[(changelog, task as i32)], Seek::End)),
+                Question::Untouched { task } => {
+                    member.await_settled(task).map(|last| vec![(Some(last) == ours).into()])
+                }
             };
             reply.post(Notice::Answer(ticket, answer.map_err(LogError::from)));
         });

@@ -132,17 +132,23 @@ impl Member {
             .map_err(|error| self.describe(code_of(&error)))
     }
 
-    /// Waits until no open transaction holds an offset of this task.
-    pub fn await_settled(&self, task: u32) -> Result<(), Error> {
+    /// Waits until no open transaction holds an offset of this task. Returns the signature of its last
+    /// commit.
+    pub fn await_settled(&self, task: u32) -> Result<String, Error> {
         let started = Instant::now();
         loop {
             let mut list = TopicPartitionList::new();
             list.add_partition(&self.shuffle, task as i32);
             let answer = self.client.committed_offsets(list, PATIENCE);
-            let Err(error) =
-                answer.and_then(|list| list.elements().iter().try_for_each(|e| e.error()))
-            else {
-                return Ok(());
+            let signature = |list: TopicPartitionList| {
+                list.elements()
+                    .iter()
+                    .map(|it| it.error().map(|()| it.metadata().to_owned()))
+                    .collect()
+            };
+            let error = match answer.and_then(signature) {
+                Ok(signature) => return Ok(signature),
+                Err(error) => error,
             };
             match code_of(&error) {
                 RDKafkaErrorCode::UnstableOffsetCommit if started.elapsed() < 6 * PATIENCE => {
@@ -191,7 +197,7 @@ impl Assignment {
     fn assign(&mut self, mut tasks: Vec<u32>, member_id: String) {
         // Under a new id we have been out of the group, and others may have run what we kept.
         if member_id != self.member_id && !self.tasks.is_empty() {
-            self.notices.push(Notice::Revoked(self.tasks.iter().copied().collect()));
+            self.notices.push(Notice::Lost(self.tasks.iter().copied().collect()));
             tasks.extend(&self.tasks);
         }
         self.member_id = member_id;
@@ -199,9 +205,9 @@ impl Assignment {
         self.notices.push(Notice::Assigned(tasks));
     }
 
-    fn revoke(&mut self, tasks: Vec<u32>) {
+    fn revoke(&mut self, tasks: Vec<u32>, lost: bool) {
         self.tasks.retain(|task| !tasks.contains(task));
-        self.notices.push(Notice::Revoked(tasks));
+        self.notices.push(if lost { Notice::Lost(tasks) } else { Notice::Revoked(tasks) });
     }
 }
 
@@ -239,7 +245,7 @@ impl ConsumerContext for Rebalances {
             self.state().assign(tasks, member_id.unwrap_or_default());
             client.incremental_assign(&nothing)
         } else {
-            self.state().revoke(tasks);
+            self.state().revoke(tasks, client.assignment_lost());
             client.incremental_unassign(&nothing)
         };
         if let Err(error) = answered {
@@ -253,17 +259,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn tasks_kept_under_a_new_member_id_are_restored_again() {
+    fn tasks_kept_under_a_new_member_id_count_as_lost_and_assigned_again() {
         let mut assignment = Assignment::default();
         assignment.assign(vec![0, 1], "first".into());
-        assignment.revoke(vec![1]);
+        assignment.revoke(vec![1], false);
         assignment.assign(vec![2], "first".into());
         assignment.assign(vec![3], "second".into());
         let expected = [
             Notice::Assigned(vec![0, 1]),
             Notice::Revoked(vec![1]),
             Notice::Assigned(vec![2]),
-            Notice::Revoked(vec![0, 2]),
+            Notice::Lost(vec![0, 2]),
             Notice::Assigned(vec![3, 0, 2]),
         ];
         assert_eq!(assignment.notices, expected);

@@ -15,41 +15,39 @@ use super::cluster::Cluster;
 use super::context::Context;
 use super::error::{Error, code_of};
 use crate::event::MILLISECOND;
-use crate::runtime::Records;
+use crate::runtime::{Objection, Records, TopicRefusal};
 
 pub struct Producer {
     cluster: Arc<Cluster>,
     pub client: Arc<BaseProducer<Deliveries>>,
-    /// What the smallest topic accepted when this producer was made.
-    batch_bytes: usize,
-    /// Topics sent to since the last `acknowledged`, and those known to take our records.
-    untried: BTreeSet<String>,
-    proven: BTreeSet<String>,
+    /// That of the topics' limits when this producer was made.
+    epoch: usize,
+    /// The topics sent to since the last `acknowledged` or `abort`.
+    sent: BTreeSet<String>,
 }
 
 impl Producer {
     pub fn new(cluster: &Arc<Cluster>, transactional_id: Option<&str>) -> Result<Self, Error> {
-        let batch_bytes = cluster.limits.batch_bytes();
+        let (epoch, batch_bytes) = (cluster.limits.epoch(), cluster.limits.batch_bytes());
         let deliveries =
-            Deliveries { context: Context::new(&cluster.connection), failure: Mutex::new(None) };
+            Deliveries { context: Context::new(&cluster.connection), failures: Mutex::default() };
         let config = cluster.connection.producer(transactional_id, batch_bytes);
         let client: BaseProducer<_> =
             config.create_with_context(deliveries).map_err(Error::creating)?;
         client.context().context.authorize(client.client());
-        let (untried, proven) = Default::default();
+
         Ok(Self {
             cluster: cluster.clone(),
             client: Arc::new(client),
-            batch_bytes,
-            untried,
-            proven,
+            epoch,
+            sent: BTreeSet::new(),
         })
     }
 
-    /// librdkafka never splits a batch that a topic refuses, so a topic with a smaller limit
-    /// needs a new producer.
+    /// librdkafka never splits a batch that a topic refuses, and is slow to believe that a topic was
+    /// deleted. So either needs a new producer.
     pub fn is_outdated(&self) -> bool {
-        self.batch_bytes != self.cluster.limits.batch_bytes()
+        self.epoch != self.cluster.limits.epoch()
     }
 
     /// Queues the records. They are stored only once `flush` has succeeded.
@@ -59,8 +57,8 @@ impl Producer {
             if record.topic != topic {
                 topic = record.topic;
                 kept_from = self.cluster.limits.kept_from(topic);
-                if !self.proven.contains(topic) {
-                    self.untried.insert(topic.into());
+                if !self.sent.contains(topic) {
+                    self.sent.insert(topic.into());
                 }
             }
             if let Some(time) = record.timestamp.filter(|time| Some(*time) < kept_from) {
@@ -105,6 +103,12 @@ impl Producer {
             == RDKafkaRespErr::RD_KAFKA_RESP_ERR__TIMED_OUT
         {
             self.serve()?;
+            if let Some(topic) = self.cluster.limits.missing(&self.sent) {
+                return Err(Error::Passing(format!("topic `{topic}` is gone")));
+            }
+            if self.is_outdated() {
+                return Err(Error::Passing("a topic that is written has changed".into()));
+            }
         }
         self.serve()
     }
@@ -120,15 +124,25 @@ impl Producer {
             length
         };
         (0..waiting).for_each(|_| self.client.poll(Duration::ZERO));
-        let failure = &self.client.context().failure;
-        match failure.lock().unwrap_or_else(PoisonError::into_inner).take() {
-            Some((code, topic)) => Err(self.describe(code, &topic)),
-            None => Ok(()),
-        }
+        let failures = &self.client.context().failures;
+        let failures =
+            std::mem::take(&mut *failures.lock().unwrap_or_else(PoisonError::into_inner));
+        let Some((code, topic)) = failures.first() else { return Ok(()) };
+        // One failure purges the records after it, and a refused timestamp makes its whole batch invalid.
+        let mut refusals: Vec<_> =
+            failures.iter().filter_map(|(code, topic)| refusal(*code, topic)).collect();
+        refusals.sort_by_key(|it| (it.topic.clone(), it.objection != Objection::Timestamp));
+        refusals.dedup_by(|a, b| a.topic == b.topic);
+        Err(if refusals.is_empty() {
+            self.describe(*code, topic)
+        } else {
+            Error::Refused(refusals)
+        })
     }
 
     /// Aborts the open transaction. If that is slow or fails, this producer is of no more use.
-    pub fn abort(&self) -> bool {
+    pub fn abort(&mut self) -> bool {
+        self.sent.clear();
         // The call waits for the reports of the records that it purges, and doesn't serve them.
         let attempts = (0..100).map(|_| {
             let aborted = self.client.abort_transaction(Duration::from_millis(20));
@@ -143,15 +157,13 @@ impl Producer {
 
     /// All that was sent has been committed.
     pub fn acknowledged(&mut self) {
-        self.proven.append(&mut self.untried);
+        self.sent.clear();
         self.client.context().context.answered();
     }
 
-    /// A broker that refuses a transaction's topics doesn't say which.
-    pub fn denied(&self) -> Error {
-        let suspects = if self.untried.is_empty() { &self.proven } else { &self.untried };
-        let names: Vec<&str> = suspects.iter().map(String::as_str).collect();
-        Error::denied_topic("Write", &names.join("`, `"))
+    /// Whether a broker's connection has failed since the last commit.
+    pub fn has_lost_a_broker(&self) -> bool {
+        self.client.context().context.trouble().is_some()
     }
 
     pub fn no_answer(&self) -> Error {
@@ -159,22 +171,11 @@ impl Producer {
     }
 
     fn describe(&self, code: RDKafkaErrorCode, topic: &str) -> Error {
-        use RDKafkaErrorCode::*;
-        let lasting =
-            |why: &str| Error::Lasting(format!("topic `{topic}` refuses a record: {why}"));
+        if let Some(refusal) = refusal(code, topic) {
+            return Error::Refused(vec![refusal]);
+        }
         match code {
-            TopicAuthorizationFailed => Error::denied_topic("Write", topic),
-            MessageSizeTooLarge | MessageBatchTooLarge => lasting(
-                "it is too large; raise the topic's `max.message.bytes` and the property \
-                 `message.max.bytes`",
-            ),
-            InvalidTimestamp => lasting(
-                "its timestamp is outside the topic's `message.timestamp.before.max.ms` or \
-                 `message.timestamp.after.max.ms`",
-            ),
-            InvalidRecord => lasting("it is invalid, as one without a key is in a compacted topic"),
-            UnsupportedCompressionType | PolicyViolation => lasting(&code.to_string()),
-            MessageTimedOut => match self.no_answer() {
+            RDKafkaErrorCode::MessageTimedOut => match self.no_answer() {
                 Error::Unreachable { servers, reason } => {
                     let reason = format!("a write to `{topic}` timed out: {reason}");
                     Error::Unreachable { servers, reason }
@@ -186,10 +187,44 @@ impl Producer {
     }
 }
 
+/// None unless the topic itself is against the record.
+pub fn refusal(code: RDKafkaErrorCode, topic: &str) -> Option<TopicRefusal> {
+    use RDKafkaErrorCode::*;
+    let refuses = |why: &str| format!("topic `{topic}` refuses a record: {why}");
+    let (objection, why) = match code {
+        TopicAuthorizationFailed => {
+            (Objection::Any, Error::denied_topic("Write", topic).to_string())
+        }
+        MessageSizeTooLarge | MessageBatchTooLarge => (
+            Objection::Size,
+            refuses(
+                "it is too large; raise the topic's `max.message.bytes` and the property \
+                 `message.max.bytes`",
+            ),
+        ),
+        InvalidTimestamp => (
+            Objection::Timestamp,
+            refuses(
+                "its timestamp is outside the topic's `message.timestamp.before.max.ms` or \
+                 `message.timestamp.after.max.ms`",
+            ),
+        ),
+        InvalidRecord => (
+            Objection::Invalid,
+            refuses("it is invalid, as one without a key is in a compacted topic"),
+        ),
+        UnsupportedCompressionType | PolicyViolation | InvalidTopic => {
+            (Objection::Any, refuses(&code.to_string()))
+        }
+        _ => return None,
+    };
+    Some(TopicRefusal { topic: topic.into(), objection, why })
+}
+
 pub struct Deliveries {
     context: Context,
-    /// The first delivery that failed, with its topic. Those after it are purged because of it.
-    failure: Mutex<Option<(RDKafkaErrorCode, String)>>,
+    /// Each distinct failure of a delivery, with its topic, first to last.
+    failures: Mutex<Vec<(RDKafkaErrorCode, String)>>,
 }
 
 impl ClientContext for Deliveries {
@@ -209,8 +244,11 @@ impl ProducerContext for Deliveries {
 
     fn delivery(&self, outcome: &DeliveryResult<'_>, (): ()) {
         if let Err((error, message)) = outcome {
-            let mut failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
-            failure.get_or_insert_with(|| (code_of(error), message.topic().into()));
+            let (code, topic) = (code_of(error), message.topic());
+            let mut failures = self.failures.lock().unwrap_or_else(PoisonError::into_inner);
+            if !failures.iter().any(|known| (known.0, &*known.1) == (code, topic)) {
+                failures.push((code, topic.into()));
+            }
         }
     }
 }

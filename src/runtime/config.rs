@@ -13,6 +13,8 @@ pub struct Config {
     pub workers: usize,
     pub tasks: u32,
     pub commit_interval: Micros,
+    /// About the largest that a worker's transaction may grow.
+    pub batch_bytes: usize,
     /// Where an input that was never read begins.
     pub start_from: Seek,
     /// Earlier matches only warm up the state.
@@ -34,6 +36,7 @@ impl Config {
             workers: 1,
             tasks: 8,
             commit_interval: 100 * MILLISECOND,
+            batch_bytes: 16 << 20,
             start_from: Seek::Earliest,
             report_from: None,
             dead_letter_topic: format!("{application_id}-dead-letters").into(),

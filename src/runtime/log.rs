@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::records::Records;
 use crate::event::{Micros, Text};
+use crate::language::Pattern;
 
 /// Named for the recovery that it needs. The text is for the operator, and names the cause.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -83,8 +84,10 @@ pub trait Log: Fetch {
 pub enum Notice {
     /// These shuffle partitions are now ours too. Empty if we joined and were given none.
     Assigned(Vec<u32>),
-    /// These were revoked or lost.
+    /// These are to go to other members.
     Revoked(Vec<u32>),
+    /// We are out of the group, and so without these. They may come back.
+    Lost(Vec<u32>),
     /// One offset for each partition of the question, in order.
     Answer(u64, Result<Vec<i64>, LogError>),
     Outcome(Outcome),
@@ -102,6 +105,8 @@ pub enum Question {
     /// Where a restore must read to. First wait until the group has no pending offset for this
     /// task's shuffle partition, and only then fetch [`Seek::End`] of its changelog partition.
     TrueEnd { task: u32, shuffle: Text, changelog: Text },
+    /// Waits as `TrueEnd` does. Then 1 if the last commit for this task was surely our own, or else 0.
+    Untouched { task: u32 },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -136,11 +141,39 @@ pub enum Outcome {
     /// Known not to have committed, and already aborted. The worker sends it again, for the tasks
     /// that it still owns.
     Aborted(String),
+    /// The same, for taking longer than a transaction may while the cluster was within reach.
+    TimedOut {
+        why: String,
+        /// Whether a broker's connection failed meanwhile, so that the size may not be the cause.
+        broker_failed: bool,
+    },
+    /// The same, because these topics won't take some of its records.
+    Refused(Vec<TopicRefusal>),
     /// The producer was fenced, or the result is unknown. The log makes a new producer before the
     /// next commit, and the worker restores all its tasks.
     Fatal(String),
     /// Needs a person, as a missing ACL does: the service stops.
     Stop(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TopicRefusal {
+    pub topic: Text,
+    pub objection: Objection,
+    /// For the operator.
+    pub why: String,
+}
+
+/// What a topic has against a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Objection {
+    Timestamp,
+    /// Such as one without a key in a compacted topic.
+    Invalid,
+    /// The record or its batch is too large.
+    Size,
+    /// It would refuse any record, as for a missing ACL.
+    Any,
 }
 
 /// The controller's client: topics, and writes outside any transaction.
@@ -164,11 +197,24 @@ pub trait Admin: Fetch {
     fn purge(&mut self, topic: &str, below: &[(i32, i64)]) -> Result<(), LogError>;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Only `ensure` need know more than the partitions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TopicInfo {
     pub partitions: u32,
-    /// The largest record that both the topic and the producer accept. Only `ensure` need know it.
+    /// The largest record that both the topic and the producer accept.
     pub max_record_bytes: usize,
+    pub compacted: bool,
+    /// How far before and after the broker's clock a record's timestamp may be.
+    pub max_age: Option<Micros>,
+    pub max_ahead: Option<Micros>,
+}
+
+impl TopicInfo {
+    /// A warning, if the topic would refuse every match of the pattern.
+    pub fn objection_to(&self, pattern: &Pattern, topic: &str) -> Option<String> {
+        (self.compacted && pattern.keys.is_empty()).then(|| format!("pattern `{}` has no PARTITION BY, so its matches have no key, and the compacted topic \
+                 `{topic}` takes none: they will be dead letters", pattern.name))
+    }
 }
 
 /// What a topic is for, which decides its settings. No internal record is above 600 KiB.

@@ -10,6 +10,7 @@ mod log;
 mod metrics;
 mod pace;
 mod partition_reader;
+mod read_size;
 pub mod records;
 mod requests;
 mod schema_wait;

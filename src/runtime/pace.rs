@@ -5,7 +5,7 @@ use ahash::AHashMap;
 use crate::event::{Micros, SECOND, Text};
 
 /// When something was last done.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pace(Option<Micros>);
 
 impl Pace {

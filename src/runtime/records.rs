@@ -43,6 +43,16 @@ pub struct Outgoing<'a> {
 /// A header's name and value.
 pub type Header<'a> = (&'a [u8], Option<&'a [u8]>);
 
+impl Outgoing<'_> {
+    /// The size of its key and value, with these headers.
+    pub fn bytes(&self, headers: &[Header]) -> usize {
+        const LENGTHS: usize = 6;
+        let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
+        let headers = headers.iter().map(|(name, value)| name.len() + length(*value) + LENGTHS);
+        length(self.key) + length(self.value) + headers.sum::<usize>()
+    }
+}
+
 impl Records {
     pub fn push<'a>(&mut self, record: Outgoing, headers: impl IntoIterator<Item = Header<'a>>) {
         let first_header = self.headers.len();
@@ -85,6 +95,16 @@ impl Records {
             let headers = self.headers[entry.headers.clone()].iter();
             (record, headers.map(move |(name, value)| (at(name), value.as_ref().map(at))))
         })
+    }
+
+    /// The size of the largest record for the topic, as [`Outgoing::bytes`] counts it.
+    pub fn largest_for(&self, topic: &str) -> usize {
+        let own = self.iter().filter(|(record, _)| record.topic == topic);
+        own.map(|(record, headers)| record.bytes(&headers.collect::<Vec<_>>())).max().unwrap_or(0)
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
     }
 
     pub fn is_empty(&self) -> bool {

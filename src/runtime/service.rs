@@ -69,6 +69,7 @@ impl Service {
             status.at = status.at.max(worker.stepped_at.unwrap_or(status.started_at));
             status.merge(&worker.figures);
             status.merge(&worker.pattern_figures);
+            status.stall = status.stall.into_iter().chain(worker.stall).min();
         }
         Arc::new(status)
     }

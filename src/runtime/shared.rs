@@ -3,13 +3,13 @@
 //! Each part has one kind of writer and a lock of its own, which is never held for long, nor
 //! together with another.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::config::{Config, InternalTopics};
 use super::log::TopicInfo;
-use super::metrics::status::Status;
+use super::metrics::status::{Stall, Status};
 use super::requests::Requests;
 use super::versions::deployment::Deployment;
 use crate::engine::Tables;
@@ -35,6 +35,8 @@ pub struct ControlState {
     pub deployment: Option<Arc<Deployment>>,
     /// The inputs that exist, and the outputs.
     pub known_topics: Arc<BTreeMap<Text, TopicInfo>>,
+    /// The outputs that don't exist and can't be made, with the cause.
+    pub broken_sinks: Arc<BTreeMap<Text, String>>,
     /// The parts of the status that the controller knows.
     pub instance: Status,
     /// The other running instances.
@@ -48,6 +50,7 @@ pub struct WorkerState {
     pub stepped_at: Option<Micros>,
     pub ready: bool,
     pub done: bool,
+    pub stall: Option<Stall>,
     /// Tasks, streams and commits.
     pub figures: Arc<Status>,
     /// Patterns, which are gathered less often when there are many.
@@ -58,6 +61,8 @@ pub struct WorkerState {
 #[derive(Default)]
 pub struct Findings {
     pub false_key: Option<FalseKey>,
+    /// Sinks that refused a match, so that their settings may have changed.
+    pub refusing_sinks: BTreeSet<Text>,
     /// By task, the shuffle offset below which no restore will read.
     pub purgeable: BTreeMap<u32, i64>,
 }

@@ -372,7 +372,8 @@ impl CatalogSync {
         }
         tables.check(&catalog).map_err(LogError::Stop)?;
         let deployment = Deployment::new(version, &catalog_record, catalog, plan);
-        topics.admit(admin, &deployment)?;
+        // A change can be refused while the old set runs on. A start must not fail for one sink.
+        topics.admit(admin, &deployment, self.files.started)?;
 
         self.proposals += 1;
         let unique = (&self.shared.config.instance, self.shared.started_at, self.proposals);

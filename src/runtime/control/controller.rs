@@ -40,7 +40,7 @@ pub struct Controller<A> {
     throttle: Throttle,
 }
 
-const DUTIES: usize = 5;
+const DUTIES: usize = 6;
 
 /// Returns whether there was anything to do.
 type Duty<A> = fn(&mut Controller<A>, Micros) -> Result<bool, LogError>;
@@ -74,8 +74,14 @@ impl<A: Admin> Controller<A> {
             self.admin.wait(10 * MILLISECOND);
             return Ok(Next::Step);
         }
-        let duties: [Duty<A>; DUTIES] =
-            [Self::sync_peers, Self::sync_catalog, Self::deployment, Self::watch, Self::purge];
+        let duties: [Duty<A>; DUTIES] = [
+            Self::sync_peers,
+            Self::sync_catalog,
+            Self::deploy,
+            Self::watch,
+            Self::watch_sinks,
+            Self::purge,
+        ];
         let mut busy = false;
         for (index, duty) in duties.into_iter().enumerate() {
             if !self.failed[index].has_passed(SECOND, now) {
@@ -116,7 +122,7 @@ impl<A: Admin> Controller<A> {
     }
 
     /// Hands the newest version to the workers, once its topics exist and its tables are loaded.
-    fn deployment(&mut self, now: Micros) -> Result<bool, LogError> {
+    fn deploy(&mut self, now: Micros) -> Result<bool, LogError> {
         let running = self.service.deployment();
         let newest = self.catalog_sync.newest().cloned();
         if let Some(deployment) = newest.as_ref().filter(|newest| newest.version > self.prepared) {
@@ -135,12 +141,28 @@ impl<A: Admin> Controller<A> {
             let (version, patterns) = (deployment.version, deployment.plan.patterns.len());
             tracing::info!(version, patterns, format = deployment.format.0, "running the catalog");
             self.announce_stops(&deployment);
-            let mut control = self.shared().control();
-            (control.deployment, control.known_topics) = (Some(deployment), self.topics.known());
+            self.topics.sinks.adopt(&deployment);
+            self.publish_topics();
+            self.shared().control().deployment = Some(deployment);
         }
         self.catalog_sync
             .reply(self.service.deployment().map_or(0, |deployment| deployment.version), now);
         Ok(busy)
+    }
+
+    fn publish_topics(&self) {
+        let (known, broken) = (self.topics.known(), self.topics.sinks.broken());
+        let mut control = self.shared().control();
+        (control.known_topics, control.broken_sinks) = (known, broken);
+    }
+
+    fn watch_sinks(&mut self, now: Micros) -> Result<bool, LogError> {
+        let refusing = std::mem::take(&mut self.shared().findings().refusing_sinks);
+        let watched = self.topics.sinks.watch(&mut self.admin, refusing, now);
+        if watched != Ok(false) {
+            self.publish_topics();
+        }
+        watched.map(|_| false)
     }
 
     fn announce_stops(&self, new: &Deployment) {
@@ -160,7 +182,7 @@ impl<A: Admin> Controller<A> {
     fn watch(&mut self, now: Micros) -> Result<bool, LogError> {
         let false_key = self.shared().findings().false_key.take();
         if self.topics.refresh(&mut self.admin, false_key.is_some(), now)? {
-            self.shared().control().known_topics = self.topics.known();
+            self.publish_topics();
         }
         let Some(deployment) = self.service.deployment() else { return Ok(false) };
         if !self.catalog_sync.is_free_at(deployment.version) {

@@ -8,6 +8,7 @@ mod follower;
 mod format_gate;
 mod peers;
 mod request;
+mod sinks;
 mod tables;
 mod topics;
 

@@ -1,8 +1,9 @@
-//! Makes the topics that an application writes, and watches those that it reads.
+//! Makes an application's internal topics, and watches those that it reads.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::sinks::Sinks;
 use crate::catalog::TableSource;
 use crate::event::{Micros, SECOND, Text};
 use crate::runtime::log::{Admin, LogError, Purpose, TopicInfo};
@@ -16,7 +17,7 @@ const REMINDER_INTERVAL: Micros = 60 * SECOND;
 
 pub struct Topics {
     internal: [Text; 4],
-    outputs: BTreeMap<Text, TopicInfo>,
+    pub sinks: Sinks,
     /// Those of streams and of tables. None for one that is missing.
     inputs: BTreeMap<Text, Option<TopicInfo>>,
     refreshed: Pace,
@@ -42,9 +43,10 @@ impl Topics {
             return Err(LogError::Stop(why));
         }
         let internal = internal.map(|(topic, _)| topic.clone());
-        let (outputs, inputs, refreshed, reminded) = Default::default();
-        let mut topics = Self { internal, outputs, inputs, refreshed, reminded };
-        topics.make_output(admin, dead_letters)?;
+        let (inputs, refreshed, reminded) = Default::default();
+        let topics =
+            Self { internal, sinks: Sinks::new(admin, dead_letters)?, inputs, refreshed, reminded };
+        topics.refuse_internal(dead_letters)?;
         Ok(topics)
     }
 
@@ -55,22 +57,18 @@ impl Topics {
         }
     }
 
-    fn make_output(&mut self, admin: &mut impl Admin, topic: &Text) -> Result<(), LogError> {
-        self.refuse_internal(topic)?;
-        if !self.outputs.contains_key(topic) {
-            self.outputs.insert(topic.clone(), admin.ensure(topic, Purpose::Output)?);
-        }
-        Ok(())
-    }
-
-    /// Makes the deployment's output topics. [`LogError::Stop`] if it can't run.
+    /// Makes the deployment's sinks. [`LogError::Stop`] if it can't run, or with `strictly`, if a new
+    /// sink can't be made.
     pub fn admit(
         &mut self,
         admin: &mut impl Admin,
         deployment: &Deployment,
+        strictly: bool,
     ) -> Result<(), LogError> {
-        inputs_of(deployment).try_for_each(|topic| self.refuse_internal(topic))?;
-        deployment.output_topics().try_for_each(|topic| self.make_output(admin, topic))
+        inputs_of(deployment)
+            .chain(deployment.output_topics())
+            .try_for_each(|topic| self.refuse_internal(topic))?;
+        self.sinks.admit(admin, deployment, strictly)
     }
 
     /// Also finds its inputs, and watches them from now on.
@@ -80,7 +78,7 @@ impl Topics {
         deployment: &Deployment,
         now: Micros,
     ) -> Result<(), LogError> {
-        self.admit(admin, deployment)?;
+        self.admit(admin, deployment, false)?;
         self.inputs = describe(admin, inputs_of(deployment).cloned().collect())?;
         self.reminded = Pace::default();
         self.remind(now);
@@ -133,7 +131,8 @@ impl Topics {
 
     pub fn known(&self) -> Arc<BTreeMap<Text, TopicInfo>> {
         let inputs = self.inputs.iter().filter_map(|(topic, info)| Some((topic.clone(), (*info)?)));
-        let mut known = self.outputs.clone();
+        let mut known: BTreeMap<_, _> =
+            self.sinks.known().map(|(topic, info)| (topic.clone(), *info)).collect();
         for (topic, info) in inputs {
             known.entry(topic).or_insert(info).partitions = info.partitions;
         }

@@ -89,9 +89,11 @@ impl Collector {
             let mut status = of_patterns(running, context);
             if let Some((earlier, age)) = self.patterns.earlier(now) {
                 for (name, pattern) in &mut status.patterns {
-                    let before = earlier.patterns.get(name).map_or(0, |pattern| pattern.matches);
+                    let before =
+                        earlier.patterns.get(name).map_or((0, 0), |it| (it.matches, it.steps));
                     pattern.matches_per_second =
-                        pattern.matches.saturating_sub(before) as f64 / age;
+                        pattern.matches.saturating_sub(before.0) as f64 / age;
+                    pattern.steps_per_second = pattern.steps.saturating_sub(before.1) as f64 / age;
                 }
             }
             self.patterns.keep(status)
@@ -171,6 +173,7 @@ fn of_patterns(running: &BTreeMap<u32, Task>, context: &Context) -> Status {
         let mut live = PatternStatus::default();
         for engine in engines() {
             let (counts, usage) = (engine.counts(id), engine.pattern_usage(id));
+            live.steps += counts.steps;
             live.suppressed += counts.suppressed;
             live.mismatches += counts.mismatches;
             live.entries += usage.entries;
@@ -181,14 +184,14 @@ fn of_patterns(running: &BTreeMap<u32, Task>, context: &Context) -> Status {
         }
         let name = &pattern.definition.pattern.name;
         if few
-            || live.suppressed + live.mismatches + live.entries > 0
+            || live.steps + live.suppressed + live.mismatches + live.entries > 0
             || patterns.contains_key(name)
         {
             patterns.entry(name.clone()).or_default().merge(&live);
         }
     }
     let mut ranked: Vec<_> = patterns.iter_mut().collect();
-    ranked.sort_by_key(|(_, pattern)| std::cmp::Reverse(pattern.matches + pattern.entries));
+    ranked.sort_by_key(|(_, pattern)| std::cmp::Reverse(pattern.weight()));
     for (name, pattern) in ranked.into_iter().take(MOST_OBSERVED) {
         let Some(id) = plan.pattern_id(name) else { continue };
         let observed = pattern.observed.get_or_insert_default();

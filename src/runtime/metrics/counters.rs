@@ -82,8 +82,9 @@ impl Counters {
         }
         for (id, pattern) in deployment.plan.patterns.iter().enumerate() {
             let counts = engine.counts(id);
-            if counts.suppressed > 0 || counts.mismatches > 0 {
+            if counts.steps > 0 || counts.suppressed > 0 || counts.mismatches > 0 {
                 let pattern = self.pattern(&pattern.definition.pattern.name);
+                pattern.steps = apply(pattern.steps, counts.steps);
                 pattern.suppressed = apply(pattern.suppressed, counts.suppressed);
                 pattern.mismatches = apply(pattern.mismatches, counts.mismatches);
             }

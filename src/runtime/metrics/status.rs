@@ -38,6 +38,16 @@ pub struct Status {
     pub patterns: BTreeMap<Text, PatternStatus>,
     pub other_patterns: PatternStatus,
     pub commits: CommitStatus,
+    /// The longest among its workers.
+    pub stall: Option<Stall>,
+}
+
+/// A worker has had work, and has committed none of it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Stall {
+    pub since: Micros,
+    /// For the operator.
+    pub cause: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -108,6 +118,9 @@ pub struct PatternStatus {
     pub suppressed: u64,
     /// Keys reset for passing a limit.
     pub resets: u64,
+    /// The work of its searches, which tells the costly patterns.
+    pub steps: u64,
+    pub steps_per_second: f64,
     /// Comparisons of unlike types.
     pub mismatches: u64,
     /// The sum and the count of its committed matches' detection latencies.
@@ -190,10 +203,10 @@ impl Status {
         self.commits.dropped_matches += other.commits.dropped_matches;
     }
 
-    /// A copy that names at most `most` patterns: those with the most matches and state.
+    /// A copy that names at most `most` patterns: those with the most matches, state and work.
     pub fn bounded(&self, most: usize) -> Self {
         let mut ranked: Vec<_> = self.patterns.iter().collect();
-        ranked.sort_by_key(|(_, pattern)| std::cmp::Reverse(pattern.matches + pattern.entries));
+        ranked.sort_by_key(|(_, pattern)| std::cmp::Reverse(pattern.weight()));
         let mut other_patterns = self.other_patterns.clone();
         ranked.iter().skip(most).for_each(|(_, pattern)| other_patterns.merge(pattern));
         other_patterns.observed = None;
@@ -208,6 +221,7 @@ impl Status {
             patterns: named.map(|(name, pattern)| (name.clone(), pattern.clone())).collect(),
             other_patterns,
             commits: self.commits.clone(),
+            stall: self.stall.clone(),
             ..*self
         }
     }
@@ -229,11 +243,18 @@ impl StreamStatus {
 }
 
 impl PatternStatus {
+    /// How much there is to tell of it.
+    pub fn weight(&self) -> u64 {
+        self.matches + self.entries + self.steps_per_second as u64
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.matches += other.matches;
         self.matches_per_second += other.matches_per_second;
         self.suppressed += other.suppressed;
         self.resets += other.resets;
+        self.steps += other.steps;
+        self.steps_per_second += other.steps_per_second;
         self.mismatches += other.mismatches;
         self.latency_seconds += other.latency_seconds;
         self.latency_count += other.latency_count;

@@ -19,9 +19,11 @@ pub struct Assignment {
     pub all: Vec<SourcePartition>,
     /// By topic, as far as this task has opened it.
     pub growth: BTreeMap<Text, Vec<Growth>>,
-    /// By index of `all`: the questions of where to begin that are out.
-    asking: BTreeMap<usize, Option<u64>>,
-    asked: Pace,
+    /// The question of where to begin that is out, with the indexes of `all` that it is about.
+    asking: Option<(u64, Vec<usize>)>,
+    /// The topics of failed questions, and when each failed. They are asked about one by one, so that
+    /// a topic in trouble holds up no other.
+    failed: BTreeMap<Text, Pace>,
     /// By index of `all`: inputs whose position retention has passed, with nothing lost.
     overtaken: Vec<usize>,
 }
@@ -29,8 +31,8 @@ pub struct Assignment {
 impl Assignment {
     pub fn new(task: u32, stored: Vec<StoredInput>, growth: BTreeMap<Text, Vec<Growth>>) -> Self {
         let all = stored.into_iter().map(SourcePartition::new).collect();
-        let (asking, asked, overtaken) = Default::default();
-        Self { task, all, growth, asking, asked, overtaken }
+        let (asking, failed, overtaken) = Default::default();
+        Self { task, all, growth, asking, failed, overtaken }
     }
 
     pub fn active(&self) -> impl Iterator<Item = &SourcePartition> {
@@ -133,39 +135,60 @@ impl Assignment {
             && self.active().all(|input| input.anchored)
     }
 
-    /// Asks where to begin, for each input that has no position.
+    /// Asks where the inputs without a position begin, many in one question: each question costs the
+    /// log a thread and a client.
     pub fn ask_positions(&mut self, ask: &mut impl FnMut(Question) -> u64, context: &Context) {
-        for (index, input) in self.all.iter().enumerate() {
-            let waiting = match self.asking.get(&index) {
-                Some(Some(_)) => true,
-                Some(None) => !self.asked.has_passed(SECOND, context.now),
-                None => false,
-            };
-            if waiting || input.position.is_some() || input.trackers.is_empty() {
-                continue;
-            }
-            let place = vec![(input.topic.clone(), input.partition)];
+        let rested = |topic: &Text| {
+            self.failed.get(topic).is_none_or(|at| at.has_passed(SECOND, context.now))
+        };
+        let lacking = self.all.iter().enumerate().filter(|(_, input)| {
+            input.position.is_none() && !input.trackers.is_empty() && rested(&input.topic)
+        });
+        let kind = |index: usize| {
+            let input = &self.all[index];
             let first = self.growth.get(&input.topic).and_then(|growth| growth.first());
             let original = first.is_some_and(|first| (input.partition as u32) < first.partitions);
-            let question = match context.shared.config.start_from {
-                _ if self.overtaken.contains(&index) => Question::Offsets(place, Seek::Earliest),
+            let seek = match context.shared.config.start_from {
+                _ if self.overtaken.contains(&index) => None,
                 // All that is in a partition which appeared later is newer than `latest`.
-                Seek::End if !original => Question::Start(place, Seek::Earliest),
-                seek => Question::Start(place, seek),
+                Seek::End if !original => Some(Seek::Earliest),
+                seek => Some(seek),
             };
-            self.asking.insert(index, Some(ask(question)));
-        }
+            (seek, self.failed.contains_key(&input.topic).then_some(&input.topic))
+        };
+        let longest_ago = |index: &usize| self.failed.get(&self.all[*index].topic).copied();
+        let lacking = lacking.map(|(index, _)| index);
+        let Some(first) =
+            self.asking.is_none().then(|| lacking.clone().min_by_key(longest_ago)).flatten()
+        else {
+            return;
+        };
+        let indexes: Vec<_> = lacking.filter(|index| kind(*index) == kind(first)).collect();
+        let places = indexes.iter().map(|index| &self.all[*index]);
+        let places = places.map(|input| (input.topic.clone(), input.partition)).collect();
+        let question = match kind(first).0 {
+            Some(seek) => Question::Start(places, seek),
+            None => Question::Offsets(places, Seek::Earliest),
+        };
+        self.asking = Some((ask(question), indexes));
+    }
+
+    pub fn forget_questions(&mut self) {
+        self.asking = None;
     }
 
     /// Returns whether the answer was for this task. None is a failed question.
-    pub fn answer(&mut self, ticket: u64, offset: Option<i64>, now: Micros) -> bool {
-        let mut asking = self.asking.iter_mut();
-        let Some((index, asked)) = asking.find(|(_, asked)| **asked == Some(ticket)) else {
+    pub fn answer(&mut self, ticket: u64, offsets: Option<&[i64]>, now: Micros) -> bool {
+        let Some((_, indexes)) = self.asking.take_if(|(asked, _)| *asked == ticket) else {
             return false;
         };
-        *asked = None;
-        self.all[*index].position = offset;
-        self.asked.mark(now);
+        for (number, index) in indexes.into_iter().enumerate() {
+            let input = &mut self.all[index];
+            input.position = offsets.and_then(|offsets| offsets.get(number)).copied();
+            if input.position.is_none() {
+                self.failed.entry(input.topic.clone()).or_default().mark(now);
+            }
+        }
         true
     }
 

@@ -8,6 +8,7 @@ use crate::format::DecodeError;
 use crate::runtime::log::{Fetch, Fetched, LogError};
 use crate::runtime::pace::Pace;
 use crate::runtime::partition_reader::for_decoding;
+use crate::runtime::read_size::ReadSize;
 use crate::runtime::schema_wait::SchemaWait;
 use crate::runtime::shared::FalseKey;
 use crate::runtime::task::checkpoint::StoredInput;
@@ -39,6 +40,7 @@ pub struct SourcePartition {
     end_seen: (Micros, Micros),
     pub paused: bool,
     fetching: bool,
+    read_size: ReadSize,
     /// When it last met something that it must wait out.
     setback: Pace,
     schema_wait: SchemaWait,
@@ -78,6 +80,7 @@ impl SourcePartition {
             end_seen: (0, 0),
             paused: false,
             fetching: false,
+            read_size: ReadSize::default(),
             setback: Pace::default(),
             schema_wait: SchemaWait::default(),
         }
@@ -172,6 +175,7 @@ impl SourcePartition {
         };
         self.paused = !self.setback.has_passed(SECOND, context.now)
             || !self.schema_wait.may_try(&*context.shared.schemas, context.now)
+            || self.trackers.iter().any(|tracker| matcher.deferred.holds_stream(tracker.id))
             || self.is_too_far_ahead(watermark_table, allowance);
         if self.paused {
             return Ok(false);
@@ -180,7 +184,10 @@ impl SourcePartition {
             log.start(&self.topic, self.partition, Some(start))?;
             self.fetching = true;
         }
-        let batch = log.take(&self.topic, self.partition, RECORDS_A_STEP)?;
+        // Every busy partition gets its share of a batch.
+        let share = context.batch_bytes / watermark_table.busy().max(1) as usize;
+        let (most, before) = (self.read_size.records(share, RECORDS_A_STEP), matcher.bytes());
+        let batch = log.take(&self.topic, self.partition, most)?;
         scratch.handed_on.clear();
         scratch.handed_on.resize(self.trackers.len(), 0);
         let mut records = batch.records.iter();
@@ -195,6 +202,7 @@ impl SourcePartition {
         let position = blocked.as_ref().map_or(batch.position, |(offset, _)| *offset).max(start);
         if !batch.records.is_empty() {
             scratch.handed_on[0] += matcher.drain(context);
+            self.read_size.note(most, batch.records.len(), matcher.bytes() - before);
             for (tracker, bytes) in self.trackers.iter_mut().zip(&scratch.handed_on) {
                 tracker.handed_on(*bytes);
             }

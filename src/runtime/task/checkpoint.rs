@@ -21,6 +21,8 @@ const FORMAT: u8 = 1;
 pub const HEAD: u8 = b't';
 /// The key of the task's `Starts`.
 const STARTS: u8 = b's';
+/// The key of its deferred matches, from stored format 2 on.
+const DEFERRED: u8 = b'd';
 
 /// A key, and its value or a tombstone.
 pub type Change = (Vec<u8>, Option<Vec<u8>>);
@@ -55,6 +57,7 @@ pub struct StoredInput {
 pub struct Stored {
     pub head: Head,
     pub starts: Option<Starts>,
+    pub deferred: Vec<u8>,
     pub engine: Live,
     pub checkpointer: Checkpointer,
 }
@@ -63,8 +66,20 @@ impl Stored {
     pub fn new((mut live, repairs): (Live, Vec<Change>)) -> Result<Self, Corrupt> {
         let (head_slot, head) = Slot::load::<Head>(HEAD, &mut live)?;
         let (starts_slot, starts) = Slot::load(STARTS, &mut live)?;
-        let checkpointer = Checkpointer { head: head_slot, starts: starts_slot, changes: repairs };
-        Ok(Self { head: head.unwrap_or_default(), starts, engine: live, checkpointer })
+        let (deferred_slot, deferred) = Slot::load(DEFERRED, &mut live)?;
+        let checkpointer = Checkpointer {
+            head: head_slot,
+            starts: starts_slot,
+            deferred: deferred_slot,
+            changes: repairs,
+        };
+        Ok(Self {
+            head: head.unwrap_or_default(),
+            starts,
+            deferred: deferred.unwrap_or_default(),
+            engine: live,
+            checkpointer,
+        })
     }
 }
 
@@ -72,22 +87,29 @@ impl Stored {
 pub struct Checkpointer {
     head: Slot,
     starts: Slot,
+    deferred: Slot,
     /// Until the first checkpoint, the changes that undo a torn one.
     changes: Vec<Change>,
 }
 
 impl Checkpointer {
-    /// The changelog records of all that has changed. `starts` is None if they have not.
+    /// The changelog records of all that has changed. `starts` and `deferred` are None if they have not.
     pub fn checkpoint(
         &mut self,
         (topic, task): (&str, u32),
         engine: &mut Engine,
         starts: Option<&Starts>,
+        deferred: Option<Vec<u8>>,
         head: &Head,
     ) -> Records {
         engine.checkpoint(&mut self.changes);
         if let Some(starts) = starts {
             self.starts.store(starts, &mut self.changes);
+        }
+        match deferred {
+            Some(none) if none.is_empty() => self.deferred.clear(&mut self.changes),
+            Some(some) => self.deferred.store(&some, &mut self.changes),
+            None => {}
         }
         self.head.store(head, &mut self.changes);
         let mut records = Records::default();
@@ -139,6 +161,11 @@ impl Slot {
             value.extend_from_slice(piece);
             changes.push((self.key_of(index as u64), Some(value)));
         }
+    }
+
+    fn clear(&mut self, changes: &mut Vec<Change>) {
+        changes.extend((0..self.pieces).map(|index| (self.key_of(index), None)));
+        self.pieces = 0;
     }
 
     fn key_of(&self, index: u64) -> Vec<u8> {

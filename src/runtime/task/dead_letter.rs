@@ -52,9 +52,9 @@ impl DeadLetter<'_> {
             ("sequela.error.offset", offset.as_deref()),
         ];
         let own = added.iter().map(|(name, text)| name.len() + text.map_or(0, str::len));
-        let room = context.room_in(dead_letters).saturating_sub(own.sum());
+        let room = context.sinks.room_in(dead_letters).saturating_sub(own.sum());
         let length = value.len().to_string();
-        let beside = key.map_or(0, <[u8]>::len) + headers.iter().map(header_bytes).sum::<usize>();
+        let beside = Outgoing { key, ..Outgoing::default() }.bytes(&headers);
         if beside + value.len() > room {
             // The headers still say where the whole record is.
             added.push(("sequela.error.truncated", Some(&length)));
@@ -70,13 +70,12 @@ impl DeadLetter<'_> {
         let added = added
             .into_iter()
             .filter_map(|(name, text)| Some((name.as_bytes(), Some(text?.as_bytes()))));
+        // A compacted topic takes no record without a key, and keeps only the last of each.
+        let unique = (key.is_none() && context.sinks.is_compacted(dead_letters))
+            .then(|| format!("{:032x}", fastrand::u128(..)));
+        let key = key.or(unique.as_deref().map(str::as_bytes));
         let record =
             Outgoing { topic: dead_letters, key, value: Some(value), ..Outgoing::default() };
         records.push(record, headers.into_iter().chain(added));
     }
-}
-
-pub fn header_bytes((name, value): &Header) -> usize {
-    const LENGTHS: usize = 6;
-    name.len() + value.map_or(0, <[u8]>::len) + LENGTHS
 }

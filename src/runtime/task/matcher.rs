@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::deferred::Deferred;
 use super::outputs::Outputs;
 use crate::engine::{Engine, Output};
-use crate::event::{Event, Micros};
+use crate::event::{Event, Micros, StoredFormat};
 use crate::runtime::shuffle::Outbox;
 use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::worker::context::Context;
@@ -17,14 +18,15 @@ pub struct Matcher {
     pub output: Output,
     pub outbox: Outbox,
     pub outputs: Outputs,
+    pub deferred: Deferred,
     /// The bytes of events admitted since the last commit, which its checkpoint may have to hold.
     pub admitted: usize,
 }
 
 impl Matcher {
     pub fn new(engine: Engine, task: u32, tasks: u32) -> Self {
-        let (output, outputs) = Default::default();
-        Self { engine, output, outbox: Outbox::new(task, tasks), outputs, admitted: 0 }
+        let (output, outputs, deferred) = Default::default();
+        Self { engine, output, outbox: Outbox::new(task, tasks), outputs, deferred, admitted: 0 }
     }
 
     /// Returns an estimate of the memory that the event will take in other tasks.
@@ -49,13 +51,8 @@ impl Matcher {
                 bytes += self.route(event, false, &context.deployment);
             }
         }
-        self.outputs.write(&mut self.output, context);
+        self.outputs.write(&mut self.output, &mut self.deferred, context);
         bytes
-    }
-
-    /// Whether matches wait for the schema registry. No checkpoint may be taken until they are out.
-    pub fn is_stalled(&self) -> bool {
-        !self.output.matches.is_empty()
     }
 
     /// The size of what has gathered.
@@ -83,7 +80,11 @@ impl Matcher {
         self.drain(context);
     }
 
-    pub fn place_groups(&mut self, deployment: &Deployment) {
+    /// Tells the engine what the plan alone does not.
+    pub fn configure(&mut self, deployment: &Deployment) {
+        if deployment.format >= StoredFormat::V2 {
+            self.engine.allow_stops_within_time();
+        }
         for (id, group) in deployment.wiring.groups.iter().enumerate() {
             self.engine.set_in_place(id, group.in_place);
         }
@@ -91,13 +92,12 @@ impl Matcher {
 
     /// Returns the number of waiting matches that were dropped.
     pub fn replan(&mut self, old: &Deployment, new: &Deployment) -> u64 {
-        let stalled = self.output.matches.len();
-        self.output.matches.retain_mut(|found| {
-            let name = &old.plan.patterns[found.pattern].definition.pattern.name;
+        let orphaned = self.deferred.retain(&new.plan, |found| {
+            let name = old.plan.patterns[found.pattern].name();
             new.plan.pattern_id(name).map(|id| found.pattern = id).is_some()
         });
         let dropped = self.engine.replan(new.plan.clone());
-        self.place_groups(new);
-        dropped + (stalled - self.output.matches.len()) as u64
+        self.configure(new);
+        dropped + orphaned as u64
     }
 }

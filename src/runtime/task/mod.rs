@@ -5,48 +5,56 @@
 
 pub mod checkpoint;
 pub mod dead_letter;
+mod deferred;
 pub mod matcher;
 mod outputs;
 mod receiver;
+mod scheduler;
 mod sealed;
 mod sender;
 
 use std::sync::Arc;
 
 use self::checkpoint::{Checkpointer, Head, Stored};
+use self::deferred::Deferred;
 use self::matcher::Matcher;
 use self::receiver::Receiver;
-pub use self::sealed::Sealed;
+use self::scheduler::Scheduler;
+pub use self::sealed::{Ownership, Sealed};
 use self::sender::Sender;
 use crate::engine::Engine;
-use crate::event::{Corrupt, Micros, SECOND, Text};
+use crate::event::{Corrupt, MILLISECOND, Micros, StoredFormat, Text};
 use crate::runtime::log::{Fetch, LogError, Question};
 use crate::runtime::pace::Pace;
 use crate::runtime::source::assignment::Assignment;
 use crate::runtime::source::partition::Scratch;
-use crate::runtime::time::progress::{BEGINNING, WatermarkTable};
+use crate::runtime::time::progress::WatermarkTable;
 use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::versions::starts::Starts;
 use crate::runtime::worker::context::Context;
+use crate::runtime::worker::time_share::Lane;
 
-/// How much the engine does before the worker looks at its commits and its group again.
-const ENGINE_STEPS_A_STEP: u64 = 200_000;
+/// How often deferred matches are tried again.
+const RETRY_INTERVAL: Micros = 50 * MILLISECOND;
 
 pub struct Task {
     id: u32,
     sender: Sender,
     receiver: Receiver,
     matcher: Matcher,
+    scheduler: Scheduler,
     checkpointer: Checkpointer,
     /// Whether there is anything to commit.
     dirty: bool,
-    /// Whether a clock may have moved, or the engine has yet to reach one.
+    /// Whether a clock may have moved, or a group that isn't slow has yet to reach one.
     needs_advance: bool,
     /// Whether a clock has made matches due, which should not wait a whole commit interval.
     urgent: bool,
     /// Whether it has committed a first position for every input. Later inputs don't undo that.
     ready: bool,
-    stalled: Pace,
+    /// Whether deferred matches can be checkpointed. If not, the whole task waits with them.
+    can_defer: bool,
+    retried: Pace,
 }
 
 impl Task {
@@ -62,7 +70,8 @@ impl Task {
             (shared.tables.clone(), shared.config.limits, shared.config.tasks);
         let engine = Engine::new(deployment.plan.clone(), tables, limits, id, tasks);
         let mut matcher = Matcher::new(engine, id, tasks);
-        matcher.place_groups(deployment);
+        matcher.configure(deployment);
+        matcher.deferred = Deferred::restore(&stored.deferred, &deployment.plan, context.now)?;
         matcher.engine.restore(stored.engine)?;
         let watermarks = WatermarkTable::new(head.reports, tasks);
         let starts = stored.starts.unwrap_or_else(|| Starts::new(tasks));
@@ -71,12 +80,14 @@ impl Task {
             sender: Sender::new(id, Assignment::new(id, head.inputs, head.growth)),
             receiver: Receiver::new(id, head.shuffle_position, watermarks, starts),
             matcher,
+            scheduler: Scheduler::default(),
             checkpointer: stored.checkpointer,
             dirty: true,
             needs_advance: true,
             urgent: false,
             ready: false,
-            stalled: Pace::default(),
+            can_defer: false,
+            retried: Pace::default(),
         };
         task.adopt(head.catalog_version, log, context);
         task.matcher.resume_clocks(&head.clocks, context);
@@ -116,14 +127,22 @@ impl Task {
         self.urgent
     }
 
+    pub fn has_slow_groups(&self) -> bool {
+        self.scheduler.has_slow() && !self.is_stalled()
+    }
+
+    fn is_stalled(&self) -> bool {
+        !self.can_defer && !self.matcher.deferred.is_empty()
+    }
+
     /// Whether it has anything to commit, and may be sealed now.
     pub fn is_sealable(&self) -> bool {
-        self.dirty && !self.matcher.is_stalled()
+        self.dirty && !self.is_stalled()
     }
 
     /// About how large its part of a transaction would be now.
     pub fn sealable_bytes(&self) -> usize {
-        if self.matcher.is_stalled() { 0 } else { self.matcher.bytes() }
+        if self.is_stalled() { 0 } else { self.matcher.bytes() }
     }
 
     /// Moves from `old` to the context's deployment.
@@ -133,6 +152,8 @@ impl Task {
     }
 
     fn adopt(&mut self, from: u64, log: &mut impl Fetch, context: &Context) {
+        self.scheduler = Scheduler::new(context.deployment.plan.groups.len());
+        self.can_defer = context.deployment.format >= StoredFormat::V2;
         self.sender.adopt(from, &mut self.matcher, log, context);
         self.receiver.adopt(&mut self.matcher.engine, &context.deployment);
         self.grow(log, context);
@@ -149,14 +170,23 @@ impl Task {
         self.receiver.close(log, context);
     }
 
+    /// Goes on after [`Self::close`]. The answers that it missed are asked for again, and the time in
+    /// between is not silence.
+    pub fn resume(&mut self, log: &mut impl Fetch, context: &Context) {
+        self.sender.inputs.forget_questions();
+        self.sender.inputs.trackers_mut().for_each(|tracker| tracker.break_silence(context.now));
+        self.grow(log, context);
+        (self.dirty, self.needs_advance) = (true, true);
+    }
+
     /// Asks where to begin, for each input that has no position.
     pub fn ask_positions(&mut self, ask: &mut impl FnMut(Question) -> u64, context: &Context) {
         self.sender.inputs.ask_positions(ask, context);
     }
 
     /// Takes the answer if the question was its own. None is a failed question.
-    pub fn take_positions(&mut self, ticket: u64, offset: Option<i64>, now: Micros) {
-        self.dirty |= self.sender.inputs.answer(ticket, offset, now);
+    pub fn take_positions(&mut self, ticket: u64, offsets: Option<&[i64]>, now: Micros) {
+        self.dirty |= self.sender.inputs.answer(ticket, offsets, now);
     }
 
     /// Has each silent partition propose a watermark. Call it just before asking for end offsets.
@@ -196,13 +226,16 @@ impl Task {
         scratch: &mut Scratch,
         context: &mut Context,
     ) -> Result<bool, LogError> {
-        if self.matcher.is_stalled() {
-            if self.stalled.is_due(SECOND, context.now) {
-                self.matcher.drain(context);
-            }
+        let Matcher { deferred, outputs, .. } = &mut self.matcher;
+        if !deferred.is_empty()
+            && self.retried.is_due(RETRY_INTERVAL, context.now)
+            && outputs.write_deferred(deferred, context)
+        {
+            (self.dirty, self.needs_advance) = (true, true);
+        }
+        if self.is_stalled() {
             return Ok(false);
         }
-        // The engine catches up first, so that the backlog stays in Kafka and not in memory.
         if !self.needs_advance {
             let received = self.receiver.read(log, &mut self.matcher, context)?;
             if received {
@@ -214,24 +247,26 @@ impl Task {
             self.dirty |= self.needs_advance;
         }
         let busy = self.needs_advance;
-        if busy && !self.matcher.is_stalled() {
-            self.advance(context);
+        if busy && !self.is_stalled() {
+            self.needs_advance = self.advance(Lane::Prompt, context);
         }
         Ok(busy)
     }
 
-    fn advance(&mut self, context: &mut Context) {
+    /// Gives one slow group a turn. Returns whether there was one.
+    pub fn work_on_slow_group(&mut self, context: &mut Context) -> bool {
+        self.has_slow_groups() && self.advance(Lane::Slow, context)
+    }
+
+    /// Returns whether the lane may have work left.
+    fn advance(&mut self, lane: Lane, context: &mut Context) -> bool {
         let own = self.sender.inputs.watermarks(context);
-        let Matcher { engine, output, .. } = &mut self.matcher;
-        let mut budget = ENGINE_STEPS_A_STEP;
-        self.needs_advance = (0..context.deployment.plan.groups.len()).any(|group| {
-            let clock = self.receiver.clock(group, &own, &context.deployment);
-            clock > BEGINNING
-                && !engine.advance(group, clock.max(engine.clock(group)), &mut budget, output)
-        });
-        self.urgent |= !output.matches.is_empty();
+        let target = |group| self.receiver.clock(group, &own, &context.deployment);
+        let unfinished = self.scheduler.run(lane, target, &mut self.matcher, context);
+        self.urgent |= !self.matcher.output.matches.is_empty();
         self.dirty = true;
         self.matcher.drain(context);
+        unfinished
     }
 
     /// Closes the batch: all that it has done since the last one, ready to be committed.
@@ -239,7 +274,12 @@ impl Task {
         let (topics, version) = (&context.shared.topics, context.deployment.version);
         let shuffle_position = self.receiver.resume_position();
         let mut offsets = vec![(topics.shuffle.clone(), self.id as i32, shuffle_position)];
-        offsets.extend(self.sender.seal(&mut self.matcher, context));
+        let bytes = self.matcher.bytes();
+        offsets.extend(self.sender.seal(
+            &mut self.matcher,
+            |group| self.scheduler.is_slow(group),
+            context,
+        ));
         let inputs = &self.sender.inputs;
         let head = Head {
             catalog_version: version,
@@ -250,15 +290,19 @@ impl Task {
             clocks: self.matcher.clocks(&context.deployment),
         };
         let (place, starts) = ((&*topics.changelog, self.id), self.receiver.take_changed_starts());
-        let state = self.checkpointer.checkpoint(place, &mut self.matcher.engine, starts, &head);
+        let Matcher { engine, deferred, .. } = &mut self.matcher;
+        let deferred = deferred.take_changed(&context.deployment.plan);
+        let state = self.checkpointer.checkpoint(place, engine, starts, deferred, &head);
 
         (self.dirty, self.urgent, self.matcher.admitted) = (false, false, 0);
         let outputs = std::mem::take(&mut self.matcher.outputs);
         Sealed {
             task: self.id,
-            owned: true,
+            ownership: Ownership::Owned,
+            bytes,
             all_open: self.ready || inputs.are_open(context),
             outputs: Arc::new(outputs.records),
+            originals: outputs.originals,
             frames: self.matcher.outbox.take(version),
             state: Arc::new(state),
             shuffle_position,

@@ -2,20 +2,29 @@
 
 use std::ops::Range;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 
-use super::dead_letter::{DeadLetter, header_bytes};
+use super::dead_letter::DeadLetter;
+use super::deferred::Deferred;
+use crate::catalog::Format;
 use crate::engine::{KeyReset, Match, Output};
-use crate::event::{MILLISECOND, Micros, Rfc3339, Text, Value};
+use crate::event::{Micros, Rfc3339, SECOND, Text, Value};
 use crate::format::{DecodeError, Encoder, Reason, write_json, write_key};
 use crate::runtime::records::{Header, Outgoing, Records};
 use crate::runtime::worker::context::Context;
+
+const PATTERN: &[u8] = b"sequela.pattern";
+const MATCH_ID: &[u8] = b"sequela.match_id";
+/// A sink's first match always waits for its schema's id, which is no cause for a warning.
+const USUAL_REGISTRY_WAIT: Micros = 2 * SECOND;
 
 /// What a task will write for others to read, with its next commit.
 #[derive(Default)]
 pub struct Outputs {
     /// Matches and dead letters.
     pub records: Records,
+    /// By index of `records`, the matches that aren't JSON there, in case they become dead letters.
+    pub originals: AHashMap<usize, Value>,
     /// The lines of `PRINT` sinks.
     pub printed: Vec<u8>,
     /// By pattern.
@@ -30,8 +39,8 @@ struct Encoded {
 }
 
 impl Outputs {
-    /// Drains `output`, but for the matches that must wait for the schema registry.
-    pub fn write(&mut self, output: &mut Output, context: &mut Context) {
+    /// Drains `output`. The matches that must wait for the schema registry go to `deferred`.
+    pub fn write(&mut self, output: &mut Output, deferred: &mut Deferred, context: &mut Context) {
         let deployment = context.deployment.clone();
         let name_of = |pattern: usize| &deployment.plan.patterns[pattern].definition.pattern.name;
         for mismatch in output.mismatches.drain(..) {
@@ -47,18 +56,38 @@ impl Outputs {
         }
         let report_from = context.shared.config.report_from.unwrap_or(Micros::MIN);
         let mut encoded = Encoded::default();
-        let mut written = 0;
-        for found in &output.matches {
-            if found.time >= report_from {
-                if let Err(why) = encoded.fill(found, context) {
-                    context.warn("waiting for the schema registry", "", &why);
-                    break;
-                }
-                self.write_match(name_of(found.pattern), found, &encoded, context);
+        for found in output.matches.drain(..).filter(|found| found.time >= report_from) {
+            if !deferred.has(found.pattern) && encoded.fill(&found, context).is_ok() {
+                self.write_match(name_of(found.pattern), &found, &encoded, context);
+                continue;
             }
-            written += 1;
+            if deferred.is_empty() {
+                deferred.since = context.now;
+            }
+            deferred.push(found, &deployment.plan);
         }
-        output.matches.drain(..written);
+    }
+
+    /// Writes the deferred matches whose schemas have come. Returns whether there were any.
+    pub fn write_deferred(&mut self, deferred: &mut Deferred, context: &mut Context) -> bool {
+        let (deployment, since) = (context.deployment.clone(), deferred.since);
+        let (mut encoded, mut waiting) = (Encoded::default(), AHashSet::new());
+        let written = deferred.retain(&deployment.plan, |found| {
+            if waiting.contains(&found.pattern) {
+                return true;
+            }
+            let name = deployment.plan.patterns[found.pattern].name();
+            let Err(why) = encoded.fill(found, context) else {
+                self.write_match(name, found, &encoded, context);
+                return false;
+            };
+            if context.now - since >= USUAL_REGISTRY_WAIT {
+                let why = format!("the matches of `{name}`: {why}");
+                context.warn("waiting for the schema registry", "", &why);
+            }
+            waiting.insert(found.pattern)
+        });
+        written > 0
     }
 
     fn write_match(
@@ -79,46 +108,36 @@ impl Outputs {
             self.printed.push(b'\n');
         }
         let (key, id) = (write_key(&found.key), hexadecimal(found.id));
-        let key = key.as_deref();
-        let headers: [Header; 2] =
-            [(b"sequela.pattern", Some(name.as_bytes())), (b"sequela.match_id", Some(&id))];
-        let beside = key.map_or(0, <[u8]>::len) + headers.iter().map(header_bytes).sum::<usize>();
+        let headers: [Header; 2] = [(PATTERN, Some(name.as_bytes())), (MATCH_ID, Some(&id))];
         for (outlet, value) in sinks.outlets.iter().zip(&encoded.values) {
             let stream = &deployment.wiring.outlets[*outlet];
             let topic = stream.topic.as_deref().unwrap_or_default();
-            let room = context.room_in(topic);
-            let (reason, why) = match value {
-                Ok(value) if beside + value.len() <= room => {
-                    // Kafka has no timestamp before the epoch, and takes 0 to mean now.
-                    let timestamp = Some(found.time.max(MILLISECOND));
-                    let value = Some(&encoded.bytes[value.clone()]);
-                    let record = Outgoing { topic, partition: None, timestamp, key, value };
-                    self.records.push(record, headers);
-                    continue;
-                }
-                Ok(value) => {
-                    let why = format!(
-                        "it takes {} bytes and the topic has room for {room}: SELECT less, or raise \
-                         the topic's max.message.bytes and the producer's message.max.bytes",
-                        beside + value.len()
-                    );
-                    (Reason::TooLarge, why)
-                }
-                Err(refusal) => refusal.clone(),
+            let mut record = Outgoing {
+                topic,
+                timestamp: Some(found.time),
+                key: key.as_deref(),
+                ..Outgoing::default()
             };
-            let mut value = Vec::new();
-            write_json(&found.record, &mut value);
-            let letter = DeadLetter {
-                stream: &stream.name,
-                reason: reason.as_str(),
-                message: &format!("a match of `{name}` can't be written to {topic}: {why}"),
-                topic: Some(topic),
-                place: None,
-                key,
-                value: &value,
-                headers: headers.into(),
+            let fits = value.clone().and_then(|value| {
+                record.value = Some(&encoded.bytes[value]);
+                context.sinks.fit(&mut record, &headers, context.now)
+            });
+            let Err(refusal) = fits else {
+                if stream.format != Format::Json {
+                    self.originals.insert(self.records.len(), found.record.clone());
+                }
+                self.records.push(record, headers);
+                continue;
             };
-            letter.post(context, &mut self.records);
+            let json = to_json(&found.record);
+            set_aside(
+                &stream.name,
+                Outgoing { value: Some(&json), ..record },
+                headers.into(),
+                refusal,
+                context,
+                &mut self.records,
+            );
         }
     }
 
@@ -132,8 +151,7 @@ impl Outputs {
             ("time".into(), Value::Timestamp(reset.time)),
             ("limit".into(), Value::text(reset.limit)),
         ];
-        let mut value = Vec::new();
-        write_json(&Value::Object(fields.into()), &mut value);
+        let value = to_json(&Value::Object(fields.into()));
         let (limit, time, key) = (reset.limit, Rfc3339(reset.time), write_key(&reset.key));
         let letter = DeadLetter {
             stream: &deployment.stream(*input).name,
@@ -146,7 +164,7 @@ impl Outputs {
             place: None,
             key: key.as_deref(),
             value: &value,
-            headers: vec![(b"sequela.pattern", Some(name.as_bytes()))],
+            headers: vec![(PATTERN, Some(name.as_bytes()))],
         };
         letter.post(context, &mut self.records);
     }
@@ -173,6 +191,36 @@ impl Encoded {
         }
         Ok(())
     }
+}
+
+/// Makes a dead letter of a match that `stream`'s topic would refuse. Its value must be JSON.
+pub fn set_aside(
+    stream: &str,
+    record: Outgoing,
+    headers: Vec<Header>,
+    (reason, why): (Reason, String),
+    context: &mut Context,
+    records: &mut Records,
+) {
+    let pattern = headers.iter().find(|(name, _)| *name == PATTERN).and_then(|(_, value)| *value);
+    let (pattern, topic) = (String::from_utf8_lossy(pattern.unwrap_or_default()), record.topic);
+    let letter = DeadLetter {
+        stream,
+        reason: reason.as_str(),
+        message: &format!("a match of `{pattern}` can't be written to {topic}: {why}"),
+        topic: Some(topic),
+        place: None,
+        key: record.key,
+        value: record.value.unwrap_or_default(),
+        headers,
+    };
+    letter.post(context, records);
+}
+
+pub fn to_json(record: &Value) -> Vec<u8> {
+    let mut json = Vec::new();
+    write_json(record, &mut json);
+    json
 }
 
 fn hexadecimal(id: u128) -> [u8; 32] {

@@ -6,6 +6,7 @@ use crate::engine::Engine;
 use crate::event::{Event, Micros, StreamId};
 use crate::plan::GroupId;
 use crate::runtime::log::{Fetch, Fetched, LogError};
+use crate::runtime::read_size::ReadSize;
 use crate::runtime::shuffle::{FrameHandler, Inbox};
 use crate::runtime::time::progress::{BEGINNING, NEVER, Report, WatermarkTable};
 use crate::runtime::versions::deployment::Deployment;
@@ -26,6 +27,7 @@ pub struct Receiver {
     /// The catalog version that the next shuffle record needs.
     awaited_version: u64,
     fetching: bool,
+    read_size: ReadSize,
 }
 
 impl Receiver {
@@ -39,6 +41,7 @@ impl Receiver {
             starts_changed: false,
             awaited_version: 0,
             fetching: false,
+            read_size: ReadSize::default(),
         }
     }
 
@@ -128,7 +131,9 @@ impl Receiver {
             log.start(topic, partition, Some(self.inbox.position))?;
             self.fetching = true;
         }
-        let batch = log.take(topic, partition, RECORDS_A_STEP)?;
+        let (most, before) =
+            (self.read_size.records(context.batch_bytes / 2, RECORDS_A_STEP), matcher.admitted);
+        let batch = log.take(topic, partition, most)?;
         let mut delivery = Delivery {
             engine: &mut matcher.engine,
             watermarks: &mut self.watermarks,
@@ -149,6 +154,7 @@ impl Receiver {
             self.inbox.read(offset, value, deployment, &mut delivery).map_err(damaged)?;
             matcher.admitted += value.len();
         }
+        self.read_size.note(most, batch.records.len(), matcher.admitted - before);
         let (any, position) = (!batch.records.is_empty(), batch.position);
         if delivery.starts_changed {
             self.starts_changed = true;

@@ -3,6 +3,7 @@
 use super::matcher::Matcher;
 use crate::engine::Engine;
 use crate::event::{StreamId, Text};
+use crate::plan::GroupId;
 use crate::runtime::log::{Fetch, LogError};
 use crate::runtime::source::assignment::Assignment;
 use crate::runtime::source::partition::Scratch;
@@ -70,8 +71,18 @@ impl Sender {
     }
 
     /// Sends its report after its events, if that has changed. Returns the offsets to commit.
-    pub fn seal(&mut self, matcher: &mut Matcher, context: &Context) -> Vec<(Text, i32, i64)> {
-        let report = self.report(&matcher.engine, context);
+    /// `lags` tells the groups that can't keep up.
+    pub fn seal(
+        &mut self,
+        matcher: &mut Matcher,
+        lags: impl Fn(GroupId) -> bool,
+        context: &Context,
+    ) -> Vec<(Text, i32, i64)> {
+        let report = self.report(
+            &matcher.engine,
+            |group| lags(group) || matcher.deferred.holds_group(group),
+            context,
+        );
         if self.last_report.as_ref() != Some(&report) {
             matcher.outbox.report(&report);
             self.last_report = Some(report);
@@ -84,7 +95,7 @@ impl Sender {
         offsets
     }
 
-    fn report(&self, engine: &Engine, context: &Context) -> Report {
+    fn report(&self, engine: &Engine, lags: impl Fn(GroupId) -> bool, context: &Context) -> Report {
         let deployment = &context.deployment;
         let own = self.inputs.watermarks(context);
         let mut activities = vec![Activity::NONE; own.len()];
@@ -94,7 +105,10 @@ impl Sender {
         for (id, group) in deployment.plan.groups.iter().enumerate() {
             let due = engine.next_due(id).unwrap_or(NEVER);
             for input in &group.inputs {
-                activities[input.index()].merge(&Activity { due, ..Activity::NONE });
+                // A group that lags counts as a partition that is behind, so its senders pause in time.
+                let seen = || engine.clock(id).saturating_add(deployment.stream(*input).lateness);
+                let least_seen = if lags(id) { seen() } else { NEVER };
+                activities[input.index()].merge(&Activity { due, least_seen, ..Activity::NONE });
             }
         }
         let of_stream = |id: &StreamId| {

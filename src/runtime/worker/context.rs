@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::sink_rules::SinkRules;
 use crate::event::{Micros, Text};
 use crate::format::{Decoder, Encoder};
 use crate::runtime::log::TopicInfo;
@@ -11,14 +12,14 @@ use crate::runtime::pace::Throttle;
 use crate::runtime::shared::SharedState;
 use crate::runtime::versions::deployment::Deployment;
 
-/// Kafka's default limit, for a topic whose own isn't known.
-const USUAL_RECORD_BYTES: usize = 1_000_000;
-
 pub struct Context {
     pub shared: Arc<SharedState>,
     pub deployment: Arc<Deployment>,
     pub known_topics: Arc<BTreeMap<Text, TopicInfo>>,
     pub now: Micros,
+    /// The size at which the worker's batch is full.
+    pub batch_bytes: usize,
+    pub sinks: SinkRules,
     /// By stream, for those that are read from topics.
     pub decoders: Vec<Option<Decoder>>,
     /// By outlet, made when first used.
@@ -30,6 +31,8 @@ pub struct Context {
 impl Context {
     pub fn new(shared: Arc<SharedState>, deployment: Arc<Deployment>, now: Micros) -> Self {
         let mut context = Self {
+            batch_bytes: shared.config.batch_bytes,
+            sinks: SinkRules::default(),
             shared,
             deployment: deployment.clone(),
             known_topics: Arc::default(),
@@ -54,13 +57,6 @@ impl Context {
         self.encoders = deployment.wiring.outlets.iter().map(|_| None).collect();
         self.counters.switch(&deployment);
         self.deployment = deployment;
-    }
-
-    /// How many bytes of key, value and headers fit in one record of the topic.
-    pub fn room_in(&self, topic: &str) -> usize {
-        const FRAMING: usize = 512;
-        let known = self.known_topics.get(topic).map(|topic| topic.max_record_bytes);
-        known.unwrap_or(USUAL_RECORD_BYTES).saturating_sub(FRAMING)
     }
 
     pub fn warn(&mut self, kind: &'static str, subject: &str, text: &str) {

@@ -1,38 +1,33 @@
-//! A worker: one member of the consumer group, and the tasks that the group gives it.
-//!
-//! ```text
-//!            assigned            true end reached          catalog as new as the state
-//! (nobody's) ───────▶ restoring ─────────────────▶ stored ───────────────────────────▶ running
-//!     ▲                  │ ▲                         │                                  │  │
-//!     └───── revoked ────┴─┼─────────────────────────┴──────────────────────────────────┘  │
-//!                          └─────────────────── the producer failed ───────────────────────┘
-//! ```
+//! A worker: one member of the consumer group. It works on the tasks that the group gives it, and
+//! commits for them.
 
-pub mod commit;
+mod batch_limit;
+mod commit;
 pub mod context;
+mod questions;
 mod restore;
+mod sink_rules;
+mod tasks;
+pub mod time_share;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::commit::Commits;
 use self::context::Context;
-use self::restore::Restore;
-use super::{Fault, Next};
-use crate::event::{MILLISECOND, Micros, SECOND};
-use crate::runtime::log::{Log, LogError, Notice, Outcome, Question};
+use self::questions::Tickets;
+use self::tasks::{Parts, Tasks};
+use self::time_share::{Lane, TimeShare};
+use crate::event::{MILLISECOND, Micros, SECOND, Spelled};
+use crate::runtime::log::{Log, LogError, Notice, Outcome};
 use crate::runtime::metrics::collector::Collector;
 use crate::runtime::pace::Throttle;
 use crate::runtime::service::Service;
 use crate::runtime::shared::SharedState;
 use crate::runtime::source::partition::Scratch;
+use crate::runtime::step::{Fault, Next};
 use crate::runtime::task::Task;
-use crate::runtime::task::checkpoint::Stored;
 use crate::runtime::time::end_offsets::EndOffsets;
-use crate::runtime::versions::deployment::Deployment;
 
-/// Gathering stops at about this size, until the batch is handed over.
-const BATCH_BYTES: usize = 16 << 20;
 const LONGEST_WAIT: Micros = 50 * MILLISECOND;
 /// A stopping worker gives up on a transaction after this many. Nothing is lost by that.
 const ABORTS_WHEN_STOPPING: u32 = 3;
@@ -44,12 +39,13 @@ pub struct Worker<L> {
     /// None until there is a deployment.
     context: Option<Context>,
     joined: bool,
-    restoring: BTreeMap<u32, Restore>,
-    stored: BTreeMap<u32, Stored>,
-    running: BTreeMap<u32, Task>,
+    tasks: Tasks,
     commits: Commits,
     ends: EndOffsets,
-    tickets: u64,
+    tickets: Tickets,
+    time_share: TimeShare,
+    /// By lane, the task that is first in the next step.
+    next_task: [u32; 2],
     scratch: Scratch,
     collector: Collector,
     throttle: Throttle,
@@ -59,17 +55,17 @@ impl<L: Log> Worker<L> {
     /// `index` is below the configured number of workers.
     pub fn new(service: Service, index: usize, log: L) -> Self {
         Self {
+            tasks: Tasks::new(service.0.clone(), index),
+            commits: Commits::new(service.0.config.batch_bytes),
             shared: service.0,
             index,
             log,
             context: None,
             joined: false,
-            restoring: BTreeMap::new(),
-            stored: BTreeMap::new(),
-            running: BTreeMap::new(),
-            commits: Commits::default(),
             ends: EndOffsets::default(),
-            tickets: 0,
+            tickets: Tickets::default(),
+            time_share: TimeShare::default(),
+            next_task: [0; 2],
             scratch: Scratch::default(),
             collector: Collector::default(),
             throttle: Throttle::default(),
@@ -78,23 +74,24 @@ impl<L: Log> Worker<L> {
 
     /// The committed lines of `PRINT` sinks.
     pub fn take_printed(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.commits.printed)
+        self.commits.take_printed()
     }
 
     /// Does a bounded amount of work, or waits briefly if there is none.
     pub fn step(&mut self, now: Micros) -> Result<Next, Fault> {
-        let stopping = self.follow_controller(now);
+        let stopping = self.shared.is_stopping();
+        self.follow_controller(now);
         let mut busy = false;
         if !stopping {
             self.take_notices(now)?;
-            busy |= self.restore(now)?;
-            busy |= self.work()?;
+            busy |= self.bring_up(now)?;
+            busy |= self.work().map_err(|error| Fault(error.to_string()))?;
         }
         // No notice may be waiting when a transaction is handed over.
         self.take_notices(now)?;
         let wait = self.commit(stopping, busy);
-        let done =
-            stopping && (self.commits.are_settled() || self.commits.aborts >= ABORTS_WHEN_STOPPING);
+        let given_up = self.commits.aborts() >= ABORTS_WHEN_STOPPING;
+        let done = stopping && (self.commits.are_settled() || given_up);
         self.publish_state(done, now);
         if done {
             return Ok(Next::Done);
@@ -105,58 +102,61 @@ impl<L: Log> Worker<L> {
         Ok(Next::Step)
     }
 
-    /// Takes up the controller's deployment and topics. Returns whether the service is stopping.
-    fn follow_controller(&mut self, now: Micros) -> bool {
-        let control = self.shared.control();
-        let (deployment, known_topics) = (control.deployment.clone(), control.known_topics.clone());
-        drop(control);
-        let stopping = self.shared.is_stopping();
-        let Some(deployment) = deployment else { return stopping };
-        let new = || Context::new(self.shared.clone(), deployment.clone(), now);
-        let context = self.context.get_or_insert_with(new);
-        context.now = now;
-        let old_topics = std::mem::replace(&mut context.known_topics, known_topics);
-        let topics_changed = !Arc::ptr_eq(&old_topics, &context.known_topics);
-        if deployment.version > context.deployment.version {
-            Self::switch(&mut self.running, deployment, &mut self.log, context);
-            self.collector.hurry();
-        } else if topics_changed {
-            self.running.values_mut().for_each(|task| task.grow(&mut self.log, context));
-        }
-        stopping
+    /// Changes the states of tasks, after which the figures are out of date.
+    fn change_tasks(&mut self, change: impl FnOnce(&mut Tasks, &mut Parts<L>)) {
+        let Self { log, commits, context, tasks, .. } = self;
+        change(tasks, &mut Parts { log, commits, context: context.as_mut() });
+        self.collector.hurry();
     }
 
-    fn switch(
-        tasks: &mut BTreeMap<u32, Task>,
-        new: Arc<Deployment>,
-        log: &mut L,
-        context: &mut Context,
-    ) {
-        let (old, dropped) = (context.deployment.clone(), context.counters.commits.dropped_matches);
-        tasks.values().for_each(|task| context.counters.bank(task.engine(), &old));
-        context.switch(new.clone());
-        for task in tasks.values_mut() {
-            task.switch(&old, log, context);
-            context.counters.unbank(task.engine(), &new);
+    /// Takes up the controller's deployment and topics.
+    fn follow_controller(&mut self, now: Micros) {
+        let control = self.shared.control();
+        let (deployment, topics, broken) = (
+            control.deployment.clone(),
+            control.known_topics.clone(),
+            control.broken_sinks.clone(),
+        );
+        drop(control);
+        let Some(deployment) = deployment else { return };
+        let new = || Context::new(self.shared.clone(), deployment.clone(), now);
+        let context = self.context.get_or_insert_with(new);
+        (context.now, context.batch_bytes) = (now, self.commits.batch_bytes());
+        let topics_changed = !Arc::ptr_eq(&topics, &context.known_topics);
+        (context.sinks.topics, context.sinks.broken) = (topics.clone(), broken);
+        context.known_topics = topics;
+        if self.commits.aborts() == 0 {
+            context.sinks.forget_old(now);
         }
-        let dropped = context.counters.commits.dropped_matches - dropped;
-        if dropped > 0 {
-            tracing::info!(dropped, "dropped the waiting matches of changed or removed patterns");
+        if deployment.version > context.deployment.version {
+            self.change_tasks(|tasks, parts| tasks.switch(deployment, parts, now));
+        } else if topics_changed {
+            self.tasks.running.values_mut().for_each(|task| task.grow(&mut self.log, context));
         }
     }
 
     fn take_notices(&mut self, now: Micros) -> Result<(), Fault> {
         while let Some(notice) = self.log.notice() {
             match notice {
-                Notice::Assigned(tasks) => {
+                Notice::Assigned(ids) => {
                     self.joined = true;
-                    tasks.into_iter().for_each(|task| self.assign(task, now));
+                    self.change_tasks(|tasks, parts| tasks.assign(&ids, parts, now));
                 }
-                Notice::Revoked(tasks) => {
-                    if !tasks.is_empty() {
-                        tracing::info!(worker = self.index, "giving up tasks {tasks:?}");
-                    }
-                    tasks.into_iter().for_each(|task| self.revoke(task));
+                Notice::Revoked(ids) | Notice::Lost(ids) if ids.is_empty() => {}
+                Notice::Revoked(ids) => {
+                    tracing::info!(worker = self.index, "giving up tasks {ids:?}");
+                    self.change_tasks(|tasks, parts| {
+                        ids.iter().for_each(|id| tasks.revoke(*id, parts))
+                    });
+                }
+                Notice::Lost(ids) => {
+                    tracing::info!(
+                        worker = self.index,
+                        "lost the group, and suspends tasks {ids:?}"
+                    );
+                    self.change_tasks(|tasks, parts| {
+                        ids.iter().for_each(|id| tasks.suspend(*id, parts))
+                    });
                 }
                 Notice::Answer(ticket, Ok(offsets)) => self.answer(ticket, Some(&offsets), now),
                 Notice::Answer(ticket, Err(error)) => {
@@ -178,38 +178,13 @@ impl<L: Log> Worker<L> {
         Ok(())
     }
 
-    fn assign(&mut self, task: u32, now: Micros) {
-        // The shuffle topic may have been given more partitions by mistake.
-        if task < self.shared.config.tasks {
-            self.revoke(task);
-            self.restoring.insert(task, Restore::new(now));
-        }
-    }
-
-    /// Forgets the task, and all that it hasn't committed.
-    fn revoke(&mut self, id: u32) {
-        self.commits.revoke(id);
-        self.stored.remove(&id);
-        if self.restoring.remove(&id).is_some() {
-            self.log.stop(&self.shared.topics.changelog, id as i32);
-        }
-        if let Some((mut task, context)) = self.running.remove(&id).zip(self.context.as_mut()) {
-            task.close(&mut self.log, context);
-            context.counters.bank(task.engine(), &context.deployment);
-        }
-        self.collector.hurry();
-    }
-
     fn answer(&mut self, ticket: u64, offsets: Option<&[i64]>, now: Micros) {
-        let first = offsets.and_then(<[i64]>::first).copied();
-        if let Some(restore) = self.restoring.values_mut().find(|it| it.ticket == Some(ticket)) {
-            (restore.ticket, restore.end) = (None, first);
-        } else if let Some(context) = &self.context
-            && !self.ends.answer(ticket, offsets, &mut self.running, context)
+        if !self.tasks.answer(ticket, offsets.and_then(<[i64]>::first).copied())
+            && let Some(context) = &self.context
+            && !self.ends.answer(ticket, offsets, &mut self.tasks.running, context)
         {
-            for task in self.running.values_mut() {
-                task.take_positions(ticket, first, now);
-            }
+            let running = self.tasks.running.values_mut();
+            running.for_each(|task| task.take_positions(ticket, offsets, now));
         }
     }
 
@@ -218,133 +193,148 @@ impl<L: Log> Worker<L> {
         match outcome {
             Outcome::Committed => {
                 for id in self.commits.opening() {
-                    self.running.entry(id).and_modify(Task::mark_ready);
+                    self.tasks.running.entry(id).and_modify(Task::mark_ready);
                 }
                 self.commits.committed(context);
             }
             Outcome::Aborted(why) => {
-                self.commits.aborted(context);
+                self.commits.aborted(&why, context);
                 // A rebalance aborts a transaction or two, and is no trouble.
-                if self.commits.aborts > 3 {
+                if self.commits.aborts() > 3 {
                     context.warn("commits keep being aborted", "", &why);
                 } else {
                     tracing::debug!("a commit was aborted, and is sent again: {why}");
                 }
             }
+            Outcome::TimedOut { why, broker_failed } => {
+                if self.commits.timed_out(&why, broker_failed, context) {
+                    context.warn("a commit timed out, and is sent again", "", &why);
+                } else {
+                    context.warn(
+                        "a commit timed out, and its work is done again in smaller ones",
+                        "",
+                        &why,
+                    );
+                    self.change_tasks(|tasks, parts| tasks.restore_all(parts, now));
+                }
+            }
+            Outcome::Refused(refusals) => self.commits.refused(&refusals, context)?,
             Outcome::Fatal(why) => {
-                self.commits.aborted(context);
+                self.commits.aborted(&why, context);
                 context.warn("restoring the last committed state", "", &why);
-                let tasks: Vec<_> = self.running.keys().copied().collect();
-                tasks.into_iter().for_each(|task| self.assign(task, now));
+                self.change_tasks(|tasks, parts| tasks.restore_all(parts, now));
             }
             Outcome::Stop(why) => return Err(Fault(why)),
         }
         Ok(())
     }
 
-    fn restore(&mut self, now: Micros) -> Result<bool, Fault> {
-        let (shared, mut busy) = (self.shared.clone(), false);
-        let (shuffle, changelog) = (&shared.topics.shuffle, &shared.topics.changelog);
-        let damaged = |task, error| Fault(format!("{changelog}[{task}]: {error}"));
-        let mut failures = Vec::new();
-        for (task, restore) in &mut self.restoring {
-            // Our own last transaction for the task may not have reached the broker yet.
-            let may_ask = restore.ticket.is_none() && !self.commits.involve(*task);
-            if may_ask && restore.end.is_none() && restore.asked.is_due(SECOND / 2, now) {
-                let (task, shuffle, changelog) = (*task, shuffle.clone(), changelog.clone());
-                let question = Question::TrueEnd { task, shuffle, changelog };
-                restore.ticket = Some(ask(&mut self.log, &mut self.tickets, question));
-            }
-            match restore.read(&mut self.log, (changelog, *task), now) {
-                Ok(read) => busy |= read,
-                Err(error) => failures.push(error),
-            }
-        }
-        failures.into_iter().try_for_each(|error| self.tolerate(error, now))?;
-        for (task, restore) in self.restoring.extract_if(.., |_, restore| restore.is_done()) {
-            self.log.stop(changelog, task as i32);
-            let stored = Stored::new(restore.finish()).map_err(|error| damaged(task, error))?;
-            self.stored.insert(task, stored);
-        }
-        let Some(context) = &mut self.context else { return Ok(busy) };
-        let version = context.deployment.version;
-        // One in a step: loading a large state takes a while.
-        let loadable =
-            self.stored.extract_if(.., |_, it| it.head.catalog_version <= version).next();
-        if let Some((id, stored)) = loadable {
-            let task = Task::new(id, stored, &mut self.log, context);
-            let task = task.map_err(|error| damaged(id, error))?;
-            let entries = task.engine().usage().entries;
-            tracing::info!(task = id, worker = self.index, entries, "restored and running");
-            self.running.insert(id, task);
+    fn bring_up(&mut self, now: Micros) -> Result<bool, Fault> {
+        let Self { log, commits, context, tasks, tickets, .. } = self;
+        let running = tasks.running.len();
+        let busy =
+            tasks.bring_up(&mut Parts { log, commits, context: context.as_mut() }, tickets, now);
+        if tasks.running.len() != running {
             self.collector.hurry();
-            busy = true;
-        } else if let Some((task, stored)) = self.stored.first_key_value() {
-            let needed = stored.head.catalog_version;
-            tracing::debug!(task, "waiting for catalog version {needed}");
         }
-        Ok(busy)
+        busy.or_else(|error| self.tolerate(error, now).map(|()| false))
     }
 
-    fn batch_is_full(&self) -> bool {
-        self.running.values().map(Task::sealable_bytes).sum::<usize>() >= BATCH_BYTES
+    fn batch_bytes(&self) -> usize {
+        self.tasks.running.values().map(Task::sealable_bytes).sum()
     }
 
-    fn work(&mut self) -> Result<bool, Fault> {
-        let full = self.batch_is_full();
-        let Some(context) = &mut self.context else { return Ok(false) };
+    /// Gives the tasks a turn each, until the batch is full.
+    fn work(&mut self) -> Result<bool, LogError> {
+        let mut bytes = self.batch_bytes();
+        let (Some(context), running) = (&mut self.context, &mut self.tasks.running) else {
+            return Ok(false);
+        };
         let mut busy = false;
-        for task in self.running.values_mut().filter(|_| !full) {
-            let worked = task.work(&mut self.log, &mut self.scratch, context);
-            busy |= worked.map_err(|error| Fault(error.to_string()))?;
+        if bytes < context.batch_bytes {
+            let any_slow = running.values().any(Task::has_slow_groups);
+            let lane = self.time_share.next(any_slow, context.now);
+            let first = &mut self.next_task[lane as usize];
+            let ids: Vec<u32> =
+                running.range(*first..).chain(running.range(..*first)).map(|(id, _)| *id).collect();
+            for id in ids {
+                let Some(task) = running.get_mut(&id) else { continue };
+                bytes -= task.sealable_bytes();
+                busy |= match lane {
+                    Lane::Prompt => task.work(&mut self.log, &mut self.scratch, context)?,
+                    Lane::Slow => task.work_on_slow_group(context),
+                };
+                bytes += task.sealable_bytes();
+                if bytes >= context.batch_bytes || lane == Lane::Slow && busy {
+                    *first = id + 1;
+                    break;
+                }
+            }
+            if !busy {
+                self.time_share.found_nothing();
+            }
+            busy |= any_slow;
         }
-        let mut ask = |question| ask(&mut self.log, &mut self.tickets, question);
-        self.running.values_mut().for_each(|task| task.ask_positions(&mut ask, context));
-        self.ends.ask(&mut self.running, &mut ask, context);
+        let mut ask = |question| self.tickets.ask(&mut self.log, question);
+        running.values_mut().for_each(|task| task.ask_positions(&mut ask, context));
+        self.ends.ask(running, &mut ask, context);
         Ok(busy)
     }
 
     /// Hands a transaction over if one is due. Returns how long the worker may wait.
     fn commit(&mut self, stopping: bool, busy: bool) -> Micros {
-        let Some(context) = &self.context else { return LONGEST_WAIT };
+        let full = self.batch_bytes() >= self.commits.batch_bytes();
+        let (Some(context), running) = (&mut self.context, &mut self.tasks.running) else {
+            return LONGEST_WAIT;
+        };
         if !self.commits.are_settled() {
             self.commits.resend(&mut self.log, context);
             return LONGEST_WAIT / 5;
         }
-        if !self.running.values().any(Task::is_sealable) {
+        if !running.values().any(Task::is_sealable) {
             return LONGEST_WAIT;
         }
         // A match has already waited for one commit on its way through the shuffle. With time to
         // spare, don't make it wait a whole interval again.
-        let urgent = !busy && self.running.values().any(Task::is_urgent);
+        let urgent = !busy && running.values().any(Task::is_urgent);
         let interval = context.shared.config.commit_interval / if urgent { 2 } else { 1 };
-        if stopping || self.batch_is_full() || self.commits.pace.has_passed(interval, context.now) {
-            let tasks = self.running.values_mut().filter(|task| task.is_sealable());
-            self.commits.send(
-                tasks.map(|task| task.seal(context)).collect(),
-                &mut self.log,
-                context,
-            );
+        let remaining = self.commits.remaining(interval, context.now);
+        if stopping || full || remaining == 0 {
+            let tasks = running.values_mut().filter(|task| task.is_sealable());
+            let parts = tasks.map(|task| task.seal(context)).collect();
+            self.commits.send(parts, &mut self.log, context);
             return 0;
         }
-        self.commits.pace.remaining(interval, context.now).min(LONGEST_WAIT)
+        remaining.min(LONGEST_WAIT)
     }
 
     fn publish_state(&mut self, done: bool, now: Micros) {
+        if self.commits.are_settled() && self.tasks.are_at_rest() {
+            self.commits.rest();
+        }
+        let stall = self.commits.stall(now).cloned();
+        if let Some(stall) = &stall
+            && self.throttle.admit("stall", "", now).is_some()
+        {
+            let length = Spelled((now - stall.since) / SECOND * SECOND);
+            tracing::error!(
+                worker = self.index,
+                "nothing was committed for {length}: {}",
+                stall.cause
+            );
+        }
         let mut ready = false;
         let mut gathered = (None, None);
         if let Some(context) = &mut self.context {
+            let tasks = &self.tasks;
             ready = self.joined
-                && self.restoring.is_empty()
-                && self.stored.is_empty()
-                && self.running.values().all(Task::is_ready);
-            let restoring = self.restoring.iter().map(|(task, it)| (*task, it.progress()));
-            let restoring =
-                restoring.chain(self.stored.keys().map(|task| (*task, Default::default())));
-            gathered = self.collector.gather(self.index, restoring, &self.running, context);
+                && tasks.not_running().next().is_none()
+                && tasks.running.values().all(Task::is_ready);
+            gathered =
+                self.collector.gather(self.index, tasks.not_running(), &tasks.running, context);
         }
         let mut slot = self.shared.worker(self.index);
-        (slot.stepped_at, slot.ready, slot.done) = (Some(now), ready, done);
+        (slot.stepped_at, slot.ready, slot.done, slot.stall) = (Some(now), ready, done, stall);
         if let Some(figures) = gathered.0 {
             slot.figures = figures;
         }
@@ -352,10 +342,4 @@ impl<L: Log> Worker<L> {
             slot.pattern_figures = figures;
         }
     }
-}
-
-fn ask(log: &mut impl Log, tickets: &mut u64, question: Question) -> u64 {
-    *tickets += 1;
-    log.ask(*tickets, question);
-    *tickets
 }

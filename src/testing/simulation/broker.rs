@@ -7,7 +7,7 @@ use super::group::Group;
 use crate::event::{Micros, SECOND, Text};
 use crate::runtime::records::Header;
 use crate::runtime::source::key_check::java_partition;
-use crate::runtime::{Fetched, Outgoing, Seek};
+use crate::runtime::{Fetched, Objection, Outgoing, Seek, TopicInfo};
 
 /// Longer than the group's session, so that a former owner can still commit.
 const TRANSACTION_TIMEOUT: Micros = 3 * SECOND / 2;
@@ -87,6 +87,20 @@ pub enum Sabotage {
     NoTrueEnd,
     /// Instances see nothing of each other, so the format gate opens at once.
     EarlyGate,
+    /// A task that was lost always counts as untouched.
+    AlwaysUntouched,
+}
+
+/// What a topic refuses.
+#[derive(Clone, Copy, Default)]
+pub struct Rules {
+    pub compacted: bool,
+    pub max_age: Option<Micros>,
+    pub max_ahead: Option<Micros>,
+    /// The client may neither write it nor create it.
+    pub denied: bool,
+    /// The client may not read these settings.
+    pub hidden: bool,
 }
 
 pub struct Broker {
@@ -98,6 +112,12 @@ pub struct Broker {
     pub sabotage: Sabotage,
     pub topics: BTreeMap<Text, Vec<Partition>>,
     pub group: Group,
+    pub rules: BTreeMap<Text, Rules>,
+    /// The bytes a second that commits may write, and how many they may write now.
+    pub quota: Option<(i64, i64)>,
+    /// The size of the largest transaction that was handed over, and how many have timed out.
+    pub largest_commit: usize,
+    pub timeouts: u32,
     /// When a worker last began or ended a commit.
     pub last_commit: Micros,
     transactions: Vec<State>,
@@ -114,6 +134,10 @@ impl Broker {
             sabotage: Sabotage::None,
             topics: BTreeMap::new(),
             group: Group::default(),
+            rules: BTreeMap::new(),
+            quota: None,
+            largest_commit: 0,
+            timeouts: 0,
             last_commit: now,
             transactions: Vec::new(),
             open: Vec::new(),
@@ -133,6 +157,40 @@ impl Broker {
 
     pub fn partition(&mut self, topic: &str, partition: i32) -> &mut Partition {
         &mut self.topics.get_mut(topic).expect("no such topic")[partition as usize]
+    }
+
+    pub fn describe(&self, topic: &str) -> Option<TopicInfo> {
+        let rules =
+            self.rules.get(topic).filter(|rules| !rules.hidden).copied().unwrap_or_default();
+        let Rules { compacted, max_age, max_ahead, .. } = rules;
+        let partitions = self.topics.get(topic)?.len() as u32;
+        Some(TopicInfo {
+            partitions,
+            max_record_bytes: MAX_RECORD_BYTES,
+            compacted,
+            max_age,
+            max_ahead,
+        })
+    }
+
+    pub fn objection_to(&self, record: &Outgoing) -> Option<Objection> {
+        let rules = self.rules.get(record.topic)?;
+        let ahead = record.timestamp.map_or(0, |time| time - self.now);
+        let untimely = rules.max_age.is_some_and(|age| -ahead > age)
+            || rules.max_ahead.is_some_and(|most| ahead > most);
+        match () {
+            _ if rules.denied => Some(Objection::Any),
+            _ if untimely => Some(Objection::Timestamp),
+            _ => (rules.compacted && record.key.is_none()).then_some(Objection::Invalid),
+        }
+    }
+
+    /// Whether the quota lets a record through now. As on Kafka, the debt is paid afterwards.
+    pub fn admits(&mut self, bytes: usize) -> bool {
+        let Some((_, allowed)) = &mut self.quota else { return true };
+        let admitted = *allowed > 0;
+        *allowed -= if admitted { bytes as i64 } else { 0 };
+        admitted
     }
 
     pub fn append<'a>(
@@ -181,7 +239,7 @@ impl Broker {
         assert!(self.is_open(transaction));
         self.transactions[transaction] = if commit { State::Committed } else { State::Aborted };
         self.open.retain(|open| *open != transaction);
-        self.group.pending.retain(|(pending, _)| *pending != transaction);
+        self.group.settle(transaction, commit);
         for partition in self.topics.values_mut().flatten() {
             partition.end +=
                 partition.open.extract_if(.., |(id, _)| *id == transaction).count() as i64;
@@ -189,6 +247,9 @@ impl Broker {
     }
 
     pub fn tick(&mut self, now: Micros) {
+        if let Some((rate, allowed)) = &mut self.quota {
+            *allowed = (*allowed + *rate * (now - self.now) / SECOND).min(*rate);
+        }
         self.now = now;
         for transaction in self.open.clone() {
             if matches!(self.transactions[transaction], State::Open { since } if now - since > TRANSACTION_TIMEOUT)

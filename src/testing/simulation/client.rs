@@ -5,12 +5,12 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
-use super::broker::{Broker, MAX_RECORD_BYTES, Sabotage, Stored};
+use super::broker::{Broker, Sabotage, Stored};
 use super::group::Membership;
 use crate::event::{Micros, Text};
 use crate::runtime::{
-    Admin, Batch, Fetch, Log, LogError, Notice, Outcome, Purpose, Question, Records, Seek,
-    TopicInfo, Transaction,
+    Admin, Batch, Fetch, Log, LogError, Notice, Outcome, Outgoing, Purpose, Question, Records,
+    Seek, TopicInfo, TopicRefusal, Transaction,
 };
 
 pub const SHUFFLE: &str = "app-shuffle";
@@ -33,6 +33,8 @@ pub struct Background {
     pub deaf_until: Micros,
     /// Whether the last step ended in a wait.
     pub waited: bool,
+    /// The most questions that were ever out at once.
+    pub most_questions: usize,
     notices: VecDeque<Notice>,
     questions: Vec<(u64, Question)>,
     commit: Option<Commit>,
@@ -65,11 +67,17 @@ impl Client {
         let (broker, own) = (&mut *self.broker.borrow_mut(), &mut *self.background.borrow_mut());
         broker.group.heartbeat(&own.membership, broker.now);
         own.questions.retain(|(ticket, question)| {
-            let answer = if broker.mishap(3) { None } else { answer(question, broker) };
+            let answer = if broker.mishap(3) {
+                None
+            } else {
+                answer(question, &own.membership.client_id, broker)
+            };
             answer.map(|answer| own.notices.push_back(Notice::Answer(*ticket, answer))).is_none()
         });
-        while let Some(commit) =
-            own.commit.as_mut().filter(|_| broker.reachable && !broker.mishap(4))
+        while let Some(commit) = own
+            .commit
+            .as_mut()
+            .filter(|commit| broker.reachable && !commit.must_wait(broker) && !broker.mishap(4))
         {
             broker.last_commit = broker.now;
             if let Some(outcome) = commit.step(broker) {
@@ -89,7 +97,11 @@ fn unreachable() -> LogError {
 }
 
 /// None if it must wait.
-fn answer(question: &Question, broker: &mut Broker) -> Option<Result<Vec<i64>, LogError>> {
+fn answer(
+    question: &Question,
+    client_id: &str,
+    broker: &mut Broker,
+) -> Option<Result<Vec<i64>, LogError>> {
     Some(match question {
         _ if !broker.reachable || broker.mishap(40) => Err(unreachable()),
         Question::Offsets(places, seek) | Question::Start(places, seek) => {
@@ -98,8 +110,14 @@ fn answer(question: &Question, broker: &mut Broker) -> Option<Result<Vec<i64>, L
         Question::TrueEnd { task, changelog, .. } if broker.sabotage == Sabotage::NoTrueEnd => {
             Ok(vec![broker.partition(changelog, *task as i32).last_stable_offset()])
         }
-        Question::TrueEnd { task, .. } if broker.group.pending.iter().any(|it| it.1 == *task) => {
+        Question::TrueEnd { task, .. } | Question::Untouched { task }
+            if broker.group.pending.iter().any(|it| it.1 == *task) =>
+        {
             return None;
+        }
+        Question::Untouched { task } => {
+            let ours = broker.group.last_committers.get(task).is_some_and(|last| last == client_id);
+            Ok(vec![(ours || broker.sabotage == Sabotage::AlwaysUntouched).into()])
         }
         Question::TrueEnd { task, changelog, .. } => {
             Ok(vec![broker.offset(changelog, *task as i32, Seek::End)])
@@ -108,9 +126,56 @@ fn answer(question: &Question, broker: &mut Broker) -> Option<Result<Vec<i64>, L
 }
 
 impl Commit {
+    fn has_timed_out(&self, broker: &Broker) -> bool {
+        self.transaction.is_some_and(|id| !broker.is_open(id))
+    }
+
+    fn records(&self) -> impl Iterator<Item = Outgoing<'_>> {
+        self.batch.records.iter().flat_map(|part| part.iter()).map(|(record, _)| record)
+    }
+
+    /// For the quota, or for a topic that is gone and may be made again.
+    fn must_wait(&self, broker: &Broker) -> bool {
+        let writing = matches!(self.steps.last(), Some(Step::Records(_) | Step::State(_)));
+        let gone = |topic| {
+            !broker.topics.contains_key(topic)
+                && !broker.rules.get(topic).is_some_and(|it| it.denied)
+        };
+        let throttled = broker.quota.is_some_and(|(_, allowed)| allowed <= 0);
+        writing
+            && !self.has_timed_out(broker)
+            && (throttled || self.records().any(|record| gone(record.topic)))
+    }
+
+    fn refusals(&self, broker: &Broker) -> Vec<TopicRefusal> {
+        let by_topic: BTreeMap<_, _> = self
+            .records()
+            .filter_map(|record| Some((record.topic, broker.objection_to(&record)?)))
+            .collect();
+        let refusal = |(topic, objection): (&str, _)| TopicRefusal {
+            topic: topic.into(),
+            objection,
+            why: format!("{topic} refuses: {objection:?}"),
+        };
+        by_topic.into_iter().map(refusal).collect()
+    }
+
     fn step(&mut self, broker: &mut Broker) -> Option<Outcome> {
-        if self.transaction.is_some_and(|id| !broker.is_open(id)) {
-            return Some(Outcome::Fatal("the transaction timed out".into()));
+        let refusals = if matches!(self.steps.last(), Some(Step::Records(_))) {
+            self.refusals(broker)
+        } else {
+            Vec::new()
+        };
+        if self.has_timed_out(broker) {
+            broker.timeouts += 1;
+            let why = "the transaction timed out".into();
+            return Some(match self.steps.len() {
+                1 => Outcome::Fatal(why),
+                _ => Outcome::TimedOut { why, broker_failed: broker.mishap(2) },
+            });
+        } else if !refusals.is_empty() {
+            self.abort(broker, "");
+            return Some(Outcome::Refused(refusals));
         } else if broker.mishap(100) {
             return self.abort(broker, "a broker moved");
         }
@@ -130,8 +195,9 @@ impl Commit {
                 if checked && !broker.group.accepts_offsets_from(&self.membership) {
                     return self.abort(broker, "the generation has moved on");
                 }
-                let pending =
-                    self.transaction.iter().flat_map(|id| tasks.iter().map(|task| (*id, *task)));
+                let pending = self.transaction.iter().flat_map(|id| {
+                    tasks.iter().map(|task| (*id, *task, self.membership.client_id.clone()))
+                });
                 broker.group.pending.extend(pending);
             }
             Step::End => {
@@ -158,7 +224,7 @@ impl Commit {
         for (index, (record, headers)) in
             parts.iter().flat_map(|part| part.iter()).enumerate().skip(from)
         {
-            if index > from && broker.mishap(16) {
+            if index > from && broker.mishap(16) || !broker.admits(record.bytes(&[])) {
                 return Some(index);
             }
             broker.append(record, headers, self.transaction);
@@ -227,7 +293,9 @@ impl Log for Client {
     }
 
     fn ask(&mut self, ticket: u64, question: Question) {
-        self.background.borrow_mut().questions.push((ticket, question));
+        let own = &mut *self.background.borrow_mut();
+        own.questions.push((ticket, question));
+        own.most_questions = own.most_questions.max(own.questions.len());
     }
 
     fn commit(&mut self, batch: Transaction) {
@@ -237,33 +305,34 @@ impl Log for Client {
             true => vec![Step::End, Step::Offsets, Step::State(0), Step::Records(0)],
             false => vec![Step::End, Step::State(0), Step::Offsets, Step::Records(0)],
         };
+        let bytes = batch.records.iter().chain(&batch.state).map(|part| part.bytes()).sum();
+        broker.largest_commit = broker.largest_commit.max(bytes);
         let transaction = own.exactly_once.then(|| broker.begin());
         own.commit = Some(Commit { batch, membership: own.membership.clone(), transaction, steps });
         broker.last_commit = broker.now;
     }
 }
 
-fn info(partitions: usize) -> TopicInfo {
-    TopicInfo { partitions: partitions as u32, max_record_bytes: MAX_RECORD_BYTES }
-}
-
 impl Admin for Client {
     fn describe(&mut self, topics: &[Text]) -> Result<Vec<Option<TopicInfo>>, LogError> {
         let broker = self.reach()?;
-        Ok(topics.iter().map(|topic| broker.topics.get(topic).map(|it| info(it.len()))).collect())
+        Ok(topics.iter().map(|topic| broker.describe(topic)).collect())
     }
 
     fn ensure(&mut self, topic: &str, purpose: Purpose) -> Result<TopicInfo, LogError> {
         let mut broker = self.reach()?;
         match purpose {
             _ if broker.topics.contains_key(topic) => {}
+            _ if broker.rules.get(topic).is_some_and(|rules| rules.denied) => {
+                return Err(LogError::Stop(format!("{topic} may not be created")));
+            }
             Purpose::Shuffle { tasks } | Purpose::Changelog { tasks } => {
                 broker.group.tasks = tasks;
                 broker.create(topic, tasks);
             }
             Purpose::Output | Purpose::Catalog | Purpose::Status => broker.create(topic, 1),
         }
-        Ok(info(broker.topics[topic].len()))
+        Ok(broker.describe(topic).expect("it was just made"))
     }
 
     fn offsets(&mut self, places: &[(Text, i32)], seek: Seek) -> Result<Vec<i64>, LogError> {

@@ -17,8 +17,10 @@ pub struct Group {
     /// By task: who has it, and who should.
     owners: BTreeMap<u32, u64>,
     targets: BTreeMap<u32, u64>,
-    /// Open transactions, each with a task whose offset it has sent.
-    pub pending: Vec<(usize, u32)>,
+    /// Open transactions, each with a task whose offset it has sent, and who sent it.
+    pub pending: Vec<(usize, u32, String)>,
+    /// By task, the client that made its last transaction.
+    pub last_committers: BTreeMap<u32, String>,
 }
 
 /// What a member believes.
@@ -46,6 +48,19 @@ impl Group {
                 *load += 1;
             }
         }
+    }
+
+    pub fn settle(&mut self, transaction: usize, committed: bool) {
+        let settled = self.pending.extract_if(.., |it| it.0 == transaction);
+        self.last_committers
+            .extend(settled.filter(|_| committed).map(|(_, task, client)| (task, client)));
+    }
+
+    /// Every member is thrown out, as when the coordinator's broker dies.
+    pub fn lose_all(&mut self, random: &mut fastrand::Rng) {
+        self.members.clear();
+        self.owners.clear();
+        self.rebalance(random);
     }
 
     pub fn client_ids(&self) -> Vec<String> {
@@ -88,7 +103,7 @@ impl Group {
             member.id = Some(self.generation);
             self.members.insert(self.generation, (now, member.client_id.clone()));
             self.rebalance(random);
-            return Some(Notice::Revoked(std::mem::take(&mut member.tasks).into_iter().collect()));
+            return Some(Notice::Lost(std::mem::take(&mut member.tasks).into_iter().collect()));
         };
         if member.generation == self.generation {
             return None;

@@ -5,12 +5,12 @@
 
 use fastrand::Rng;
 
-use super::broker::Sabotage;
+use super::broker::{Rules, Sabotage};
 use super::client::CHANGELOG;
 use super::group::SESSION;
 use super::workload::{Arrival, SPAN, Workload, guest};
 use super::world::{START, TICK, World};
-use crate::event::{MILLISECOND, Micros, SECOND, StoredFormat};
+use crate::event::{MILLISECOND, MINUTE, Micros, SECOND, StoredFormat};
 use crate::runtime::task::checkpoint::HEAD;
 use crate::runtime::{Change, Outgoing, Service};
 
@@ -38,7 +38,19 @@ impl Run {
         world.exactly_once = sabotage != Sabotage::None || random.u8(..8) > 0;
         world.broker().sabotage = sabotage;
         workload.partitions.iter().for_each(|(topic, count)| world.broker().create(topic, *count));
-        let upgrades = sabotage == Sabotage::EarlyGate || Rng::with_seed(seed).fork().u8(..4) == 0;
+        // The choices below don't move those that a seed makes otherwise.
+        let mut more = Rng::with_seed(seed).fork();
+        if more.u8(..3) == 0 {
+            // Batches of one event, turns of one step, and groups that fall behind.
+            (world.config.batch_bytes, world.steps_a_tick) =
+                (more.usize(1..400), Some(more.usize(2..40)));
+        }
+        if more.u8(..6) == 0 {
+            // A sink with a range of timestamps that nothing tells of beforehand.
+            let rules = Rules { max_age: Some(MINUTE), hidden: more.bool(), ..Rules::default() };
+            world.broker().rules.insert("s0".into(), rules);
+        }
+        let upgrades = sabotage == Sabotage::EarlyGate || more.u8(..4) == 0;
         Self { edits: random.u8(..3) == 0, upgrades, random, world, workload, written: 0 }
     }
 
@@ -125,10 +137,15 @@ impl Run {
                 };
                 world.request(victim, change);
             }
+            20 if world.exactly_once => {
+                let broker = &mut *world.broker();
+                broker.group.lose_all(&mut broker.random);
+            }
+            21 if world.exactly_once => world.broker().quota = Some((random.i64(100..20_000), 0)),
+            22..=24 => world.broker().quota = None,
             _ => {}
         }
     }
-
     fn values(&self, sink: &str) -> Vec<String> {
         let mut records = self.world.records(sink);
         if !self.world.exactly_once {
@@ -160,6 +177,7 @@ impl Run {
             self.cause_trouble();
         }
         self.world.broker().stormy = false;
+        self.world.broker().quota = None;
         while self.world.faults.is_empty() && self.world.now < START + PATIENCE {
             if self.alive().is_empty() {
                 self.start_instance();
@@ -259,4 +277,9 @@ fn a_format_gate_that_opens_too_early_is_caught() {
         (0..2_000).filter_map(|seed| Run::new(seed, Sabotage::EarlyGate).play().err());
     let failure = failures.next().expect("every seed passed");
     assert!(failure.contains("needs sequela 0.2.0"), "{failure}");
+}
+
+#[test]
+fn going_on_with_a_task_that_another_has_run_is_caught() {
+    assert!(is_caught(Sabotage::AlwaysUntouched));
 }

@@ -24,6 +24,8 @@ pub struct World {
     /// What new instances are given.
     pub config: Config,
     pub exactly_once: bool,
+    /// How many steps a worker gets through in a tick, so that much work takes time.
+    pub steps_a_tick: Option<usize>,
     pub schemas: Arc<dyn Schemas>,
     /// The rows of every table that is in a file.
     pub table_file: Arc<Mutex<TableFile>>,
@@ -47,6 +49,7 @@ impl World {
             now: START,
             config: Config { tasks: 3, ..Config::new("app", "") },
             exactly_once: true,
+            steps_a_tick: None,
             schemas: Arc::new(NoRegistry),
             table_file: Arc::new(Mutex::new(Ok(Vec::new()))),
             instances: Vec::new(),
@@ -101,6 +104,11 @@ impl World {
         number
     }
 
+    pub fn most_questions(&self, instance: usize) -> usize {
+        let workers = self.instances[instance].iter().flat_map(|it| &it.workers);
+        workers.map(|(_, client)| client.background.borrow().most_questions).max().unwrap_or(0)
+    }
+
     pub fn kill(&mut self, instance: usize) {
         self.instances[instance] = None;
     }
@@ -122,7 +130,7 @@ impl World {
             let Some(instance) = slot.as_mut().filter(|it| it.frozen_until <= self.now) else {
                 continue;
             };
-            match instance.tick(self.now, &self.broker, &mut self.printed) {
+            match instance.tick(self.now, self.steps_a_tick, &self.broker, &mut self.printed) {
                 Ok(Next::Step) => {}
                 Ok(Next::Done) => *slot = None,
                 Err(fault) => {
@@ -164,15 +172,16 @@ impl Instance {
     fn tick(
         &mut self,
         now: Micros,
+        steps: Option<usize>,
         broker: &RefCell<Broker>,
         printed: &mut Vec<u8>,
     ) -> Result<Next, Fault> {
         let (controller, admin) = &mut self.controller;
-        let next = until_it_waits(admin, broker, || controller.step(now))?;
+        let next = until_it_waits(admin, None, broker, || controller.step(now))?;
         let mut running = Vec::new();
         for (mut worker, client) in self.workers.drain(..) {
             client.tick();
-            let next = until_it_waits(&client, broker, || worker.step(now))?;
+            let next = until_it_waits(&client, steps, broker, || worker.step(now))?;
             printed.extend(worker.take_printed());
             match next {
                 Next::Step => running.push((worker, client)),
@@ -189,13 +198,17 @@ impl Instance {
 
 fn until_it_waits(
     client: &Client,
+    most: Option<usize>,
     broker: &RefCell<Broker>,
     mut step: impl FnMut() -> Result<Next, Fault>,
 ) -> Result<Next, Fault> {
-    for _ in 0..10_000 {
+    for count in 1..10_000 {
         client.background.borrow_mut().waited = false;
         let next = step()?;
-        if next == Next::Done || client.background.borrow().waited || broker.borrow_mut().mishap(4)
+        if next == Next::Done
+            || Some(count) == most
+            || client.background.borrow().waited
+            || broker.borrow_mut().mishap(4)
         {
             return Ok(next);
         }

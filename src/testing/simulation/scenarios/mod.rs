@@ -3,6 +3,7 @@
 mod changes;
 mod files;
 mod inputs;
+mod isolation;
 mod outputs;
 mod tables;
 mod time;

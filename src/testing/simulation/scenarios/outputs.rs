@@ -94,8 +94,8 @@ fn a_pattern_that_reads_the_dead_letters_does_not_feed_on_its_own() {
 
 /// Knows one schema, while it is up.
 #[derive(Default)]
-struct Registry {
-    up: AtomicBool,
+pub struct Registry {
+    pub up: AtomicBool,
 }
 
 impl Registry {
