@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 
 use crate::event::StoredFormat;
 use crate::event::{HOUR, Micros, SECOND, Text, Value};
-use crate::language::{Pattern, is_new_zone};
+use crate::language::{Pattern, Sink, is_new_zone};
 
 /// Streams, tables, patterns and tests that are known to fit together. Flows are already patterns.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +35,15 @@ impl Catalog {
     fn has_new_times(&self) -> bool {
         self.streams.values().any(|stream| stream.time.is_new())
             || self.patterns.iter().any(|it| it.pattern.names_a_new_zone())
+    }
+
+    /// The topic that a sink writes, if it writes one.
+    pub fn topic_of<'a>(&'a self, sink: &'a Sink) -> Option<&'a Text> {
+        match sink {
+            Sink::Stream(name) => self.streams.get(name)?.topic.as_ref(),
+            Sink::Topic(topic) => Some(topic),
+            Sink::Print | Sink::Null => None,
+        }
     }
 }
 

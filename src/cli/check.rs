@@ -1,6 +1,6 @@
 //! `sequela check`: reports every error and warning of the pattern files.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -11,8 +11,10 @@ use super::sets::{self, Division};
 use super::settings::Settings;
 use crate::catalog::{Catalog, Sources};
 use crate::format::check_against_schemas;
+use crate::kafka::{AdminLog, Cluster};
 use crate::kafka::{check_topic_name, registry};
 use crate::language::Sink;
+use crate::runtime::keyless_warning;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -51,6 +53,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
                 errors += 1;
             }
         }
+        for warning in settings.iter().flat_map(|settings| refusing_sinks(catalog, settings)) {
+            eprintln!("warning: {warning}\n");
+            warnings += 1;
+        }
     }
     if let Some(clash) = division.clash.as_ref().filter(|_| errors == 0) {
         eprintln!(
@@ -82,6 +88,33 @@ fn beyond_the_text(catalog: &Catalog, settings: Option<&Settings>) -> Vec<String
         }
     }
     errors
+}
+
+/// The sinks that would refuse every match. Kafka is asked only about those of patterns without a
+/// key, and need not be there.
+fn refusing_sinks(catalog: &Catalog, settings: &Settings) -> Vec<String> {
+    let keyless = catalog.patterns.iter().map(|it| &it.pattern).filter(|it| it.keys.is_empty());
+    let mut writers: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for pattern in keyless {
+        for topic in pattern.sinks.iter().filter_map(|(sink, _)| catalog.topic_of(sink)) {
+            writers.entry(topic).or_default().push(&pattern.name);
+        }
+    }
+    let connect =
+        || AdminLog::new(&Arc::new(Cluster::new(&settings.kafka)?), settings.topics, true);
+    let Some(Ok(admin)) = (!writers.is_empty()).then(connect) else { return Vec::new() };
+    let mut warnings = Vec::new();
+    for (topic, patterns) in writers {
+        match admin.is_compacted(topic) {
+            Ok(true) => warnings.extend(patterns.iter().map(|name| keyless_warning(name, topic))),
+            Err(error) if error.may_pass() => {
+                eprintln!("note: the sinks' settings are not checked: {error}\n");
+                break;
+            }
+            _ => {}
+        }
+    }
+    warnings
 }
 
 /// A name such as `plant/turbines` is fine for files and tests, but Kafka has no such topic.

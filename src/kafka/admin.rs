@@ -69,6 +69,17 @@ impl AdminLog {
         Ok(Self { role, fetcher: cluster.fetcher()? })
     }
 
+    /// Whether the topic exists and is compacted. Creates nothing.
+    pub fn is_compacted(&self, topic: &str) -> Result<bool, Error> {
+        let exists = self.role.cluster.partitions(topic)?.is_some();
+        Ok(exists
+            && self
+                .role
+                .settings(topic)?
+                .get("cleanup.policy")
+                .is_some_and(|it| it.contains("compact")))
+    }
+
     /// Returns once the broker no longer lists it.
     pub fn delete_topic(&self, topic: &str) -> Result<(), Error> {
         let role = &self.role;

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use super::records::Records;
 use crate::event::{Micros, Text};
-use crate::language::Pattern;
 
 /// Named for the recovery that it needs. The text is for the operator, and names the cause.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -207,14 +206,6 @@ pub struct TopicInfo {
     /// How far before and after the broker's clock a record's timestamp may be.
     pub max_age: Option<Micros>,
     pub max_ahead: Option<Micros>,
-}
-
-impl TopicInfo {
-    /// A warning, if the topic would refuse every match of the pattern.
-    pub fn objection_to(&self, pattern: &Pattern, topic: &str) -> Option<String> {
-        (self.compacted && pattern.keys.is_empty()).then(|| format!("pattern `{}` has no PARTITION BY, so its matches have no key, and the compacted topic \
-                 `{topic}` takes none: they will be dead letters", pattern.name))
-    }
 }
 
 /// What a topic is for, which decides its settings. No internal record is above 600 KiB.

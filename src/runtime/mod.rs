@@ -25,7 +25,7 @@ pub mod versions;
 mod worker;
 
 pub use config::{Config, InternalTopics};
-pub use control::{Controller, ReadTable};
+pub use control::{Controller, ReadTable, keyless_warning};
 pub use log::*;
 pub use metrics::status::*;
 pub use partition_reader::{PartitionReader, for_decoding};

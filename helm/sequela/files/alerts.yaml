@@ -88,3 +88,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Transactions keep being aborted.
+      - alert: SequelaCommitsStalled
+        expr: max by (namespace, job) (sequela_commit_stalled_seconds{job="sequela"}) > 60
+        labels: {severity: critical}
+        annotations:
+          summary: Work has waited for a commit for over a minute, so alerts are held up.

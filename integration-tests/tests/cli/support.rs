@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use integration_tests::sequela;
+use integration_tests::{free_port, sequela};
 
 /// How a command ended.
 #[derive(Debug)]
@@ -42,6 +42,8 @@ impl Folder {
 
     /// Runs `sequela` here.
     pub fn run(&self, arguments: &[&str]) -> Ran {
-        run(sequela().args(arguments).current_dir(self.path()))
+        // `check --config` may ask Kafka about sinks, and must not reach for the one that a file names.
+        let nobody = ("SEQUELA__KAFKA__BOOTSTRAP_SERVERS", format!("127.0.0.1:{}", free_port()));
+        run(sequela().args(arguments).envs([nobody]).current_dir(self.path()))
     }
 }

@@ -188,3 +188,16 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertname="SequelaCommitsAborting", alertstate="firing", severity="warning", job="sequela"}'
             value: 1
+  - interval: 1m
+    input_series:
+      - series: 'up{job="sequela"}'
+        values: 1+0x10
+      - series: 'sequela_commit_stalled_seconds{job="sequela", instance="a"}'
+        values: 0 30 90 150
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 1m, exp_samples: []}
+      - expr: ALERTS
+        eval_time: 3m
+        exp_samples:
+          - labels: 'ALERTS{alertname="SequelaCommitsStalled", alertstate="firing", severity="critical", job="sequela"}'
+            value: 1

@@ -73,11 +73,15 @@ fn each_missing_acl_is_named() {
     service.wait_for_log(&app.name("needs Describe on topic `APP.events`"));
     allow(&app, &[INPUT]);
     service.wait_for_log(&app.name("needs Write on topic `APP.pairs`"));
-    assert_eq!(service.wait_for_exit().code(), Some(1));
+    // Its match is set aside, whole, and the service runs on.
+    let mut letters = app.reader("APP-dead-letters");
+    assert_eq!(users(letters.at_least(1)), ["ann"]);
+    service.stop();
 
     allow(&app, &OUTPUT);
+    app.produce("APP.events", &pair("bob", 10));
     let _service = app.start();
-    assert_eq!(users(app.reader("APP.pairs").at_least(1)), ["ann"]);
+    assert_eq!(users(app.reader("APP.pairs").at_least(1)), ["bob"]);
 }
 
 #[test]
@@ -85,7 +89,11 @@ fn an_input_that_may_not_be_read_is_named() {
     let app = app_with_topics_made_beforehand();
     let seen = ("Describe", "topic", "APP.events");
     allow(&app, &[&INTERNAL_TOPICS[..], &[GROUP, TRANSACTIONS, seen], &OUTPUT].concat());
-    app.spawn().wait_for_log(&app.name("needs Read on topic `APP.events`"));
+    let mut service = app.start();
+    service.wait_for_log(&app.name("needs Read on topic `APP.events`"));
+    app.produce("APP.events", &pair("ann", 0));
+    allow(&app, &[INPUT]);
+    assert_eq!(users(app.reader("APP.pairs").at_least(1)), ["ann"]);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod backtest;
 mod changes;
 mod faults;
 mod flows;
+mod isolation;
 mod manual;
 mod operating;
 mod outage;

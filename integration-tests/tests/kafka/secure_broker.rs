@@ -14,7 +14,7 @@ pub const PASSWORD: &str = "correct-horse-battery";
 
 /// `admin` may do anything, under every mechanism. The tests' own clients are anonymous.
 pub struct SecureBroker {
-    broker: Broker,
+    pub broker: Broker,
     sasl_port: u16,
     mutual_tls_port: u16,
 }

@@ -14,3 +14,5 @@ mod topics;
 
 pub use controller::Controller;
 pub use tables::ReadTable;
+
+pub use sinks::keyless_warning;

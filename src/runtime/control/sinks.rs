@@ -59,10 +59,9 @@ impl Sinks {
             let topics =
                 sinks.outlets.iter().filter_map(|it| deployment.wiring.outlets[*it].topic.as_ref());
             for topic in topics {
-                if let Some(Ok(info)) = self.topics.get(topic)
-                    && let Some(warning) = info.objection_to(&pattern.definition.pattern, topic)
-                {
-                    tracing::warn!("{warning}");
+                let compacted = matches!(self.topics.get(topic), Some(Ok(info)) if info.compacted);
+                if compacted && pattern.definition.pattern.keys.is_empty() {
+                    tracing::warn!("{}", keyless_warning(pattern.name(), topic));
                 }
             }
         }
@@ -130,4 +129,11 @@ impl Sinks {
             .filter_map(|(topic, info)| Some((topic.clone(), info.clone().err()?)));
         Arc::new(broken.collect())
     }
+}
+
+pub fn keyless_warning(pattern: &str, topic: &str) -> String {
+    format!(
+        "pattern `{pattern}` has no PARTITION BY, so its matches have no key, and the compacted topic \
+         `{topic}` takes none: they will be dead letters"
+    )
 }

@@ -1,13 +1,13 @@
 //! The application as a whole: what it is, who runs it, and the demo's weather.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::{Value as Json, json};
 
 use super::error::{Code, Error};
 use super::handler::{Answer, Api, Call, ok};
 use super::shown;
-use crate::runtime::Status;
+use crate::runtime::{Stall, Status};
 use crate::server::backend::Weather;
 use crate::server::clock::{behind, now};
 
@@ -27,11 +27,22 @@ pub fn about(api: &Api, _: &Call) -> Answer {
         "version": env!("CARGO_PKG_VERSION"),
         "instance": service.config().instance,
         "ready": service.ready(),
+        "problems": problems(&service.instances()),
         "catalog_version": service.deployment().map(|deployment| deployment.version),
         "dead_letter_topic": service.config().dead_letter_topic,
         "read_only": api.settings.read_only,
         "demo": api.backend.city.is_some(),
     }))
+}
+
+fn problems(instances: &[Arc<Status>]) -> Vec<Json> {
+    let stalled = instances.iter().filter_map(|status| {
+        let Stall { since, cause } = status.stall.as_ref()?;
+        let (instance, seconds) = (&status.instance, behind(now(), *since));
+        let message = format!("{instance} has committed nothing for {seconds:.0} s: {cause}");
+        Some(json!({"kind": "commits_stalled", "message": message}))
+    });
+    stalled.collect()
 }
 
 pub fn instances(api: &Api, _: &Call) -> Answer {

@@ -7,7 +7,6 @@ use serde_json::{Value as Json, json};
 
 use super::error::Error;
 use super::handler::{Answer, Api, Call, bounded, definition, ok};
-use super::reach::sink_topic;
 use super::shown;
 use crate::catalog::{Catalog, DefinedIn, Definition};
 use crate::language::Sink;
@@ -51,10 +50,21 @@ pub fn list(api: &Api, call: &Call) -> Answer {
             "patterns": all.len(),
             "running": all.len().saturating_sub(deployment.stopped.len()),
             "events_per_second": streams.fold(0.0, |sum, (_, stream)| sum + stream.events_per_second),
-            "matches_per_second": patterns.fold(0.0, |sum, pattern| sum + pattern.matches_per_second),
+            "matches_per_second": patterns.clone().fold(0.0, |sum, pattern| sum + pattern.matches_per_second),
+            "search_steps_per_second": patterns.fold(0.0, |sum, pattern| sum + pattern.steps_per_second),
+            "costliest": costliest(&instances),
             "state_bytes": tasks.map(|task| task.bytes).sum::<u64>(),
         },
     }))
+}
+
+/// The pattern that does the most work on any instance, whichever page it is on.
+fn costliest(instances: &[Arc<Status>]) -> Option<&str> {
+    let working = instances
+        .iter()
+        .flat_map(|status| &status.patterns)
+        .filter(|(_, it)| it.steps_per_second > 0.0);
+    Some(working.max_by(|a, b| a.1.steps_per_second.total_cmp(&b.1.steps_per_second))?.0)
 }
 
 pub fn one(api: &Api, call: &Call) -> Answer {
@@ -109,11 +119,12 @@ fn describe(definition: &Definition, deployment: &Deployment, instances: &[Arc<S
         "keys": pattern.keys,
         "inputs": inputs,
         "sinks": sink_names.collect::<Vec<_>>(),
-        "topics": sinks.filter_map(|sink| sink_topic(&deployment.catalog, sink)).collect::<Vec<_>>(),
+        "topics": sinks.filter_map(|sink| deployment.catalog.topic_of(sink)).collect::<Vec<_>>(),
         "matches": figures.matches,
         "matches_per_second": figures.matches_per_second,
         "suppressed": figures.suppressed,
         "key_resets": figures.resets,
+        "search_steps_per_second": figures.steps_per_second,
         "type_mismatches": figures.mismatches,
         "state_entries": figures.entries,
         "state_bytes": figures.bytes,

@@ -249,13 +249,21 @@ components:
         end: {type: integer}
     Application:
       type: object
-      required: [id, version, instance, ready, catalog_version, dead_letter_topic, read_only, demo]
+      required: [id, version, instance, ready, problems, catalog_version, dead_letter_topic, read_only, demo]
       properties:
         id: {type: string}
         version: {type: string, description: "The release of sequela"}
         instance: {type: string, description: "The one that answers"}
         ready: {type: boolean}
         catalog_version: {type: [integer, "null"]}
+        problems:
+          type: array
+          items:
+            type: object
+            required: [kind, message]
+            properties:
+              kind: {type: string, description: "Such as commits_stalled"}
+              message: {type: string}
         dead_letter_topic: {type: string}
         read_only: {type: boolean}
         demo: {type: boolean}
@@ -274,8 +282,10 @@ components:
         totals: {$ref: "#/components/schemas/Totals"}
     Totals:
       type: object
-      required: [patterns, running, events_per_second, matches_per_second, state_bytes]
+      required: [patterns, running, events_per_second, matches_per_second, search_steps_per_second, costliest, state_bytes]
       properties:
+        search_steps_per_second: {type: number}
+        costliest: {type: [string, "null"], description: "The pattern whose searches do the most work now"}
         patterns: {type: integer}
         running: {type: integer}
         events_per_second: {type: number}
@@ -284,7 +294,7 @@ components:
     Pattern:
       type: object
       required: [name, text, origin, status, reason, instances, keys, inputs, sinks, topics, matches, matches_per_second,
-        suppressed, key_resets, type_mismatches, state_entries, state_bytes, clock, clock_lag_seconds, latency]
+        search_steps_per_second, suppressed, key_resets, type_mismatches, state_entries, state_bytes, clock, clock_lag_seconds, latency]
       properties:
         name: {type: string}
         text: {type: string}
@@ -300,6 +310,7 @@ components:
         matches_per_second: {type: number}
         suppressed: {type: integer}
         key_resets: {type: integer}
+        search_steps_per_second: {type: number, description: "The work of its searches: stored events tried, and matches built"}
         type_mismatches: {type: integer}
         state_entries: {type: integer}
         state_bytes: {type: integer}

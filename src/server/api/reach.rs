@@ -23,7 +23,7 @@ impl Reach<'_> {
     pub fn oversteps(&self, catalog: &Catalog, pattern: &Pattern) -> Vec<Finding> {
         let declared = self.files.streams.values().filter_map(|stream| stream.topic.as_ref());
         let sinks = self.files.patterns.iter().flat_map(|each| &each.pattern.sinks);
-        let written = sinks.filter_map(|(sink, _)| sink_topic(self.files, sink));
+        let written = sinks.filter_map(|(sink, _)| self.files.topic_of(sink));
         let of_files: BTreeSet<&Text> = declared.chain(written).collect();
 
         let mut findings = Vec::new();
@@ -61,7 +61,7 @@ impl Reach<'_> {
             }
         }
         for (sink, span) in &pattern.sinks {
-            if let Some(topic) = sink_topic(catalog, sink) {
+            if let Some(topic) = catalog.topic_of(sink) {
                 check(topic, *span, "write", &self.settings.write_topics, of_files.contains(topic));
             }
         }
@@ -99,15 +99,6 @@ impl Reach<'_> {
         let message =
             format!("this would change the time of a stream that `{}` reads", changed.pattern.name);
         Some(Finding::error(*span, message, "write the window without brackets"))
-    }
-}
-
-/// The topic that a sink writes, if it writes one.
-pub fn sink_topic<'a>(catalog: &'a Catalog, sink: &'a Sink) -> Option<&'a Text> {
-    match sink {
-        Sink::Stream(name) => catalog.streams.get(name)?.topic.as_ref(),
-        Sink::Topic(topic) => Some(topic),
-        Sink::Print | Sink::Null => None,
     }
 }
 

@@ -17,7 +17,6 @@ use tokio_stream::wrappers::ReceiverStream;
 
 use super::error::{Code, unavailable};
 use super::handler::{Answer, Api, Call, bounded, definition};
-use super::reach::sink_topic;
 use super::recent::{Stretch, last_offsets};
 use super::shown::{self, WholeEvents};
 use crate::catalog::Stream;
@@ -47,7 +46,7 @@ pub fn matches(api: &Api, call: &Call) -> Answer {
     let deployment = api.deployment()?;
     let mut sinks = definition(&deployment, &call.name)?.pattern.sinks.iter().map(|(sink, _)| sink);
     let Some((sink, topic)) =
-        sinks.find_map(|sink| Some((sink, sink_topic(&deployment.catalog, sink)?)))
+        sinks.find_map(|sink| Some((sink, deployment.catalog.topic_of(sink)?)))
     else {
         return Err(Code::NotFound.because(format!("`{}` writes to no topic", call.name)));
     };

@@ -60,7 +60,7 @@ struct Listing<'a> {
 fn describe(status: &Status, listing: Listing, ready: bool, now: Micros) -> Page {
     let mut page = Page::default();
     let streams = bounded(listing.inputs.clone(), &status.streams, None, StreamStatus::merge);
-    instance(&mut page, status, ready);
+    instance(&mut page, status, ready, now);
     catalog(&mut page, status, &listing);
     inputs(&mut page, &streams);
     dead_letters(&mut page, status, &streams);
@@ -105,13 +105,19 @@ fn by<T, V>(
     entries.iter().map(|(name, entry)| (vec![(label, name.to_string())], figure(entry))).collect()
 }
 
-fn instance(page: &mut Page, status: &Status, ready: bool) {
+fn instance(page: &mut Page, status: &Status, ready: bool, now: Micros) {
     let version = vec![("version", env!("CARGO_PKG_VERSION").to_string())];
     let commits = &status.commits;
     page.gauge("build_info", "Always 1, labelled by the release.", [(version, 1.0)]);
     page.gauge("ready", "Whether every worker has joined and restored.", lone(ready.into()));
     page.gauge("memory_budget_bytes", "The most state to hold.", lone(status.memory_budget as f64));
     page.histogram("commit_duration_seconds", "The time that commits took.", &commits.time);
+    let stalled = status.stall.as_ref().map_or(0.0, |stall| behind(now, stall.since));
+    page.gauge(
+        "commit_stalled_seconds",
+        "How long work has waited in vain for a commit.",
+        lone(stalled),
+    );
     page.counter("commit_aborts_total", "Transactions that were aborted.", lone(commits.aborts));
     page.histogram(
         "detection_latency_seconds",
@@ -232,6 +238,7 @@ fn patterns(page: &mut Page, patterns: &BTreeMap<&str, PatternStatus>, now: Micr
     counter("suppressed_matches_total", "Matches dropped by SUPPRESS.", |pattern| {
         pattern.suppressed
     });
+    counter("search_steps_total", "The work of its searches.", |pattern| pattern.steps);
     counter("key_resets_total", "Keys reset for passing a limit.", |pattern| pattern.resets);
     counter("type_mismatches_total", "Comparisons of unlike types.", |pattern| pattern.mismatches);
     let mut gauge = |name, help, figure: fn(&PatternStatus) -> u64| {

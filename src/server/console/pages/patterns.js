@@ -30,6 +30,7 @@ const columns = [
     cell: (pattern) => sparkline(remember(`rate ${pattern.name}`, pattern.matches_per_second)),
   },
   { title: "Matches/s", style: "number", cell: (pattern) => rate(pattern.matches_per_second) },
+  { title: "Work/s", style: "number wide-only", cell: (pattern) => rate(pattern.search_steps_per_second) },
   { title: "Matches", style: "number wide-only", cell: (pattern) => count(pattern.matches) },
   { title: "State", style: "number wide-only", cell: (pattern) => bytes(pattern.state_bytes) },
   { title: "Clock lag", style: "number wide-only", cell: (pattern) => duration(pattern.clock_lag_seconds) },
@@ -55,6 +56,7 @@ export function patternsPage({ application, signal }) {
         ["Events per second", rate(totals.events_per_second)],
         ["Matches per second", rate(totals.matches_per_second)],
         ["State", bytes(totals.state_bytes)],
+        ["Most work", totals.costliest ?? "none"],
       ]),
     );
     patterns.forEach(rememberLatency);
