@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/patterns.schema.json
 # A tiny charge that proves a stolen card, and directly after it a large one.
 streams:
-  charges: {time: ts, fields: {amount: float}}
+  charges: {time: ts, fields: {amount: decimal}}
 patterns:
   - |
     PATTERN card_testing := Probe NEXT Big

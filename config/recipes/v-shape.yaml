@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/patterns.schema.json
 # A price that falls at least twice in a row and then turns up.
 streams:
-  quotes: {time: ts}
+  quotes: {time: ts, fields: {price: decimal}}
 patterns:
   - |
     PATTERN v_shape := Top NEXT Down[NEXT 2+] NEXT Up

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/patterns.schema.json
 # Three or more withdrawals that total 1,000 or more within an hour.
 streams:
-  withdrawals: {time: ts}
+  withdrawals: {time: ts, fields: {amount: decimal}}
 patterns:
   - |
     PATTERN velocity := W[3+]
@@ -22,6 +22,13 @@ tests:
       - withdrawals: {ts: 2025-01-15T08:40:00Z, account: a1, amount: 900}
     expect:
       fast_spenders: [{account: a1, withdrawals: 4, total: 1100}]
+  - name: cents add up exactly
+    given:
+      - withdrawals: {ts: 2025-01-15T08:00:00Z, account: a1, amount: 210.04}
+      - withdrawals: {ts: 2025-01-15T08:10:00Z, account: a1, amount: 269.65}
+      - withdrawals: {ts: 2025-01-15T08:20:00Z, account: a1, amount: 520.31}
+    expect:
+      fast_spenders: [{account: a1, withdrawals: 3, total: 1000}]
   - name: the same sum over a day is no alarm
     given:
       - withdrawals: {ts: 2025-01-15T08:00:00Z, account: a1, amount: 400}

@@ -91,11 +91,7 @@ impl Reader<'_, '_> {
         Some(test)
     }
 
-    fn given(
-        &mut self,
-        entry: &Node,
-        next: Micros,
-    ) -> Option<((Text, serde_json::Value), Envelope)> {
+    fn given(&mut self, entry: &Node, next: Micros) -> Option<((Text, Value), Envelope)> {
         let entries = entry.entries();
         let names_a_stream = |(key, _): &&(Node, Node)| !ENVELOPE_KEYS.contains(&key.written());
         let Some((stream, value)) = entries.iter().find(names_a_stream).or(entries.first()) else {
@@ -108,7 +104,7 @@ impl Reader<'_, '_> {
         for (key, value) in entries.iter().filter(|(key, _)| key.written() != stream.written()) {
             match key.written() {
                 "at" => envelope.timestamp = self.report.time(value, "`at`").unwrap_or(next),
-                "key" => envelope.key = Some(value.to_json()).filter(|key| !key.is_null()),
+                "key" => envelope.key = Some(value.to_value(true)).filter(|key| !key.is_null()),
                 "headers" => {
                     for (name, value) in self.report.map(value, "`headers`") {
                         let text = self.report.text(value, "a header").unwrap_or_default();
@@ -123,7 +119,7 @@ impl Reader<'_, '_> {
             }
         }
         self.check_input(stream);
-        Some(((stream.written().into(), value.to_json()), envelope))
+        Some(((stream.written().into(), value.to_value(true)), envelope))
     }
 
     fn check_input(&mut self, node: &Node) {
@@ -143,7 +139,7 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn expected(&mut self, sink: &Node, records: &Node) -> (Text, Vec<serde_json::Value>) {
+    fn expected(&mut self, sink: &Node, records: &Node) -> (Text, Vec<Value>) {
         let name = sink.written();
         if self.complete && !self.sinks.contains(name) {
             let help = self.report.suggest(name, self.sinks.iter().copied());
@@ -155,7 +151,7 @@ impl Reader<'_, '_> {
                 .help("write `[]` to assert silence");
         }
         let records = self.report.list(records, &format!("the records of `{name}`"));
-        (name.into(), records.iter().map(Node::to_json).collect())
+        (name.into(), records.iter().map(|record| record.to_value(true)).collect())
     }
 
     fn rows(&mut self, name: &Node, rows: &Node) -> Option<TestRows> {
@@ -165,13 +161,18 @@ impl Reader<'_, '_> {
             self.report.error(name.place, format!("unknown table `{}`", name.written())).help(help);
             return None;
         };
+        let exact = tables::declares_decimals(&table.fields);
         if table.key.is_some() {
-            return Some(TestRows::Listed(tables::rows(rows, table.key.as_deref(), self.report)));
+            return Some(TestRows::Listed(tables::rows(
+                rows,
+                table.key.as_deref(),
+                exact,
+                self.report,
+            )));
         }
         let what = "the rows of a table that goes by its records' keys";
         let keyed = self.report.map(rows, what).iter();
-        let pair =
-            |(key, row): &(Node, Node)| (Value::from(&key.to_json()), Value::from(&row.to_json()));
+        let pair = |(key, row): &(Node, Node)| (key.to_value(false), row.to_value(exact));
         Some(TestRows::Keyed(keyed.map(pair).collect()))
     }
 }

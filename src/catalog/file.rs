@@ -86,6 +86,7 @@ impl Contents {
         let errors = report.errors();
         let lowered = std::mem::take(&mut self.flows).lower(sources, report);
         self.lost_a_pattern |= report.errors() > errors;
+        self.settings_format = self.settings_format.max(lowered.format_needed);
         self.drafts.extend(lowered.drafts);
         self.internal_streams = lowered.internal_streams;
         lowered.outlines

@@ -54,6 +54,7 @@ impl Encoding {
                 FieldType::Boolean => 0,
                 FieldType::Integer => 1,
                 FieldType::Float => 2,
+                FieldType::Decimal => 6,
                 FieldType::String => 3,
                 FieldType::Timestamp => 4,
                 FieldType::Duration => 5,

@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 
 use crate::event::StoredFormat;
 use crate::event::{HOUR, Micros, SECOND, Text, Value};
-use crate::language::{Pattern, Sink, is_new_zone};
+use crate::language::{ExprKind, Function, Pattern, Sink, Type, is_new_zone};
 
 /// Streams, tables, patterns and tests that are known to fit together. Flows are already patterns.
 #[derive(Clone, Debug, Default)]
@@ -29,7 +29,22 @@ impl Catalog {
     /// The oldest stored format whose release runs this set as it is meant. Each new setting and
     /// each new piece of the language raises it, since an earlier release would refuse or misread it.
     pub fn format_needed(&self) -> StoredFormat {
-        if self.has_new_times() { StoredFormat::V2 } else { self.settings_format }
+        if self.has_new_times() || self.spells_decimals_anew() {
+            StoredFormat::V2
+        } else {
+            self.settings_format
+        }
+    }
+
+    /// A plain `DECIMAL` is no new spelling: the first release takes it for a float.
+    fn spells_decimals_anew(&self) -> bool {
+        let streams = self.streams.values().map(|it| &it.fields);
+        let mut fields = streams.chain(self.tables.values().map(|it| &it.fields)).flatten();
+        let has_scale = |expr: &ExprKind| {
+            matches!(expr, ExprKind::Call(Function::Cast(Type::Decimal(Some(_))), _))
+        };
+        fields.any(|(_, to)| *to == FieldType::Decimal)
+            || self.patterns.iter().any(|it| it.pattern.mentions(has_scale))
     }
 
     fn has_new_times(&self) -> bool {
@@ -253,6 +268,7 @@ pub enum FieldType {
     Boolean,
     Integer,
     Float,
+    Decimal,
     String,
     Timestamp,
     Duration,
@@ -284,10 +300,10 @@ pub enum TableSource {
 pub struct Test {
     pub name: String,
     /// Stream names and records, in arrival order.
-    pub given: Vec<(Text, serde_json::Value)>,
+    pub given: Vec<(Text, Value)>,
     pub until: Option<Micros>,
     /// Sink names, each with all its records in any order.
-    pub expect: Vec<(Text, Vec<serde_json::Value>)>,
+    pub expect: Vec<(Text, Vec<Value>)>,
     /// One for each of `given`.
     pub envelopes: Vec<Envelope>,
     /// Rows that stand in for those of the named tables.
@@ -302,7 +318,7 @@ pub struct Test {
 #[derive(Clone, Debug)]
 pub struct Envelope {
     pub timestamp: Micros,
-    pub key: Option<serde_json::Value>,
+    pub key: Option<Value>,
     pub headers: Vec<(Text, Text)>,
 }
 

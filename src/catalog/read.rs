@@ -22,6 +22,7 @@ pub const TYPES: &[(&str, FieldType)] = &[
     ("boolean", FieldType::Boolean),
     ("integer", FieldType::Integer),
     ("float", FieldType::Float),
+    ("decimal", FieldType::Decimal),
     ("string", FieldType::String),
     ("timestamp", FieldType::Timestamp),
     ("duration", FieldType::Duration),

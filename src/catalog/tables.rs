@@ -1,7 +1,7 @@
 //! Reads one entry of `tables`.
 
 use super::dialect;
-use super::model::{Format, Table, TableSource};
+use super::model::{FieldType, Format, Table, TableSource};
 use super::read::{FORMATS, beside};
 use super::report::Report;
 use super::streams::Declared;
@@ -23,6 +23,7 @@ pub const TABLE_KEYS: &[&str] = &[
 
 pub fn read(name: &Node, node: &Node, report: &mut Report) -> Declared<Table> {
     let errors = report.errors();
+    let fields = report.field_types(node.get("fields"));
     let what = format!("table `{}`", name.written());
     let spelt_well = report.known_keys(node, &what, TABLE_KEYS);
     let key = node.get("key").and_then(|key| report.path(key, "`key`"));
@@ -34,7 +35,12 @@ pub fn read(name: &Node, node: &Node, report: &mut Report) -> Declared<Table> {
         (None, Some(file), None) => report.text(file, "`file`").map(|written| {
             TableSource::File(beside(report.file_name(file.place.file), written).into())
         }),
-        (None, None, Some(listed)) => Some(TableSource::Rows(rows(listed, key.as_deref(), report))),
+        (None, None, Some(listed)) => Some(TableSource::Rows(rows(
+            listed,
+            key.as_deref(),
+            declares_decimals(&fields),
+            report,
+        ))),
         (None, None, None) if !spelt_well => None,
         _ => {
             report.error(
@@ -62,13 +68,13 @@ pub fn read(name: &Node, node: &Node, report: &mut Report) -> Declared<Table> {
         source: source.unwrap_or(TableSource::Rows(Vec::new())),
         columns: Vec::new(),
         dialect: dialect::read(node, report),
-        fields: report.field_types(node.get("fields")),
+        fields,
     };
     Declared { value: table, place: name.place, sound: report.errors() == errors }
 }
 
-/// A list of rows, each of which must hold `key`.
-pub fn rows(node: &Node, key: Option<&[Text]>, report: &mut Report) -> Vec<Value> {
+/// A list of rows, each of which must hold `key`. With `exact`, fractions keep all their digits.
+pub fn rows(node: &Node, key: Option<&[Text]>, exact: bool, report: &mut Report) -> Vec<Value> {
     let mut rows = Vec::new();
     for row in report.list(node, "a table's rows") {
         let key = key.unwrap_or_default();
@@ -77,7 +83,11 @@ pub fn rows(node: &Node, key: Option<&[Text]>, report: &mut Report) -> Vec<Value
         } else if key.iter().try_fold(row, |node, name| node.get(name)).is_none() {
             report.error(row.place, format!("this row lacks the table's key, `{}`", key.join(".")));
         }
-        rows.push(Value::from(&row.to_json()));
+        rows.push(row.to_value(exact));
     }
     rows
+}
+
+pub fn declares_decimals(fields: &[(Vec<Text>, FieldType)]) -> bool {
+    fields.iter().any(|(_, to)| *to == FieldType::Decimal)
 }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError};
 
 use super::report::{Place, Report};
+use crate::event::Value;
 
 /// The largest pattern file.
 pub const MAX_FILE_BYTES: usize = 256 << 20;
@@ -89,6 +90,29 @@ impl Node {
     pub fn get(&self, key: &str) -> Option<&Node> {
         let (_, value) = self.entries().iter().find(|(name, _)| name.written() == key)?;
         (!value.is_null()).then_some(value)
+    }
+
+    /// With `exact`, a fraction that a float would change is a decimal. A long integer always is.
+    pub fn to_value(&self, exact: bool) -> Value {
+        match &self.kind {
+            Kind::Scalar(text, _) => match Value::from(&self.to_json()) {
+                Value::Float(float)
+                    if float != 0.0
+                        && let Ok(whole) = text.parse() =>
+                {
+                    Value::whole(whole)
+                }
+                float @ Value::Float(_) if exact => float.or_exactly(text),
+                other => other,
+            },
+            Kind::List(items) => Value::List(items.iter().map(|it| it.to_value(exact)).collect()),
+            Kind::Map(entries) => Value::Object(
+                entries
+                    .iter()
+                    .map(|(key, value)| (key.written().into(), value.to_value(exact)))
+                    .collect(),
+            ),
+        }
     }
 
     pub fn to_json(&self) -> serde_json::Value {

@@ -40,6 +40,10 @@ impl Engine {
             let row = lookup.value(&Alone { context, event: &event });
             event.values.get_mut(*slot).into_iter().for_each(|value| *value = row.clone());
         }
+        if context.plan.floats_only {
+            let decimals = event.values.iter_mut().filter(|value| value.has_decimals());
+            decimals.for_each(|value| *value = value.without_decimals());
+        }
         filter(&event, &mut self.takers, context, |pattern| work.blame(pattern));
 
         let mut keyless = false;

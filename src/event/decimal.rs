@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::fmt::{self, Write};
 
 use bigdecimal::num_bigint::BigInt;
-use bigdecimal::{BigDecimal, RoundingMode};
+use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive, Zero};
 use compact_str::CompactString;
 
 /// `coefficient` over ten to the `scale`. No fraction ends in a zero, so equal decimals are alike.
@@ -149,6 +149,23 @@ impl Decimal {
     pub fn rounded(self, places: i64, mode: RoundingMode) -> BigDecimal {
         let least = -i64::from(Self::DIGITS) - 1;
         BigDecimal::from(self).with_scale_round(places.clamp(least, self.scale.into()), mode)
+    }
+}
+
+/// The float nearest to `a / b`. None if `b` is zero.
+pub fn quotient(a: &BigDecimal, b: &BigDecimal) -> Option<f64> {
+    if b.is_zero() {
+        return None;
+    }
+    let scale = a.fractional_digit_count().max(b.fractional_digit_count());
+    let small = |number: &BigDecimal| {
+        let whole = number.with_scale(scale).into_bigint_and_scale().0.to_i64();
+        whole.filter(|whole| whole.unsigned_abs() < 1 << 53)
+    };
+    match (small(a), small(b)) {
+        // Adding zero takes the sign off a zero.
+        (Some(a), Some(b)) => Some(a as f64 / b as f64 + 0.0),
+        _ => (a / b).to_scientific_notation().parse().ok(),
     }
 }
 

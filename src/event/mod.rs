@@ -9,7 +9,7 @@ mod stored_format;
 mod time;
 mod value;
 
-pub use decimal::Decimal;
+pub use decimal::{Decimal, quotient};
 pub use key::{canonical, stable_hash};
 pub use projection::{Column, Projection};
 pub use stored::{ColumnMap, Corrupt, Reader, Writer};

@@ -107,6 +107,32 @@ impl Value {
         number.try_into().map_or_else(wide, Self::Int)
     }
 
+    /// This float, unless it lacks some of the `digits` that it was read from: then their decimal.
+    pub fn or_exactly(self, digits: &str) -> Self {
+        Self::decimal(digits).filter(|exact| *exact != self).unwrap_or(self)
+    }
+
+    /// Whether it is a decimal, or holds one.
+    pub fn has_decimals(&self) -> bool {
+        match self {
+            Self::List(items) => items.iter().any(Self::has_decimals),
+            Self::Object(fields) => fields.iter().any(|(_, value)| value.has_decimals()),
+            other => matches!(other, Self::Decimal(_)),
+        }
+    }
+
+    /// As the first stored format has it: with the nearest float in place of each decimal.
+    pub fn without_decimals(&self) -> Self {
+        match self {
+            Self::Decimal(number) => Self::Float(number.to_f64()),
+            Self::List(items) => Self::List(items.iter().map(Self::without_decimals).collect()),
+            Self::Object(fields) => Self::Object(
+                fields.iter().map(|(name, v)| (name.clone(), v.without_decimals())).collect(),
+            ),
+            other => other.clone(),
+        }
+    }
+
     pub fn text(text: impl Into<Text>) -> Self {
         Self::Str(text.into())
     }

@@ -110,23 +110,7 @@ pub fn single(number: f32) -> Value {
     zmij::Buffer::new().format(number).parse().map_or(Value::Null, Value::float)
 }
 
-/// The float nearest to a big-endian two's complement integer over ten to the `scale`.
+/// A big-endian two's complement integer over ten to the `scale`.
 pub fn decimal(unscaled: &[u8], scale: i64) -> Result<Value, Fault> {
-    let sign = unscaled.first().map_or(0, |first| i128::from(*first as i8 >> 7));
-    let exact = unscaled
-        .iter()
-        .try_fold(sign, |sum, byte| sum.checked_mul(256)?.checked_add(i128::from(*byte)));
-    let digits = match exact {
-        Some(number) if number.unsigned_abs() < 1 << 53 && (0..=15).contains(&scale) => {
-            return Ok(Value::Float(number as f64 / 10_i64.pow(scale as u32) as f64));
-        }
-        Some(number) => number.to_string(),
-        None => {
-            // Inverting a negative number's bytes gives its size, less one that a float can't show.
-            let size = |sum: f64, byte: &u8| sum * 256.0 + f64::from(byte ^ sign as u8);
-            unscaled.iter().fold(0.0, size).copysign(sign as f64).to_string()
-        }
-    };
-    let number = format!("{digits}e{}", -i128::from(scale)).parse().ok();
-    number.filter(|number: &f64| number.is_finite()).map(Value::Float).ok_or(Fault::Range)
+    Value::unscaled(unscaled, scale).ok_or(Fault::Range)
 }

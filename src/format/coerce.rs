@@ -56,9 +56,14 @@ impl Coercion {
             (To::Boolean, _) => Value::Bool(value.as_i64().filter(|n| matches!(n, 0 | 1))? == 1),
             (To::Integer, Value::Str(text)) => match text.trim().parse() {
                 Ok(integer) => Value::Int(integer),
-                Err(_) => Value::Int(float(text)?.as_i64()?),
+                Err(_) => Value::Int(Value::decimal(text.trim())?.as_i64()?),
             },
             (To::Integer, _) => Value::Int(value.as_i64()?),
+            (To::Decimal, Value::Str(text)) => Value::decimal(text.trim())?,
+            (To::Decimal, Value::Float(_)) => {
+                value.as_decimal().map_or(value.clone(), Value::Decimal)
+            }
+            (To::Decimal, _) => Value::Decimal(value.as_decimal()?),
             (To::Float, Value::Str(text)) => float(text)?,
             (To::Float, _) => Value::Float(value.as_f64()?),
             (To::Timestamp, _) => Value::Timestamp(self.times.read(value).ok()?),
@@ -72,6 +77,7 @@ impl Coercion {
             FieldType::Boolean => "a boolean",
             FieldType::Integer => "an integer",
             FieldType::Float => "a float",
+            FieldType::Decimal => "a decimal",
             FieldType::String => "a string",
             FieldType::Timestamp => "a timestamp",
             FieldType::Duration => "a duration",

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::MAX_RECORD_BYTES;
 use super::coerce::Coercion;
+use super::digits::Digits;
 use super::error::{DecodeError, Reason, dotted, excerpt};
 use super::record::Record;
 use super::reshape::{JsonFields, explode, nullify};
@@ -56,7 +57,8 @@ impl Decoder {
         schemas: Arc<dyn Schemas>,
     ) -> Self {
         let width = projection.columns.len();
-        let (mut shape, mut header_slots) = (Shape::default(), Vec::new());
+        let mut shape = Shape { digits: Digits::of(&stream.fields), ..Shape::default() };
+        let mut header_slots = Vec::new();
         let mut paths: Vec<(usize, &[Text])> = Vec::new();
         for (slot, column) in projection.columns.iter().enumerate() {
             match column {

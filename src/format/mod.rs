@@ -8,6 +8,7 @@ pub mod binary;
 mod coerce;
 mod connect;
 mod decoder;
+mod digits;
 mod encoder;
 mod error;
 #[cfg(any(feature = "service", test, fuzzing))]

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::MAX_RECORD_BYTES;
+use super::digits::Digits;
 use super::error::{DecodeError, Reason, dotted, excerpt};
 use super::json::parse_record;
 use crate::catalog::{Dialect, FieldType};
@@ -16,12 +17,17 @@ const MAX_REPEATED_BYTES: usize = 16 * MAX_RECORD_BYTES;
 pub struct JsonFields {
     paths: Vec<Vec<Text>>,
     dialect: Dialect,
+    digits: Digits,
 }
 
 impl JsonFields {
     pub fn new(fields: &[(Vec<Text>, FieldType)], dialect: &Dialect) -> Self {
         let paths = fields.iter().filter(|(_, to)| *to == FieldType::Json);
-        Self { paths: paths.map(|(path, _)| path.clone()).collect(), dialect: dialect.clone() }
+        Self {
+            paths: paths.map(|(path, _)| path.clone()).collect(),
+            dialect: dialect.clone(),
+            digits: Digits::of(fields),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -36,11 +42,13 @@ impl JsonFields {
                 if text.trim().is_empty() || self.dialect.means_null(text) {
                     return Ok(Value::Null);
                 }
-                let parsed = parse_record(text.as_bytes(), depth).map_err(|error| {
-                    let (field, text) = (dotted(path), excerpt(&Value::text(text)));
-                    let message = format!("`{field}` is declared JSON, and holds {text}: {error}");
-                    Reason::WrongType.because(message)
-                })?;
+                let parsed =
+                    parse_record(text.as_bytes(), depth, &self.digits).map_err(|error| {
+                        let (field, text) = (dotted(path), excerpt(&Value::text(text)));
+                        let message =
+                            format!("`{field}` is declared JSON, and holds {text}: {error}");
+                        Reason::WrongType.because(message)
+                    })?;
                 has_strays |= parsed.has_strays;
                 Ok(parsed.value)
             })?;

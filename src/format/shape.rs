@@ -1,5 +1,6 @@
 //! The paths in use, as a tree whose nodes name slots.
 
+use super::digits::Digits;
 use crate::event::{Text, Value};
 
 #[derive(Clone, Debug, Default)]
@@ -7,6 +8,8 @@ pub struct Shape {
     /// Where the whole value at this path goes, if it is in use.
     pub slot: Option<usize>,
     pub children: Vec<(Text, Shape)>,
+    /// At the root: the fields that are decimals.
+    pub digits: Digits,
 }
 
 impl Shape {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::connect::{self, Envelopes};
+use super::digits::Digits;
 use super::error::DecodeError;
 use super::json::parse_record;
 use super::key::plain_key;
@@ -25,6 +26,7 @@ pub struct Unpacker {
     /// For `format: text`.
     lines: Option<LineParser>,
     dialect: Dialect,
+    digits: Digits,
     values: Envelopes,
     keys: Envelopes,
     /// Whether the last value had bytes that aren't text.
@@ -36,7 +38,13 @@ impl Unpacker {
         let topic = stream.topic.as_ref().unwrap_or(&stream.name);
         let payloads =
             Payloads::new(framed(stream.format), stream.schema.as_ref(), shape, (schemas, topic));
-        Self::new(payloads, stream.format, stream.parse.as_deref(), stream.dialect.clone())
+        Self::new(
+            payloads,
+            stream.format,
+            stream.parse.as_deref(),
+            stream.dialect.clone(),
+            Digits::of(&stream.fields),
+        )
     }
 
     /// `file_schema` is that of an Avro file.
@@ -52,13 +60,25 @@ impl Unpacker {
         };
         let payloads =
             Payloads::new(framed(format), file_schema, &Shape::default(), (schemas, topic));
-        Self::new(payloads, format, None, Dialect { encoding, ..table.dialect.clone() })
+        Self::new(
+            payloads,
+            format,
+            None,
+            Dialect { encoding, ..table.dialect.clone() },
+            Digits::of(&table.fields),
+        )
     }
 
-    fn new(payloads: Payloads, format: Format, parse: Option<&str>, dialect: Dialect) -> Self {
+    fn new(
+        payloads: Payloads,
+        format: Format,
+        parse: Option<&str>,
+        dialect: Dialect,
+        digits: Digits,
+    ) -> Self {
         let lines = (format == Format::Text).then(|| LineParser::new(parse));
         let (values, keys) = Default::default();
-        Self { payloads, lines, dialect, values, keys, has_strays: false }
+        Self { payloads, lines, dialect, digits, values, keys, has_strays: false }
     }
 
     /// Whether the fields in use can be picked straight from a record's bytes.
@@ -76,9 +96,14 @@ impl Unpacker {
             (Body::Json(json, bytes), Some(encoding)) => {
                 let (text, _, has_strays) = encoding.decode(bytes);
                 self.has_strays = has_strays;
-                parse(Body::Json(json, text.as_bytes()), &self.dialect, &mut self.values)?
+                parse(
+                    Body::Json(json, text.as_bytes()),
+                    &self.dialect,
+                    &self.digits,
+                    &mut self.values,
+                )?
             }
-            (body, _) => parse(body, &self.dialect, &mut self.values)?,
+            (body, _) => parse(body, &self.dialect, &self.digits, &mut self.values)?,
         };
         self.has_strays |= parsed.has_strays;
         Ok(self.opened(parsed.value))
@@ -109,7 +134,7 @@ impl Unpacker {
                 Value::Null if self.dialect.connect => return None,
                 Value::Str(text)
                     if text.trim_start().starts_with(['{', '[', '"'])
-                        && let Ok(inner) = parse_record(text.as_bytes(), 0) =>
+                        && let Ok(inner) = parse_record(text.as_bytes(), 0, &self.digits) =>
                 {
                     self.has_strays |= inner.has_strays;
                     inner.value
@@ -133,7 +158,7 @@ impl Unpacker {
         self.has_strays = has_strays;
         // Connect's JSON converter quotes a line.
         if self.dialect.connect
-            && let Ok(Parsed { value, .. }) = parse_record(text.as_bytes(), 0)
+            && let Ok(Parsed { value, .. }) = parse_record(text.as_bytes(), 0, Digits::NONE)
             && let Value::Str(line) = connect::payload(&value).unwrap_or(value)
         {
             text = Cow::Owned(line.into());
@@ -145,8 +170,9 @@ impl Unpacker {
         let Some(bytes) = record.key else { return Ok(Value::Null) };
         let registered = match self.dialect.key_format {
             Some(_) => None,
-            None => (self.payloads)
-                .registered_key(record, |body| parse(body, &self.dialect, &mut self.keys))?,
+            None => (self.payloads).registered_key(record, |body| {
+                parse(body, &self.dialect, Digits::NONE, &mut self.keys)
+            })?,
         };
         let key = match registered {
             Some(key) if key.has_strays => return Err(stray::refusal("the key")),
@@ -162,15 +188,20 @@ fn framed(format: Format) -> Format {
     if format == Format::Text { Format::Json } else { format }
 }
 
-fn parse(body: Body, dialect: &Dialect, envelopes: &mut Envelopes) -> Result<Parsed, DecodeError> {
+fn parse(
+    body: Body,
+    dialect: &Dialect,
+    digits: &Digits,
+    envelopes: &mut Envelopes,
+) -> Result<Parsed, DecodeError> {
     match body {
         Body::Json(_, bytes)
             if dialect.connect
-                && let Some(payload) = envelopes.payload(bytes) =>
+                && let Some(payload) = envelopes.payload(bytes, digits) =>
         {
             Ok(Parsed::clean(payload))
         }
-        Body::Json(_, bytes) => parse_record(bytes, 0),
+        Body::Json(_, bytes) => parse_record(bytes, 0, digits),
         Body::Avro(projector, named, bytes) => {
             let mut parsed = projector.types().parse_record(bytes)?;
             if dialect.connect {

@@ -42,6 +42,8 @@ pub enum Type {
     Boolean,
     Integer,
     Float,
+    /// With its precision and scale, if they are given.
+    Decimal(Option<(u8, u8)>),
     String,
     Timestamp,
     Duration,
@@ -123,8 +125,8 @@ pub(super) const TYPES: &[(&str, Type)] = &[
     ("FLOAT", Type::Float),
     ("DOUBLE", Type::Float),
     ("REAL", Type::Float),
-    ("DECIMAL", Type::Float),
-    ("NUMERIC", Type::Float),
+    ("DECIMAL", Type::Decimal(None)),
+    ("NUMERIC", Type::Decimal(None)),
     ("NUMBER", Type::Float),
     ("STRING", Type::String),
     ("TEXT", Type::String),
@@ -135,7 +137,17 @@ pub(super) const TYPES: &[(&str, Type)] = &[
 ];
 
 impl Type {
-    pub fn name(self) -> &'static str {
-        TYPES.iter().find(|(_, known)| *known == self).map_or("", |(name, _)| name)
+    /// What the first release meant by this type's name. Hashes that are stored go by that.
+    pub fn without_decimals(self) -> Self {
+        if self == Self::Decimal(None) { Self::Float } else { self }
+    }
+}
+
+impl std::fmt::Display for Type {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Decimal(Some((precision, scale))) => write!(out, "DECIMAL({precision}, {scale})"),
+            _ => out.write_str(TYPES.iter().find(|(_, known)| known == self).map_or("", |it| it.0)),
+        }
     }
 }

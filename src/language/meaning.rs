@@ -95,7 +95,7 @@ impl Encoding {
         match &expr.kind {
             ExprKind::Literal(value) => {
                 self.word("literal");
-                Writer(&mut self.0).value(value);
+                Writer(&mut self.0).value(&value.without_decimals());
             }
             ExprKind::Key(key) => self.tagged("key", &[*key as i64]),
             ExprKind::Of { variable, element, attribute } => {
@@ -119,7 +119,9 @@ impl Encoding {
             ExprKind::Same(..) => self.word("same"),
             ExprKind::Case(..) => self.word("case"),
             ExprKind::Coalesce(_) => self.word("coalesce"),
-            ExprKind::Call(Function::Cast(to), _) => self.words(&["cast", to.name()]),
+            ExprKind::Call(Function::Cast(to), _) => {
+                self.words(&["cast", &to.without_decimals().to_string()])
+            }
             ExprKind::Call(function, _) => self.words(&["call", function.name()]),
             ExprKind::Lookup(table, _) => self.words(&["lookup", table]),
             ExprKind::Aggregate(aggregate) => self.aggregate(aggregate),

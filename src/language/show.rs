@@ -120,7 +120,9 @@ fn level(expr: &Expr) -> Level {
         ExprKind::Arithmetic(Arithmetic::Add | Arithmetic::Subtract, ..) => Level::Sum,
         ExprKind::Arithmetic(..) => Level::Product,
         ExprKind::Negate(_)
-        | ExprKind::Literal(Value::Int(_) | Value::Float(_) | Value::Duration(_))
+        | ExprKind::Literal(
+            Value::Int(_) | Value::Float(_) | Value::Decimal(_) | Value::Duration(_),
+        )
         | ExprKind::Rolling(_) => Level::Sign,
         _ => Level::Atom,
     }
@@ -215,7 +217,7 @@ impl<'a> Names<'a> {
                 write!(f, "COALESCE({})", self.list(items, ", ", Level::Or))
             }
             ExprKind::Call(Function::Cast(to), items) => {
-                write!(f, "CAST({} AS {})", self.list(items, ", ", Level::Or), to.name())
+                write!(f, "CAST({} AS {to})", self.list(items, ", ", Level::Or))
             }
             ExprKind::Call(function, items) => {
                 write!(f, "{}({})", function.name(), self.list(items, ", ", Level::Or))

@@ -106,6 +106,13 @@ impl Expr {
 }
 
 impl super::Pattern {
+    /// Whether `wanted` holds for any expression in it, at any depth.
+    pub fn mentions(&self, wanted: impl Fn(&ExprKind) -> bool) -> bool {
+        let mut found = false;
+        self.expressions().for_each(|root| root.walk(&mut |expr| found |= wanted(&expr.kind)));
+        found
+    }
+
     /// Every expression that is not part of another: keys, conditions, then `SELECT` items.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let keys = self.variables.iter().flat_map(|variable| &variable.key);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use ahash::AHashMap;
 
 use crate::catalog::{Catalog, Definition};
-use crate::event::{Column, Projection, StreamId};
-use crate::language::Sink;
+use crate::event::{Column, Projection, StoredFormat, StreamId};
+use crate::language::{ExprKind, Function, Sink, Type};
 
 use super::compile::compile;
 use super::expr::Expr;
@@ -24,8 +24,23 @@ impl Plan {
         catalog: &Catalog,
         incarnation: &dyn Fn(&Definition) -> Option<u64>,
     ) -> Self {
-        let mut plan =
-            Self { rules: self.rules, stream_ids: self.stream_ids.clone(), ..Self::default() };
+        self.update_for(StoredFormat::NEWEST, catalog, incarnation)
+    }
+
+    /// As [`Plan::update`], for an application that stores `format`.
+    pub fn update_for(
+        &self,
+        format: StoredFormat,
+        catalog: &Catalog,
+        incarnation: &dyn Fn(&Definition) -> Option<u64>,
+    ) -> Self {
+        let floats_only = format < StoredFormat::V2;
+        let mut plan = Self {
+            rules: self.rules,
+            floats_only,
+            stream_ids: self.stream_ids.clone(),
+            ..Self::default()
+        };
         let kept =
             |old: &StreamPlan| StreamPlan::new(old.definition.clone(), old.projection.clone());
         plan.streams = self.streams.iter().map(kept).collect();
@@ -44,8 +59,18 @@ impl Plan {
             let inputs: Option<Vec<_>> = variables.map(|one| plan.stream_id(&one.stream)).collect();
             // A checked catalog has every stream that its patterns name.
             let Some(inputs) = inputs else { continue };
-            let pattern = self.unchanged(definition, incarnation).unwrap_or_else(|| {
-                Arc::new(compile(definition, incarnation, &inputs, &mut plan.streams, self.rules))
+            let unchanged = self.unchanged(definition, incarnation).filter(|_| {
+                floats_only == self.floats_only || !definition.pattern.mentions(makes_decimals)
+            });
+            let pattern = unchanged.unwrap_or_else(|| {
+                Arc::new(compile(
+                    definition,
+                    incarnation,
+                    &inputs,
+                    &mut plan.streams,
+                    self.rules,
+                    floats_only,
+                ))
             });
             plan.pattern_ids.insert(pattern.name().clone(), plan.patterns.len());
             plan.patterns.push(pattern);
@@ -204,6 +229,13 @@ impl Plan {
             stream.definition.fed_by_patterns && stream.definition.topic.as_ref() == Some(topic)
         });
         on_topic.map(|(id, _)| StreamId(id)).collect()
+    }
+}
+
+fn makes_decimals(expr: &ExprKind) -> bool {
+    match expr {
+        ExprKind::Literal(value) => value.has_decimals(),
+        other => matches!(other, ExprKind::Call(Function::Cast(Type::Decimal(_)), _)),
     }
 }
 

@@ -24,11 +24,12 @@ pub fn compile(
     inputs: &[StreamId],
     streams: &mut [StreamPlan],
     rules: Rules,
+    floats_only: bool,
 ) -> PatternPlan {
     let pattern = &definition.pattern;
     let mut needs = Needs::default();
     let mut lowering =
-        Lowering { pattern, streams, inputs, present: Vec::new(), needs: &mut needs };
+        Lowering { pattern, streams, inputs, present: Vec::new(), needs: &mut needs, floats_only };
     let branches: Vec<Branch> =
         pattern.branches.iter().map(|written| branch(written, &mut lowering)).collect();
     let reset = pattern.reset.as_ref().map(|reset| reset_feed(reset, &mut lowering));
@@ -265,14 +266,22 @@ fn forget_pure_triggers(plan: &mut PatternPlan) {
 /// A feed with an `owner` is never shared.
 fn identity(feed: &Feed, owner: Option<String>, printer: Printer) -> FeedIdentity {
     let stream = &printer.streams[feed.stream.index()].definition.name;
-    let key = feed.key.iter().map(|part| {
-        format!("\0{}{}", printer.show(&part.expr), if part.keeps_null { " OR NULL" } else { "" })
-    });
+    let route = |printer: Printer| {
+        let key = feed.key.iter().map(|part| {
+            format!(
+                "\0{}{}",
+                printer.show(&part.expr),
+                if part.keeps_null { " OR NULL" } else { "" }
+            )
+        });
+        xxh3_64(format!("{stream}{}", key.collect::<String>()).as_bytes())
+    };
     let spell = |exprs: &[Expr]| exprs.iter().map(|expr| printer.show(expr)).collect::<Vec<_>>();
     let mut filter = spell(&feed.filter);
     filter.sort();
     FeedIdentity {
-        route: xxh3_64(format!("{stream}{}", key.collect::<String>()).as_bytes()),
+        route: route(printer),
+        stored_route: route(Printer::stored(printer.streams)),
         filter: xxh3_128(format!("{filter:?}").as_bytes()),
         rest: xxh3_128(format!("{owner:?} {:?}", spell(&feed.index)).as_bytes()),
     }

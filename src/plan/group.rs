@@ -102,7 +102,7 @@ pub enum Due {
 /// The id of the group that a pattern belongs in.
 pub fn group_id(pattern: &PatternPlan) -> u64 {
     let mut routes: Vec<_> =
-        pattern.needs.feeds.iter().map(|feed| feed.identity.route.to_le_bytes()).collect();
+        pattern.needs.feeds.iter().map(|feed| feed.identity.stored_route.to_le_bytes()).collect();
     routes.sort_unstable();
     routes.dedup();
     xxh3_64(routes.as_flattened())

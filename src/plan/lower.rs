@@ -20,6 +20,8 @@ pub struct Lowering<'a> {
     /// The branch's variables, by their number in it.
     pub present: Vec<VariableId>,
     pub needs: &'a mut Needs,
+    /// See [`Plan::floats_only`](super::Plan::floats_only).
+    pub floats_only: bool,
 }
 
 impl Lowering<'_> {
@@ -59,6 +61,9 @@ impl Lowering<'_> {
 
     pub fn expr(&mut self, expr: &language::Expr) -> Expr {
         let lowered = match &expr.kind {
+            ExprKind::Literal(value) if self.floats_only => {
+                Expr::Constant(value.without_decimals())
+            }
             ExprKind::Literal(value) => Expr::Constant(value.clone()),
             ExprKind::Key(index) => Expr::Key(*index),
             ExprKind::Of { variable, element, attribute } => {
@@ -109,6 +114,10 @@ impl Lowering<'_> {
     }
 
     fn call(&mut self, function: Function, written: &[language::Expr]) -> Expr {
+        let function = match function {
+            Function::Cast(to) if self.floats_only => Function::Cast(to.without_decimals()),
+            other => other,
+        };
         let mut arguments = self.all(written.iter());
         if let Some(Expr::Field(Field { place, stream, slot })) = arguments.first().cloned()
             && let stream = &self.streams[stream.index()]
@@ -167,7 +176,7 @@ impl Lowering<'_> {
     /// later changes to the table, and restores, then leave the event as it was.
     fn derive_column(&mut self, lookup: Expr) -> Expr {
         let Some(place) = lookup.operands()[0].sole_place() else { return lookup };
-        let text = Printer::anonymous(self.streams).show(&lookup);
+        let text = Printer::stored(self.streams).show(&lookup);
         let variable = self.present[usize::from(place.variable)];
         let column = self.column(variable, place.element, Column::Derived(text.into()));
         if let Expr::Field(field) = &column {

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use ahash::AHashMap;
 
 use crate::catalog::Catalog;
-use crate::event::{Event, StreamId, Text};
+use crate::event::{Event, StreamId, Text, Value};
 
 pub use common_keys::CommonKeys;
 pub use evaluate::Scope;
@@ -43,6 +43,9 @@ pub type GroupId = usize;
 #[derive(Debug, Default)]
 pub struct Plan {
     pub rules: Rules,
+    /// Whether floats stand in for decimals, as they must while an instance of the first release
+    /// may read what is stored, and has to agree on where each key lives.
+    pub floats_only: bool,
     /// By [`StreamId`]. A stream that left the catalog keeps its place, unread.
     pub streams: Vec<StreamPlan>,
     /// A pattern stands after the patterns whose matches it reads.
@@ -98,7 +101,8 @@ impl Plan {
     /// would be wasted.
     pub fn may_use(&self, event: &Event) -> bool {
         let stream = &self.streams[event.stream.index()];
-        let mut wanted = !stream.filters_early;
+        let mut wanted = !stream.filters_early
+            || (self.floats_only && event.values.iter().any(Value::has_decimals));
         stream.index.candidates(event, |filter, sure| {
             let conditions = || self.conditions(&stream.filters[filter as usize]).iter();
             wanted = wanted || sure || conditions().all(|condition| condition.holds(event));

@@ -92,8 +92,10 @@ pub struct Feed {
 /// Hashes of how a feed is spelled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FeedIdentity {
-    /// The hash of the stream and the key. It must not change, since group ids are made of it.
+    /// The hash of the stream and the key.
     pub route: u64,
+    /// The same as it is stored. It must not change, since group ids are made of it.
+    pub stored_route: u64,
     pub filter: u128,
     /// The hash of the gate and the index.
     pub rest: u128,

@@ -1,7 +1,8 @@
 //! Spells compiled expressions.
 //!
 //! Without variable names, the text is an expression's identity: it decides what is shared, and it
-//! is part of group ids and derived columns, which are stored. Tests pin it.
+//! is part of group ids and derived columns, which are stored. Tests pin it. What is stored is
+//! spelled as the first release spelled it, which had floats for decimals.
 
 use std::fmt::{Result, Write};
 
@@ -17,11 +18,16 @@ pub struct Printer<'a> {
     /// By their number in the branch. Empty to leave the names out.
     pub variables: &'a [Text],
     pub keys: &'a [Text],
+    pub as_stored: bool,
 }
 
 impl<'a> Printer<'a> {
     pub fn anonymous(streams: &'a [StreamPlan]) -> Self {
-        Self { streams, variables: &[], keys: &[] }
+        Self { streams, variables: &[], keys: &[], as_stored: false }
+    }
+
+    pub fn stored(streams: &'a [StreamPlan]) -> Self {
+        Self { as_stored: true, ..Self::anonymous(streams) }
     }
 
     pub fn show(&self, expr: &Expr) -> String {
@@ -33,6 +39,7 @@ impl<'a> Printer<'a> {
 
     fn write(&self, out: &mut String, expr: &Expr) -> Result {
         match expr {
+            Expr::Constant(value) if self.as_stored => constant(out, &value.without_decimals()),
             Expr::Constant(value) => constant(out, value),
             Expr::Absent => out.write_str("ABSENT"),
             Expr::Key(index) => match self.keys.get(*index) {
@@ -80,7 +87,10 @@ impl<'a> Printer<'a> {
             Expr::Case(operands) => self.call(out, "IF", operands),
             Expr::Coalesce(choices) => self.call(out, "COALESCE", choices),
             Expr::Call(call, arguments) => match call.0 {
-                Function::Cast(to) => self.call(out, &format!("CAST_{}", to.name()), arguments),
+                Function::Cast(to) => {
+                    let to = if self.as_stored { to.without_decimals() } else { to };
+                    self.call(out, &format!("CAST_{to}"), arguments)
+                }
                 function => self.call(out, function.name(), arguments),
             },
             Expr::Lookup(lookup) => {
@@ -187,7 +197,8 @@ fn constant(out: &mut String, value: &Value) -> Result {
         Value::Str(text) => write!(out, "'{}'", text.replace('\'', "''")),
         Value::Timestamp(time) => write!(out, "TIMESTAMP '{}'", Rfc3339(*time)),
         Value::Duration(length) => write!(out, "{}", Spelled(*length)),
-        Value::Int(_) | Value::Float(_) | Value::Decimal(_) | Value::List(_) | Value::Object(_) => {
+        Value::Decimal(number) => write!(out, "DECIMAL '{number}'"),
+        Value::Int(_) | Value::Float(_) | Value::List(_) | Value::Object(_) => {
             write!(out, "{value}")
         }
     }

@@ -35,7 +35,8 @@ impl Question {
     pub(super) fn covers(&self, key: &Value) -> bool {
         fn spells(written: &str, value: &Value) -> bool {
             value.as_str() == Some(written)
-                || serde_json::from_str(written).is_ok_and(|json| Value::from(&json) == *value)
+                || crate::format::parse_json(written.as_bytes()).is_ok_and(|json| json == *value)
+                || Value::decimal(written).as_ref() == Some(value)
         }
         let Some(written) = &self.key else { return true };
         spells(written, key)

@@ -14,9 +14,7 @@ use crate::support::{Ran, run};
 
 /// The cases that don't pass yet. One that passes must be taken off the list.
 const NOT_YET: &[&str] = &[
-    "avro-decimal-ids",
     "avro-scale-127",
-    "bigint-sum",
     "connect-envelope-silent",
     "csv-crlf-in-quotes",
     "csv-header-over-64k",
@@ -29,11 +27,8 @@ const NOT_YET: &[&str] = &[
     "like-windows-path",
     "lookup-text-vs-number",
     "misspelt-field-silent",
-    "money-cents-cast",
-    "money-velocity-missed",
     "text-numbers-compare",
     "tsv-quote",
-    "uint64-keys-collide",
 ];
 
 fn replay(folder: &Path) -> Ran {

@@ -51,6 +51,10 @@ impl Composites {
         }
     }
 
+    pub fn take_decimals(&self) -> bool {
+        self.0.values().flat_map(|it| &it.parameters).any(Parameter::is_decimal)
+    }
+
     /// The composite, if it can be used. If not, that has been reported.
     pub fn get(&self, used: &Use) -> Option<&Composite> {
         self.0.get(used.composite.written()).filter(|composite| composite.sound)

@@ -21,7 +21,7 @@ use super::report::{Place, Report};
 use super::sources::Sources;
 use super::top_level::check_top_level;
 use super::yaml::{self, Node};
-use crate::event::Text;
+use crate::event::{StoredFormat, Text};
 use composites::Composites;
 use generate::Generator;
 use syntax::Step;
@@ -38,6 +38,7 @@ pub struct Lowered {
     pub drafts: Vec<Draft>,
     pub internal_streams: BTreeSet<Text>,
     pub outlines: Vec<Flow>,
+    pub format_needed: StoredFormat,
 }
 
 impl Flows {
@@ -99,6 +100,8 @@ impl Flows {
             }
         }
         let (drafts, internal_streams) = generator.finish();
-        Lowered { drafts, internal_streams, outlines }
+        let format_needed =
+            if self.composites.take_decimals() { StoredFormat::V2 } else { StoredFormat::V1 };
+        Lowered { drafts, internal_streams, outlines, format_needed }
     }
 }

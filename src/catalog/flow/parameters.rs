@@ -15,6 +15,12 @@ pub struct Parameter {
     default: Option<Value>,
 }
 
+impl Parameter {
+    pub fn is_decimal(&self) -> bool {
+        self.kind.of == FieldType::Decimal
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Type {
     of: FieldType,
@@ -128,9 +134,10 @@ impl Arguments {
             (_, FieldType::String) if matches!(node.kind, Kind::Scalar(..)) && !node.is_null() => {
                 Value::text(node.written())
             }
+            (_, FieldType::Decimal) if let Some(exact) = Value::decimal(node.written()) => exact,
             (_, FieldType::Duration) => Value::Duration(report.duration(node, WHAT)?),
             (_, FieldType::Timestamp) => Value::Timestamp(report.time(node, WHAT)?),
-            _ => Value::from(&node.to_json()),
+            _ => node.to_value(false),
         };
         let fitted = kind.fit(&value);
         if fitted.is_none() {
@@ -154,6 +161,7 @@ impl Type {
             }
             _ if self.is_list => None,
             (FieldType::Float, _) => value.as_f64().map(Value::Float),
+            (FieldType::Decimal, _) => value.as_decimal().map(Value::Decimal),
             (FieldType::Boolean, Value::Bool(_))
             | (FieldType::Integer, Value::Int(_))
             | (FieldType::String, Value::Str(_))

@@ -87,7 +87,7 @@ tests:
         "big": "1_000", "nan": ".nan", "1": "1", "cast": "2", "t": true, "nil": null, "half": 0.5,
         "k": 1000.0, "minus": -2, "dot": ".",
     });
-    assert_eq!(catalog.tests[0].given, [("no".into(), record)]);
+    assert_eq!(catalog.tests[0].given, [("no".into(), (&record).into())]);
 }
 
 #[test]

@@ -12,12 +12,11 @@ const TOLERANCE: f64 = 1e-14;
 /// None if the sink got what was expected.
 pub fn difference(
     sink: &str,
-    expected: &[serde_json::Value],
+    expected: &[Value],
     actual: &[Value],
     listed_only: bool,
 ) -> Option<String> {
-    let expected: Vec<_> = expected.iter().map(Value::from).collect();
-    let (missing, mut unexpected) = unpaired(&expected, actual, listed_only);
+    let (missing, mut unexpected) = unpaired(expected, actual, listed_only);
     if missing.is_empty() && unexpected.is_empty() {
         return None;
     }
@@ -181,7 +180,8 @@ mod tests {
         listed_only: bool,
     ) -> Option<String> {
         let actual: Vec<_> = actual.as_array().unwrap().iter().map(Value::from).collect();
-        difference("out", expected.as_array().unwrap(), &actual, listed_only)
+        let expected: Vec<_> = expected.as_array().unwrap().iter().map(Value::from).collect();
+        difference("out", &expected, &actual, listed_only)
     }
 
     #[test]

@@ -129,24 +129,24 @@ fn give(
 }
 
 /// A line is given as text, or as `{line: ...}`.
-fn value_bytes(stream: &Stream, value: &serde_json::Value) -> Vec<u8> {
-    match value.get("line").unwrap_or(value).as_str() {
+fn value_bytes(stream: &Stream, value: &Value) -> Vec<u8> {
+    match value.field("line").unwrap_or(value).as_str() {
         Some(line) if stream.format == Format::Text => line.into(),
         _ => value.to_string().into(),
     }
 }
 
 /// The key as the serializer that `key_format` stands for would write it.
-fn key_bytes(stream: &Stream, key: &serde_json::Value) -> Option<Vec<u8>> {
+fn key_bytes(stream: &Stream, key: &Value) -> Option<Vec<u8>> {
     match (stream.dialect.key_format, key.as_i64()) {
         (Some(KeyFormat::Long), Some(number)) => Some(number.to_be_bytes().into()),
         (Some(KeyFormat::Int), Some(number)) if let Ok(int) = i32::try_from(number) => {
             Some(int.to_be_bytes().into())
         }
-        (Some(KeyFormat::Json), _) => write_key(&key.into())
+        (Some(KeyFormat::Json), _) => write_key(key)
             .filter(|text| parse_json(text).is_ok())
             .or_else(|| Some(key.to_string().into())),
-        _ => write_key(&key.into()),
+        _ => write_key(key),
     }
 }
 

@@ -1,7 +1,9 @@
 //! Totals that values can enter and leave, and that slide over a key's stored events.
 
+mod decimals;
 mod exact;
 
+use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, VecDeque, btree_map, hash_map};
 use std::ops::Range;
@@ -11,6 +13,7 @@ use ahash::AHashMap;
 use crate::event::{Kind, Value};
 use crate::language::Fold;
 
+use decimals::DecimalSums;
 use exact::ExactSum;
 
 /// Past these, a sum or a sum of squares could overflow, and the result is null.
@@ -28,7 +31,7 @@ pub enum Total {
 
 impl Total {
     /// `FIRST`, `LAST` and `LIST` need no total.
-    pub fn new(function: Fold) -> Self {
+    fn new(function: Fold) -> Self {
         match function {
             Fold::CountDistinct => Self::Distinct(AHashMap::new()),
             Fold::Min | Fold::Max => {
@@ -41,8 +44,28 @@ impl Total {
         }
     }
 
+    /// The total of some values, which may be gone through twice.
+    pub fn of<V: Borrow<Value>>(function: Fold, values: impl Iterator<Item = V> + Clone) -> Self {
+        let mut total = Self::new(function);
+        values.clone().for_each(|value| total.change(value.borrow(), 1));
+        total.settle(values);
+        total
+    }
+
+    /// Sums floats by their spelling once a decimal has joined them, which spares other sums the
+    /// cost of that. `values` are all that the total holds.
+    #[inline]
+    fn settle<V: Borrow<Value>>(&mut self, values: impl Iterator<Item = V>) {
+        if let Self::Arithmetic { function, numbers, .. } = self
+            && numbers.unsettled
+        {
+            *numbers = Sums { exact: Some(Box::default()), ..Sums::default() };
+            values.for_each(|value| numbers.change(*function, value.borrow(), 1));
+        }
+    }
+
     /// Puts a value in if `sign` is 1, and takes it out if -1. Nulls and unfit values are left out.
-    pub fn change(&mut self, value: &Value, sign: i64) {
+    fn change(&mut self, value: &Value, sign: i64) {
         match (self, value) {
             (_, Value::Null) | (Self::Extreme { .. }, Value::List(_) | Value::Object(_)) => {}
             (Self::Count(count), _) => *count += sign,
@@ -99,37 +122,56 @@ pub struct Sums {
     floats: ExactSum,
     squares: ExactSum,
     too_large: i64,
+    /// From the first decimal on, every term that isn't in `integers`.
+    exact: Option<Box<DecimalSums>>,
+    /// Whether `exact` lacks floats that came before it.
+    unsettled: bool,
 }
 
 impl Sums {
     fn change(&mut self, function: Fold, value: &Value, sign: i64) {
-        let Some(number) = value.as_f64() else { return };
-        self.count += sign;
         let spread = function == Fold::Stddev;
-        match value {
+        let number = match *value {
             Value::Int(integer) if !spread => {
-                self.integers += i128::from(*integer) * i128::from(sign)
+                self.count += sign;
+                self.integers += i128::from(integer) * i128::from(sign);
+                return;
             }
-            _ if number.abs() > if spread { LARGEST_SQUARED } else { LARGEST_TERM } => {
-                self.too_large += sign;
-            }
-            _ => {
-                self.float_count += sign;
-                self.floats.add(number * sign as f64);
-                if spread {
-                    self.squares.add_product(number * sign as f64, number);
-                }
-            }
+            Value::Int(integer) => integer as f64,
+            Value::Float(number) => number,
+            Value::Decimal(_) => return self.change_decimal(function, value, sign),
+            _ => return,
+        };
+        self.count += sign;
+        if number.abs() > if spread { LARGEST_SQUARED } else { LARGEST_TERM } {
+            self.too_large += sign;
+            return;
         }
+        self.float_count += sign;
+        self.floats.add(number * sign as f64);
+        if spread {
+            self.squares.add_product(number * sign as f64, number);
+        }
+        if let Some(exact) = &mut self.exact {
+            exact.change(function, value, sign);
+        }
+    }
+
+    #[inline(never)]
+    fn change_decimal(&mut self, function: Fold, value: &Value, sign: i64) {
+        self.count += sign;
+        self.unsettled |= self.exact.is_none() && self.float_count > 0;
+        self.exact.get_or_insert_default().change(function, value, sign);
     }
 
     fn result(&self, function: Fold) -> Value {
         let count = self.count as f64;
         match function {
             _ if self.count == 0 || self.too_large > 0 => Value::Null,
-            Fold::Sum if self.float_count == 0 => {
-                self.integers.try_into().map_or(Value::Null, Value::Int)
+            _ if let Some(exact) = self.exact.as_ref().filter(|exact| exact.decimals > 0) => {
+                exact.result(function, self.integers, self.count).unwrap_or_default()
             }
+            Fold::Sum if self.float_count == 0 => Value::whole(self.integers),
             Fold::Sum => Value::float(self.sum()),
             Fold::Avg => Value::float(self.sum() / count),
             _ => {
@@ -154,16 +196,17 @@ impl Sums {
     }
 }
 
-/// Ordered by kind, then by value, with an integer ahead of the float that equals it.
+/// Ordered by kind, then by value, with equal numbers in the order integer, decimal, float.
 #[derive(Debug)]
 pub struct Ordered(Value);
 
 impl Ord for Ordered {
     fn cmp(&self, other: &Self) -> Ordering {
-        let is_float = |one: &Self| matches!(one.0, Value::Float(_));
+        let form =
+            |one: &Self| (matches!(one.0, Value::Float(_)), matches!(one.0, Value::Decimal(_)));
         let by_value =
             self.0.compare(&other.0).unwrap_or_else(|| self.0.kind().cmp(&other.0.kind()));
-        by_value.then(is_float(self).cmp(&is_float(other)))
+        by_value.then(form(self).cmp(&form(other)))
     }
 }
 
@@ -221,6 +264,7 @@ impl Running {
         }
         self.start = wanted.start;
         self.values.drain(wanted.len()..).for_each(|leaving| self.total.change(&leaving, -1));
+        self.total.settle(self.values.iter());
         self.total.result()
     }
 }
@@ -230,16 +274,17 @@ mod tests {
     use super::*;
 
     fn fresh(function: Fold, values: &[Value]) -> Value {
-        let mut total = Total::new(function);
-        values.iter().for_each(|value| total.change(value, 1));
-        total.result()
+        Total::of(function, values.iter()).result()
     }
 
     #[test]
     fn a_sliding_total_equals_a_fresh_one() {
         let mut random = fastrand::Rng::with_seed(1);
         let values: Vec<_> = (0..400)
-            .map(|_| match random.u8(..8) {
+            .map(|index| match random.u8(..8) {
+                0 if index % 200 > 120 => {
+                    Value::decimal(&format!("{}e-{}", random.i64(..), random.u8(..60))).unwrap()
+                }
                 0 => Value::Null,
                 1 => Value::Float(random.f64() * 1e18),
                 2..5 => Value::Float(random.f64()),
@@ -265,8 +310,9 @@ mod tests {
     }
 
     #[test]
-    fn overflow_is_null_and_durations_stay_durations() {
-        assert_eq!(fresh(Fold::Sum, &[Value::Int(i64::MAX), Value::Int(1)]), Value::Null);
+    fn integers_grow_into_decimals_and_durations_stay_durations() {
+        let sum = fresh(Fold::Sum, &[Value::Int(i64::MAX), Value::Int(2)]);
+        assert_eq!(sum.to_string(), "9223372036854775809");
         assert_eq!(
             fresh(Fold::Avg, &[Value::Duration(10), Value::Duration(20)]),
             Value::Duration(15)

@@ -192,11 +192,7 @@ impl<'a> Bindings<'a> {
                 let wanted = range.start + indexes.start..range.end;
                 buffer.total(id, function, wanted, |index| value(index - range.start))
             }
-            _ => {
-                let mut total = Total::new(function);
-                indexes.for_each(|index| total.change(&value(index), 1));
-                total.result()
-            }
+            _ => Total::of(function, indexes.map(&value)).result(),
         }
     }
 

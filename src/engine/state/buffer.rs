@@ -45,6 +45,12 @@ pub struct BlockTest {
 impl BlockTest {
     pub fn new(slot: usize, comparison: Comparison, value: &Value) -> Option<Self> {
         let number = value.as_f64().filter(|number| number.abs() < EXACT)?;
+        // A decimal may lie on either side of the float that is nearest to it.
+        let comparison = match (value, comparison) {
+            (Value::Decimal(_), Comparison::Less) => Comparison::LessOrEqual,
+            (Value::Decimal(_), Comparison::Greater) => Comparison::GreaterOrEqual,
+            _ => comparison,
+        };
         Some(Self { slot, comparison, number })
     }
 
@@ -143,6 +149,9 @@ impl Buffer {
         if length == 1 {
             let value = self.rows[index].event.value(slot);
             return match value.as_f64() {
+                Some(near) if matches!(value, Value::Decimal(_)) => {
+                    (near.next_down(), near.next_up())
+                }
                 // Rounding can't carry a large integer across a number below `EXACT`.
                 Some(number) => (number, number),
                 None if value.is_null() => EMPTY,

@@ -2,9 +2,11 @@
 //! has no room for.
 
 use base64::Engine;
+use bigdecimal::num_bigint::{BigInt, Sign};
+use bigdecimal::{BigDecimal, RoundingMode};
 
 use super::types::{Type, Types};
-use crate::catalog::scaled;
+
 use crate::event::{MILLISECOND, Rfc3339, Value, Writer};
 use crate::format::MAX_DEPTH;
 use crate::format::error::excerpt;
@@ -94,9 +96,11 @@ impl Types {
                 let declared = &self.records[index as usize];
                 fields.iter().all(|(name, _)| declared.iter().any(|field| field.name == *name))
             }
+            (Type::Double, Value::Decimal(number)) => number.as_float().is_some(),
             (Type::Null, Value::Null)
             | (Type::Boolean, Value::Bool(_))
             | (Type::Int | Type::Long, Value::Int(_))
+            | (Type::Decimal { .. }, Value::Decimal(_))
             | (Type::Double | Type::Decimal { .. }, Value::Float(_))
             | (Type::String | Type::UuidText | Type::Enum(_), Value::Str(_))
             | (Type::Timestamp(_), Value::Timestamp(_))
@@ -139,10 +143,15 @@ impl Types {
             (Type::Uuid(size), Value::Str(text)) => {
                 put_bytes(size, apache_avro::Uuid::parse_str(text).ok()?.as_bytes(), out)?;
             }
-            (Type::Decimal { size, scale, precision }, Value::Int(_) | Value::Float(_)) => {
-                let unscaled = unscaled(value, scale)?;
-                let fits = unscaled.unsigned_abs().checked_ilog10() < Some(precision.into());
-                put_bytes(size, &twos_complement(fits.then_some(unscaled)?, size), out)?;
+            (
+                Type::Decimal { size, scale, precision },
+                Value::Int(_) | Value::Float(_) | Value::Decimal(_),
+            ) => {
+                let exact = value.to_string().parse::<BigDecimal>().ok()?;
+                let rounded = exact.with_scale_round(scale.into(), RoundingMode::HalfUp);
+                let fits = rounded.digits() <= precision.into();
+                let unscaled = fits.then_some(rounded)?.into_bigint_and_scale().0;
+                put_bytes(size, &twos_complement(&unscaled, size), out)?;
             }
             (Type::Timestamp(unit), Value::Timestamp(micros))
             | (Type::TimeOfDay(unit), Value::Duration(micros)) => {
@@ -173,19 +182,11 @@ fn put_bytes(size: Option<u32>, bytes: &[u8], out: &mut Vec<u8>) -> Option<()> {
     Some(())
 }
 
-/// The number times ten to the `scale`, with halves rounded away from zero. At most 29 digits.
-fn unscaled(number: &Value, scale: u16) -> Option<i128> {
-    let text = number.to_string();
-    let tenths = scaled(text.trim_start_matches('-'), i32::from(scale) + 1)?;
-    let size = (tenths < 10_i128.pow(30)).then_some((tenths + 5) / 10)?;
-    Some(if text.starts_with('-') { -size } else { size })
-}
-
 /// Big-endian, in `size` bytes if it fits, and otherwise in as few as it needs.
-fn twos_complement(number: i128, size: Option<u32>) -> Vec<u8> {
-    let needed = 17 - (number ^ (number >> 127)).leading_zeros().div_ceil(8) as usize;
-    let mut bytes = number.to_le_bytes().to_vec();
-    bytes.resize(needed.max(size.unwrap_or(0) as usize), (number >> 127) as u8);
+fn twos_complement(number: &BigInt, size: Option<u32>) -> Vec<u8> {
+    let mut bytes = number.to_signed_bytes_le();
+    let padding = if number.sign() == Sign::Minus { 0xff } else { 0 };
+    bytes.resize(bytes.len().max(size.unwrap_or(0) as usize), padding);
     bytes.reverse();
     bytes
 }

@@ -2,7 +2,8 @@
 
 use super::schema::Conversion;
 use crate::event::Value;
-use crate::format::json::parse_json;
+use crate::format::digits::Digits;
+use crate::format::json::{parse_json, parse_keeping};
 
 /// What an envelope holds, with its named types read. None if `value` is no envelope.
 pub fn payload(value: &Value) -> Option<Value> {
@@ -29,7 +30,7 @@ pub struct Envelopes {
 
 impl Envelopes {
     /// As [`payload`], for a record that is laid out just as Connect does it.
-    pub fn payload(&mut self, record: &[u8]) -> Option<Value> {
+    pub fn payload(&mut self, record: &[u8], digits: &Digits) -> Option<Value> {
         const BEFORE: &[u8] = br#"{"schema":"#;
         const BETWEEN: &[u8] = br#","payload":"#;
         if self.last.as_ref().is_none_or(|(lead, _)| !record.starts_with(lead)) {
@@ -41,7 +42,7 @@ impl Envelopes {
         }
         let (lead, conversion) = self.last.as_ref()?;
         let rest = record[lead.len()..].trim_ascii_end().strip_suffix(b"}")?;
-        let mut payload = parse_json(rest).ok()?;
+        let mut payload = parse_keeping(rest, digits).ok()?;
         conversion.apply(&mut payload);
         Some(payload)
     }

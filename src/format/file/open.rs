@@ -13,6 +13,7 @@ use super::lines::Lines;
 use super::{BYTE_ORDER_MARK, Bytes, Expected, Split, invalid, read_some};
 use crate::catalog::Schema;
 use crate::event::Value;
+use crate::format::digits::Digits;
 
 use crate::format::json::{parse_json, parse_record};
 
@@ -154,7 +155,7 @@ fn text(name: &str, mut head: Head, expected: &Expected) -> io::Result<Box<dyn S
 
 /// An object, or a string that holds one.
 fn is_object(line: &[u8]) -> bool {
-    match parse_record(line, 0).map(|parsed| parsed.value) {
+    match parse_record(line, 0, Digits::NONE).map(|parsed| parsed.value) {
         Ok(Value::Str(text)) => {
             text.trim_start().starts_with(['{', '"']) && is_object(text.as_bytes())
         }

@@ -9,5 +9,5 @@ mod write;
 
 pub use project::Projector;
 pub use record::parse_record;
-pub use tree::{object_of, parse_json};
+pub use tree::{object_of, parse_json, parse_keeping};
 pub use write::{write_json, write_string};

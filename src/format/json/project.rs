@@ -11,6 +11,7 @@ use super::scan::{self, Problem, Scanned};
 use super::tree;
 use crate::event::{Text, Value};
 use crate::format::MAX_DEPTH;
+use crate::format::digits::Digits;
 use crate::format::error::DecodeError;
 use crate::format::shape::Shape;
 
@@ -21,6 +22,9 @@ const MAX_LEAD_BYTES: usize = 128;
 /// Fills slots from the object at one path.
 pub struct Projector {
     shape: Shape,
+    digits: Digits,
+    /// Whether the value at this path keeps its digits.
+    is_decimal: bool,
     uses: AHashMap<Text, Use>,
     /// One for each child of `shape`.
     children: Vec<Projector>,
@@ -75,18 +79,30 @@ impl Lead {
 
 impl Projector {
     pub fn new(shape: &Shape) -> Self {
-        let usage = |index: usize, child: &Shape| match child.slot {
-            Some(slot) if child.children.is_empty() => Use::Slot(slot as u32),
+        Self::at(shape, &shape.digits, false)
+    }
+
+    fn at(shape: &Shape, digits: &Digits, is_decimal: bool) -> Self {
+        let usage = |index: usize, name: &str, child: &Shape| match child.slot {
+            Some(slot) if child.children.is_empty() && !digits.are_kept(name) => {
+                Use::Slot(slot as u32)
+            }
             _ => Use::Enter(index as u32),
         };
         let named = shape.children.iter().enumerate();
-        let named = named.map(|(i, (name, child))| (name.clone(), usage(i, child)));
+        let named = named.map(|(i, (name, child))| (name.clone(), usage(i, name, child)));
         let dotted = shape.dotted_names();
         Self {
             shape: shape.clone(),
+            digits: digits.clone(),
+            is_decimal,
             uses: named.chain(dotted.iter().cloned().zip((0..).map(Use::Dotted))).collect(),
             dotted: dotted.into_iter().map(|name| (name, Value::Null)).collect(),
-            children: shape.children.iter().map(|(_, child)| Self::new(child)).collect(),
+            children: shape
+                .children
+                .iter()
+                .map(|(name, child)| Self::at(child, digits, digits.are_kept(name)))
+                .collect(),
             leads: Vec::new(),
         }
     }
@@ -139,7 +155,7 @@ impl Projector {
             at = match usage {
                 Use::Skip => scan::skip(text, at, depth + 1)?,
                 Use::Slot(slot) => {
-                    let (value, after) = tree::value(text, at, depth + 1)?;
+                    let (value, after) = tree::value(text, at, depth + 1, Digits::NONE)?;
                     slots[slot as usize] = value;
                     after
                 }
@@ -147,8 +163,9 @@ impl Projector {
                     self.children[child as usize].enter(text, at, depth + 1, slots)?
                 }
                 Use::Dotted(index) if DOTTED => {
-                    let (value, after) = tree::value(text, at, depth + 1)?;
-                    self.dotted[index as usize].1 = value;
+                    let (name, kept) = &mut self.dotted[index as usize];
+                    let (value, after) = tree::member(name, text, at, depth + 1, &self.digits)?;
+                    *kept = value;
                     after
                 }
                 Use::Dotted(_) => return self.dotted_object(text, open, depth, slots),
@@ -199,7 +216,10 @@ impl Projector {
     #[inline(never)]
     fn enter(&mut self, text: &str, at: usize, depth: usize, slots: &mut [Value]) -> Scanned {
         if self.shape.slot.is_some() {
-            let (value, after) = tree::value(text, at, depth)?;
+            let (value, after) = match self.is_decimal {
+                true => tree::as_written(text, at, depth, &self.digits)?,
+                false => tree::value(text, at, depth, &self.digits)?,
+            };
             self.shape.fill(value, slots);
             return Ok(after);
         }

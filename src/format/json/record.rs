@@ -4,24 +4,26 @@
 use super::scan::{self, Problem, Scanned};
 use super::tree;
 use crate::event::Value;
+use crate::format::digits::Digits;
 use crate::format::error::DecodeError;
 use crate::format::stray::{MARK, Parsed};
 
 /// Reads text that stands inside `depth` values. Several objects or lists in a row are one list.
-pub fn parse_record(bytes: &[u8], depth: usize) -> Result<Parsed, DecodeError> {
-    let strict =
-        scan::utf8(bytes).and_then(|text| values(text, depth).map_err(|fault| fault.explain(text)));
+pub fn parse_record(bytes: &[u8], depth: usize, digits: &Digits) -> Result<Parsed, DecodeError> {
+    let strict = scan::utf8(bytes)
+        .and_then(|text| values(text, depth, digits).map_err(|fault| fault.explain(text)));
     strict.map(Parsed::clean).or_else(|error| {
-        let value = values(&marked(&String::from_utf8_lossy(bytes)), depth).map_err(|_| error)?;
+        let value =
+            values(&marked(&String::from_utf8_lossy(bytes)), depth, digits).map_err(|_| error)?;
         Ok(Parsed { value, has_strays: true })
     })
 }
 
-fn values(text: &str, depth: usize) -> Scanned<Value> {
+fn values(text: &str, depth: usize, digits: &Digits) -> Scanned<Value> {
     let (mut at, mut all) = (scan::space(text, 0), Vec::new());
     let start = at;
     loop {
-        let (value, after) = tree::value(text, at, depth)?;
+        let (value, after) = tree::value(text, at, depth, digits)?;
         let (is_first, next) = (at == start, scan::space(text, after));
         match value {
             _ if is_first && next == text.len() => return Ok(value),

@@ -276,7 +276,7 @@ fn skip_number(text: &str, start: usize) -> Scanned {
     any_number(text, start).map(|(_, after)| after)
 }
 
-/// The whole grammar of numbers. An integer that doesn't fit 64 bits becomes a float.
+/// The whole grammar of numbers. An integer that doesn't fit 64 bits becomes a decimal.
 #[inline(never)]
 fn any_number(text: &str, start: usize) -> Scanned<(Value, usize)> {
     if let Ok(after) = not_finite(text, start) {
@@ -295,8 +295,8 @@ fn any_number(text: &str, start: usize) -> Scanned<(Value, usize)> {
         at = some_digits(at + 1 + usize::from(matches!(peek(text, at + 1), b'+' | b'-')))?;
     }
     let written = &text[start..at];
-    match (written.parse::<i64>(), written.parse::<f64>()) {
-        (Ok(integer), _) if written != "-0" => Ok((Value::Int(integer), at)),
+    match (written.parse::<i128>(), written.parse::<f64>()) {
+        (Ok(integer), _) if written != "-0" => Ok((Value::whole(integer), at)),
         (_, Ok(float)) if float.is_finite() => Ok((Value::Float(float), at)),
         _ => Ok((Value::Null, at)),
     }

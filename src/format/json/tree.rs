@@ -6,13 +6,18 @@ use ahash::AHashMap;
 
 use super::scan::{self, Scanned};
 use crate::event::{Text, Value};
+use crate::format::digits::Digits;
 use crate::format::error::DecodeError;
 
 /// Reads a JSON text whole.
 pub fn parse_json(bytes: &[u8]) -> Result<Value, DecodeError> {
+    parse_keeping(bytes, Digits::NONE)
+}
+
+pub fn parse_keeping(bytes: &[u8], digits: &Digits) -> Result<Value, DecodeError> {
     let text = scan::utf8(bytes)?;
     let whole = || {
-        let (value, after) = value(text, scan::space(text, 0), 0)?;
+        let (value, after) = value(text, scan::space(text, 0), 0, digits)?;
         scan::end(text, after).map(|()| value)
     };
     whole().map_err(|fault| fault.explain(text))
@@ -20,19 +25,56 @@ pub fn parse_json(bytes: &[u8]) -> Result<Value, DecodeError> {
 
 /// Reads a value that is inside `depth` others.
 #[inline(always)]
-pub fn value(text: &str, at: usize, depth: usize) -> Scanned<(Value, usize)> {
+pub fn value(text: &str, at: usize, depth: usize, digits: &Digits) -> Scanned<(Value, usize)> {
     match scan::peek(text, at) {
-        b'{' => object(text, at, depth),
-        b'[' => list(text, at, depth),
+        b'{' => object(text, at, depth, digits),
+        b'[' => list(text, at, depth, &|at| value(text, at, depth + 1, digits)),
         _ => scan::scalar(text, at),
     }
 }
 
+/// Reads the value of the member `name`.
+#[inline(always)]
+pub fn member(
+    name: &str,
+    text: &str,
+    at: usize,
+    depth: usize,
+    digits: &Digits,
+) -> Scanned<(Value, usize)> {
+    if digits.are_kept(name) {
+        as_written(text, at, depth, digits)
+    } else {
+        value(text, at, depth, digits)
+    }
+}
+
+/// As [`value`], with a decimal for each number that a float would change.
 #[inline(never)]
-fn list(text: &str, at: usize, depth: usize) -> Scanned<(Value, usize)> {
+pub fn as_written(text: &str, at: usize, depth: usize, digits: &Digits) -> Scanned<(Value, usize)> {
+    /// A float gives back any number that is spelled in this many characters.
+    const SHORT: usize = 15;
+    if scan::peek(text, at) == b'[' {
+        return list(text, at, depth, &|at| as_written(text, at, depth + 1, digits));
+    }
+    match value(text, at, depth, digits)? {
+        (float @ Value::Float(_), after) if after - at > SHORT => {
+            Ok((float.or_exactly(&text[at..after]), after))
+        }
+        other => Ok(other),
+    }
+}
+
+#[inline(never)]
+fn list(
+    text: &str,
+    at: usize,
+    depth: usize,
+    item: &dyn Fn(usize) -> Scanned<(Value, usize)>,
+) -> Scanned<(Value, usize)> {
     let mut items = Vec::new();
     let after = scan::members(text, at, depth, b']', |at| {
-        let (item, after) = value(text, at, depth + 1)?;
+        let (item, after) = item(at)?;
         items.push(item);
         Ok(after)
     })?;
@@ -40,11 +82,11 @@ fn list(text: &str, at: usize, depth: usize) -> Scanned<(Value, usize)> {
 }
 
 #[inline(never)]
-fn object(text: &str, at: usize, depth: usize) -> Scanned<(Value, usize)> {
+fn object(text: &str, at: usize, depth: usize, digits: &Digits) -> Scanned<(Value, usize)> {
     let mut fields = Vec::with_capacity(16);
     let after = scan::members(text, at, depth, b'}', |at| {
         let (name, at) = scan::name(text, at)?;
-        let (field, after) = value(text, at, depth + 1)?;
+        let (field, after) = member(&name, text, at, depth + 1, digits)?;
         fields.push((name, field));
         Ok(after)
     })?;

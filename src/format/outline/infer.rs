@@ -173,9 +173,12 @@ fn call(function: Function, first: Outline) -> Outline {
     use Function as F;
     match function {
         F::Abs | F::Round | F::Floor | F::Ceil | F::Least | F::Greatest => first,
-        F::Sqrt | F::Pow | F::Ln | F::DistanceKm | F::Seconds | F::Cast(Type::Float) => {
-            Outline::Float
-        }
+        F::Sqrt
+        | F::Pow
+        | F::Ln
+        | F::DistanceKm
+        | F::Seconds
+        | F::Cast(Type::Float | Type::Decimal(_)) => Outline::Float,
         F::Length | F::Hour | F::Weekday | F::Cast(Type::Integer) => Outline::Integer,
         F::Lower
         | F::Upper

@@ -39,7 +39,7 @@ impl Outline {
         match declared {
             FieldType::Boolean => Self::Boolean,
             FieldType::Integer => Self::Integer,
-            FieldType::Float => Self::Float,
+            FieldType::Float | FieldType::Decimal => Self::Float,
             FieldType::String => Self::Text,
             FieldType::Timestamp => Self::Timestamp,
             FieldType::Duration => Self::Duration,

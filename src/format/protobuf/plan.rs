@@ -246,7 +246,7 @@ impl Projector {
     }
 }
 
-/// An unsigned number. Past the largest integer it is a float, as in JSON.
+/// An unsigned number. Past the largest integer it is a decimal, as in JSON.
 pub(super) fn unsigned(number: u64) -> Value {
-    i64::try_from(number).map_or(Value::Float(number as f64), Value::Int)
+    Value::whole(number.into())
 }

@@ -198,7 +198,7 @@ fn a_given_schema_converts_what_fits_and_refuses_the_rest() {
     {
         assert_eq!(
             outcome(json!({"sum": sum, "count": 2.0})),
-            json!({"sum": rounded, "level": "LOW", "count": 2}).to_string()
+            format!(r#"{{"sum":{rounded},"level":"LOW","count":2}}"#)
         );
     }
     assert_eq!(outcome(json!({"sum": 1000})), "`sum`: 1000 doesn't fit the schema's decimal");

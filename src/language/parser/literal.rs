@@ -1,7 +1,7 @@
 //! Numbers, durations, counts and the parameters that can stand for them.
 
 use super::{Parse, Parser};
-use crate::event::{Micros, Value};
+use crate::event::{Decimal, Micros, Value};
 use crate::language::diagnostic::{Diagnostic, nearest};
 use crate::language::duration::{LONGEST, UNITS, parse_duration, unit};
 use crate::language::lexer::Kind;
@@ -36,8 +36,8 @@ impl Parser<'_> {
     fn number(&self, span: Span, negative: bool) -> Parse<Value> {
         let text = self.slice(span);
         let sign = if negative { -1 } else { 1 };
-        if let Some(integer) = text.parse::<i128>().ok().and_then(|n| (n * sign).try_into().ok()) {
-            return Ok(Value::Int(integer));
+        if let Ok(integer) = text.parse::<i128>() {
+            return Ok(Value::whole(integer * sign));
         }
         match text.parse::<f64>() {
             Ok(float) if float.is_finite() => Ok(Value::Float(float * sign as f64 + 0.0)),
@@ -84,7 +84,7 @@ impl Parser<'_> {
                 Ok(length) => return Ok(length),
                 Err(message) => duration_error(span, &message),
             },
-            Value::Int(_) | Value::Float(_) => self.missing_unit(span, &value),
+            Value::Int(_) | Value::Float(_) | Value::Decimal(_) => self.missing_unit(span, &value),
             other => Diagnostic::error(span, format!("{other} is not a duration")).help(DURATIONS),
         };
         Err(error.into())
@@ -100,6 +100,26 @@ impl Parser<'_> {
         } else {
             Diagnostic::error(span, format!("the duration {number} has no unit")).help(DURATIONS)
         }
+    }
+
+    /// ```text
+    /// 10, 2)    10)
+    /// ```
+    pub(super) fn precision_and_scale(&mut self) -> Parse<(u8, u8)> {
+        let start = self.span();
+        let precision = self.count()?;
+        let scale = if self.eat(Kind::Comma) { self.count()? } else { 0 };
+        let span = self.since(start);
+        self.expect(Kind::Close, "`)`")?;
+        let unknown = self.parameters.is_none() && self.slice(span).contains('$');
+        if unknown || ((1..=Decimal::DIGITS).contains(&precision) && scale <= precision) {
+            return Ok((precision as u8, scale as u8));
+        }
+        let message = format!(
+            "a decimal has 1 to {} digits, and its scale is how many of those follow the point",
+            Decimal::DIGITS
+        );
+        Err(Diagnostic::error(span, message).help("write it like DECIMAL(10, 2)").into())
     }
 
     /// The n of `A[n]`.

@@ -3,6 +3,7 @@
 use super::{Parse, Parser, or_help};
 use crate::event::Value;
 use crate::language::diagnostic::{Diagnostic, nearest};
+use crate::language::function::Type;
 use crate::language::function::{Function, TYPES};
 use crate::language::lexer::Kind;
 use crate::language::syntax::{Call, Form, Node};
@@ -137,8 +138,14 @@ impl Parser<'_> {
     /// `CAST(A.x AS FLOAT)`
     fn cast(&mut self) -> Parse<Form> {
         self.position += 2;
-        let value = self.expression()?;
+        let mut value = self.expression()?;
         let function = or_help(self.target_type(), "write it like CAST(A.amount AS FLOAT)")?;
+        // A literal keeps the digits that a float has no room for.
+        if let (Function::Cast(Type::Decimal(_)), Form::Literal(float @ Value::Float(_))) =
+            (function, &mut value.form)
+        {
+            *float = float.clone().or_exactly(self.slice(value.span));
+        }
         Ok(Form::Special(function, vec![value]))
     }
 
@@ -149,13 +156,21 @@ impl Parser<'_> {
         let Some((_, to)) = TYPES.iter().find(|(known, _)| name.is_keyword(known)) else {
             let help = match nearest(&name.text, TYPES.iter().map(|(known, _)| *known)) {
                 Some(known) => format!("did you mean {known}?"),
-                None => "write BOOLEAN, INTEGER, FLOAT, STRING, TIMESTAMP or DURATION".into(),
+                None => {
+                    "write BOOLEAN, INTEGER, DECIMAL, FLOAT, STRING, TIMESTAMP or DURATION".into()
+                }
             };
             let error = Diagnostic::error(name.span, format!("there is no type `{}`", name.text));
             return Err(error.help(help).into());
         };
+        let to = match to {
+            Type::Decimal(_) if self.eat(Kind::Open) => {
+                Type::Decimal(Some(self.precision_and_scale()?))
+            }
+            plain => *plain,
+        };
         self.expect(Kind::Close, "`)`")?;
-        Ok(Function::Cast(*to))
+        Ok(Function::Cast(to))
     }
 
     /// `LOOKUP(limits, P.customer)`

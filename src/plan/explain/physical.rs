@@ -21,7 +21,7 @@ pub fn describe(plan: &Plan, id: PatternId, observed: Option<&Observed>) -> (Nod
         });
         let names = names(pattern, branch);
         let keys = &pattern.definition.pattern.keys;
-        let printer = Printer { streams: &plan.streams, variables: &names, keys };
+        let printer = Printer { streams: &plan.streams, variables: &names, keys, as_stored: false };
         let view = View { plan, id, pattern, branch, printer, observed, counts: counts.as_ref() };
         let order = view.order();
         notes.extend(view.reasons(&order));

@@ -121,6 +121,6 @@ fn parts(branch: &Branch, printer: Printer) -> Vec<Part> {
             Some(Part { terms: terms.collect::<Option<_>>()?, may_be_null: number >= certain })
         })
         .collect();
-    parts.sort_by(|a, b| a.terms[0].text.cmp(&b.terms[0].text));
+    parts.sort_by_cached_key(|part| Printer::stored(printer.streams).show(&part.terms[0].expr));
     parts
 }

@@ -1,7 +1,9 @@
 //! `+ - * / %` on numbers, timestamps and durations.
 
+use bigdecimal::BigDecimal;
+
 use super::number::nearest_integer;
-use crate::event::{Micros, Value};
+use crate::event::{Decimal, Micros, Value, quotient};
 use crate::language::Arithmetic::{self, Add, Divide, Multiply, Remainder, Subtract};
 
 /// Overflow and division by zero give null.
@@ -11,6 +13,11 @@ pub fn arithmetic(operator: Arithmetic, left: &Value, right: &Value) -> Value {
         && operator != Divide
     {
         return on_integers(operator, *a, *b).map_or(Value::Null, Value::Int);
+    }
+    if (matches!(left, Value::Decimal(_)) || matches!(right, Value::Decimal(_)))
+        && let (Some(a), Some(b)) = (left.as_decimal(), right.as_decimal())
+    {
+        return on_decimals(operator, a, b).unwrap_or_default();
     }
     match (left.as_f64(), right.as_f64()) {
         (Some(a), Some(b)) => Value::float(on_floats(operator, a, b)),
@@ -22,6 +29,7 @@ pub fn negate(value: &Value) -> Value {
     match *value {
         Value::Int(number) => number.checked_neg().map_or(Value::Null, Value::Int),
         Value::Float(number) => Value::Float(0.0 - number),
+        Value::Decimal(number) => Value::Decimal(-number),
         Value::Duration(length) => length.checked_neg().map_or(Value::Null, Value::Duration),
         _ => Value::Null,
     }
@@ -46,6 +54,40 @@ fn on_floats(operator: Arithmetic, a: f64, b: f64) -> f64 {
         Multiply => a * b,
         Divide => a / b,
         Remainder => a % b,
+    }
+}
+
+#[inline(never)]
+fn on_decimals(operator: Arithmetic, a: Decimal, b: Decimal) -> Option<Value> {
+    if let Some(result) = within_128_bits(operator, a, b) {
+        return Some(Value::Decimal(result));
+    }
+    let is_zero = b.coefficient() == 0;
+    let (a, b) = (BigDecimal::from(a), BigDecimal::from(b));
+    match operator {
+        Add => Value::exact(&(a + b)),
+        Subtract => Value::exact(&(a - b)),
+        Multiply => Value::exact(&(a * b)),
+        Divide => quotient(&a, &b).map(Value::float),
+        Remainder if is_zero => None,
+        Remainder => Value::exact(&(a % b)),
+    }
+}
+
+/// Most decimals are short, and are worked on with no allocation.
+fn within_128_bits(operator: Arithmetic, a: Decimal, b: Decimal) -> Option<Decimal> {
+    let aligned = |on: fn(i128, i128) -> Option<i128>| {
+        let (a, b, scale) = a.aligned(b)?;
+        Decimal::new(on(a, b)?, scale)
+    };
+    match operator {
+        Add => aligned(i128::checked_add),
+        Subtract => aligned(i128::checked_sub),
+        Remainder => aligned(i128::checked_rem),
+        Multiply => {
+            Decimal::new(a.coefficient().checked_mul(b.coefficient())?, a.scale() + b.scale())
+        }
+        Divide => None,
     }
 }
 

@@ -2,19 +2,32 @@
 
 use std::fmt::Write;
 
+use bigdecimal::RoundingMode;
+
 use super::arithmetic::timestamp;
-use super::number::nearest_integer;
+use super::number::{nearest_integer, round};
 use super::time::any_time;
-use crate::event::{MILLISECOND, Micros, Rfc3339, Spelled, Text, Value};
+use crate::event::{Decimal, MILLISECOND, Micros, Rfc3339, Spelled, Text, Value};
 use crate::language::{Type, parse_duration};
 
 pub fn cast(value: &Value, to: Type) -> Option<Value> {
     match to {
         Type::Boolean => to_boolean(value).map(Value::Bool),
-        Type::Integer => match to_number(value)? {
+        Type::Integer => match to_exact_number(value)? {
             Value::Float(number) => Value::Float(number.trunc()).as_i64().map(Value::Int),
+            Value::Decimal(number) => {
+                Value::exact(&number.rounded(0, RoundingMode::Down))?.as_i64().map(Value::Int)
+            }
             integer => Some(integer),
         },
+        Type::Decimal(digits) => {
+            let number = to_exact_number(value)?;
+            let number = number.as_decimal().map_or(number, Value::Decimal);
+            match (digits, &number) {
+                (Some((_, scale)), Value::Decimal(_)) => round(&number, scale.into()),
+                _ => Some(number),
+            }
+        }
         Type::Float => to_number(value)?.as_f64().map(Value::Float),
         Type::String => {
             let mut text = Text::default();
@@ -55,8 +68,24 @@ fn from_milliseconds(value: &Value) -> Option<Micros> {
     match value {
         Value::Int(count) => count.checked_mul(MILLISECOND),
         Value::Float(count) => nearest_integer(count * MILLISECOND as f64),
+        Value::Decimal(count) => {
+            Value::exact(&(count.rounded(3, RoundingMode::HalfUp) * MILLISECOND))?.as_i64()
+        }
         Value::Str(_) => from_milliseconds(&to_number(value)?),
         _ => None,
+    }
+}
+
+/// As [`to_number`], without the rounding of a float.
+fn to_exact_number(value: &Value) -> Option<Value> {
+    match value {
+        Value::Str(text) => {
+            text.trim().parse().ok().map(Value::Int).or_else(|| Value::decimal(text.trim()))
+        }
+        Value::Timestamp(micros) | Value::Duration(micros) if micros % MILLISECOND != 0 => {
+            Decimal::new((*micros).into(), 3).map(Value::Decimal)
+        }
+        _ => to_number(value),
     }
 }
 
@@ -85,6 +114,7 @@ fn to_boolean(value: &Value) -> Option<bool> {
             "false" | "f" | "no" | "n" | "off" | "0" => Some(false),
             _ => None,
         },
+        Value::Decimal(number) => Some(number.coefficient() != 0),
         _ => value.as_f64().map(|number| number != 0.0),
     }
 }

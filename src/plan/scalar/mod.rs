@@ -86,8 +86,8 @@ impl Call {
         Some(match self.function {
             Function::Abs => number::abs(first)?,
             Function::Round => number::round(first, optional(1)?.unwrap_or(0))?,
-            Function::Floor => number::to_whole(first, f64::floor)?,
-            Function::Ceil => number::to_whole(first, f64::ceil)?,
+            Function::Floor => number::floor(first)?,
+            Function::Ceil => number::ceil(first)?,
             Function::Sqrt => Value::float(float(0)?.sqrt()),
             Function::Pow => Value::float(float(0)?.powf(float(1)?)),
             Function::Ln => Value::float(float(0)?.ln()),

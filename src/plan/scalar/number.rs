@@ -1,11 +1,14 @@
 //! Functions of numbers.
 
+use bigdecimal::RoundingMode;
+
 use crate::event::Value;
 
 pub fn abs(value: &Value) -> Option<Value> {
     match *value {
         Value::Int(number) => number.checked_abs().map(Value::Int),
         Value::Float(number) => Some(Value::Float(number.abs())),
+        Value::Decimal(number) => Some(Value::Decimal(number.abs())),
         Value::Duration(length) => length.checked_abs().map(Value::Duration),
         _ => None,
     }
@@ -15,8 +18,22 @@ pub fn nearest_integer(number: f64) -> Option<i64> {
     Value::float(number.round()).as_i64()
 }
 
+pub fn floor(value: &Value) -> Option<Value> {
+    match value {
+        Value::Decimal(number) => Value::exact(&number.rounded(0, RoundingMode::Floor)),
+        _ => to_whole(value, f64::floor),
+    }
+}
+
+pub fn ceil(value: &Value) -> Option<Value> {
+    match value {
+        Value::Decimal(number) => Value::exact(&number.rounded(0, RoundingMode::Ceiling)),
+        _ => to_whole(value, f64::ceil),
+    }
+}
+
 /// An integer, unless the number is too large to be one.
-pub fn to_whole(value: &Value, rounding: impl Fn(f64) -> f64) -> Option<Value> {
+fn to_whole(value: &Value, rounding: impl Fn(f64) -> f64) -> Option<Value> {
     match *value {
         Value::Int(number) => Some(Value::Int(number)),
         Value::Float(number) => {
@@ -31,6 +48,7 @@ pub fn to_whole(value: &Value, rounding: impl Fn(f64) -> f64) -> Option<Value> {
 pub fn round(value: &Value, digits: i64) -> Option<Value> {
     let places = digits.unsigned_abs().min(308) as i32;
     match *value {
+        Value::Decimal(number) => Value::exact(&number.rounded(digits, RoundingMode::HalfUp)),
         Value::Int(number) if digits < 0 => {
             let step = 10_i128.pow(places.min(20) as u32);
             let rounded = (i128::from(number) + i128::from(number.signum()) * step / 2) / step;

@@ -28,21 +28,21 @@ pub type Entries = BTreeMap<Text, Entry>;
 /// The entries of `version`, and their plan. `before` only saves planning again.
 pub fn amend(
     (old, before): (&Entries, &Plan),
-    (version, catalog): (u64, &Catalog),
+    (version, format, catalog): (u64, StoredFormat, &Catalog),
     amendment: &Amendment,
     partitions: &dyn Fn(&str) -> Option<u32>,
 ) -> (Entries, Plan) {
     let mut entries = carry_over(old, version, catalog, amendment);
-    let planned = plan(before, catalog, &entries);
+    let planned = plan(before, format, catalog, &entries);
     if place(&mut entries, version, &planned, partitions) {
-        let planned = plan(before, catalog, &entries);
+        let planned = plan(before, format, catalog, &entries);
         return (entries, planned);
     }
     (entries, planned)
 }
 
-pub fn plan(before: &Plan, catalog: &Catalog, entries: &Entries) -> Plan {
-    before.update(catalog, &|definition| {
+pub fn plan(before: &Plan, format: StoredFormat, catalog: &Catalog, entries: &Entries) -> Plan {
+    before.update_for(format, catalog, &|definition| {
         let entry = entries.get(&definition.pattern.name)?;
         entry.stopped.is_none().then_some(entry.incarnation)
     })

@@ -290,7 +290,8 @@ impl CatalogSync {
                         "this release of sequela can't run version {version}:\n{problems}"
                     ))
                 })?;
-            let plan = amend::plan(&self.last_plan(), &catalog, &self.catalog_record.patterns);
+            let CatalogRecord { format, patterns, .. } = &self.catalog_record;
+            let plan = amend::plan(&self.last_plan(), *format, &catalog, patterns);
             self.built = Some(Deployment::new(version, &self.catalog_record, catalog, plan).into());
         }
         Ok(())
@@ -364,7 +365,8 @@ impl CatalogSync {
         let found = topics::describe(admin, keyed.filter_map(|it| it.topic.clone()).collect())?;
         let partitions = |topic: &str| Some(found.get(topic)?.as_ref()?.partitions);
         let old = (&self.catalog_record.patterns, &*self.last_plan());
-        let (patterns, plan) = amend::amend(old, (version, &catalog), &amendment, &partitions);
+        let (patterns, plan) =
+            amend::amend(old, (version, format, &catalog), &amendment, &partitions);
         let catalog_record = CatalogRecord { format, sources, files, patterns };
         if catalog_record == self.catalog_record {
             self.succeed(purpose, self.version, &catalog_record.files, 0);

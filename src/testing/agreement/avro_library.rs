@@ -69,7 +69,6 @@ impl Both {
     /// `ours` decides only where the library loses something.
     fn converted(&self, value: &Theirs, schema: &Schema, ours: &Value) -> Value {
         static NULL: Value = Value::Null;
-        let float = |text: String| text.parse().map_or(Value::Null, Value::float);
         let field = |name: &str, value, schema| {
             (name.into(), self.converted(value, schema, ours.field(name).unwrap_or(&NULL)))
         };
@@ -92,15 +91,9 @@ impl Both {
                 Value::Object(fields.map(|((name, it), of)| field(name, it, &of.schema)).collect())
             }
             (Theirs::Decimal(number), Schema::Decimal(decimal)) => {
-                let bytes = Vec::try_from(number).unwrap_or_default();
-                let exact =
-                    apache_avro::BigDecimal::new(number.clone().into(), decimal.scale as i64);
-                near(float(exact.to_string()), ours, bytes.len() > 16)
+                held(&apache_avro::BigDecimal::new(number.clone().into(), decimal.scale as i64))
             }
-            (Theirs::BigDecimal(number), _) => {
-                let (digits, scale) = number.as_bigint_and_exponent();
-                near(float(format!("{digits}e{}", -i128::from(scale))), ours, digits.bits() > 126)
-            }
+            (Theirs::BigDecimal(number), _) => held(number),
             (Theirs::Null, _) => Value::Null,
             (Theirs::Boolean(flag), _) => Value::Bool(*flag),
             (Theirs::Int(number), _) => Value::Int((*number).into()),
@@ -136,10 +129,19 @@ impl Both {
     }
 }
 
-/// Past 128 bits, our decimals may be off in the last places.
-fn near(exact: Value, ours: &Value, is_long: bool) -> Value {
-    match (exact.as_f64(), ours.as_f64()) {
-        (Some(a), Some(b)) if is_long && (a - b).abs() <= a.abs() * 1e-13 + 1e-320 => ours.clone(),
-        _ => exact,
+/// Their number to 38 digits and 400 places, or as a float if its whole part is longer.
+fn held(number: &apache_avro::BigDecimal) -> Value {
+    let (digits, scale) = number.as_bigint_and_exponent();
+    let before_point = i128::from(number.digits()) - i128::from(scale);
+    if digits.bits() == 0 || before_point < -400 {
+        return Value::Int(0);
     }
+    if before_point > 38 {
+        return format!("{digits}e{}", -i128::from(scale))
+            .parse()
+            .map_or(Value::Null, Value::float);
+    }
+    let rounded = number
+        .with_scale_round((38 - before_point as i64).min(400), bigdecimal::RoundingMode::HalfUp);
+    Value::exact(&rounded).unwrap_or_default()
 }

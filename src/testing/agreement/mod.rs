@@ -48,7 +48,9 @@ pub fn json(bytes: &[u8]) {
     for record in bytes.split(|byte| *byte == b'\n').chain([bytes]) {
         match (parse_json(record), serde_json::from_slice::<serde_json::Value>(&finite(record))) {
             (Ok(ours), Ok(theirs)) => {
-                assert_eq!(format!("{ours:?}"), format!("{:?}", Value::from(&theirs)));
+                // Past 64 bits theirs is a float.
+                let [rounded, theirs] = [&ours, &Value::from(&theirs)].map(Value::without_decimals);
+                assert_eq!(format!("{rounded:?}"), format!("{theirs:?}"));
                 assert_projects(&ours, |slots| projector.project(record, slots));
                 let mut written = Vec::new();
                 write_json(&ours, &mut written);
