@@ -38,3 +38,24 @@ impl SchemaWait {
         self.began.get_or_insert(self.tried).has_passed(ORDINARY, now)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::MILLISECOND;
+    use crate::format::NoRegistry;
+
+    #[test]
+    fn a_reader_goes_on_at_an_answer_and_warns_only_of_a_long_wait() {
+        let mut wait = SchemaWait::default();
+        assert!(wait.may_try(&NoRegistry, 0) && !wait.stall(0));
+        assert!(!wait.may_try(&NoRegistry, MILLISECOND));
+        // As if the count of answers had moved.
+        wait.answers += 1;
+        assert!(wait.may_try(&NoRegistry, 2 * MILLISECOND) && !wait.stall(2 * MILLISECOND));
+        assert!(!wait.may_try(&NoRegistry, SECOND));
+        assert!(wait.may_try(&NoRegistry, ORDINARY) && wait.stall(ORDINARY));
+        wait.end();
+        assert!(!wait.stall(2 * ORDINARY));
+    }
+}

@@ -44,7 +44,7 @@ pub struct Client {
 
 #[derive(Clone, Default)]
 struct Access {
-    /// A request that has given a schema.
+    /// A request that has given a schema. Not by GUID, which some nodes of a registry may not know.
     good_path: Option<String>,
     proven: Option<Instant>,
 }
@@ -98,6 +98,7 @@ impl Client {
         let mut refusal = None;
         for path in paths.into_iter().take(if is_final { 2 } else { 1 }) {
             match self.http.send(&path, None) {
+                Ok(schema) if matches!(id, SchemaId::Guid(_)) => return self.complete(schema),
                 Ok(schema) => {
                     self.access().entry(topic_of(subject).into()).or_default().good_path =
                         Some(path);
