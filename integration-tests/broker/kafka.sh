@@ -2,7 +2,6 @@
 # Runs one Apache Kafka broker on loopback, in the foreground. It needs Java 17 and Maven.
 #
 #   kafka.sh FOLDER PORT CONTROLLER_PORT
-#   kafka.sh --tool CLASS ARGUMENT...      runs one of Kafka's own tools instead
 #
 # FOLDER keeps the data, so running it again is a restart. FOLDER/extra.properties overrides the
 # settings below, and FOLDER/format.arguments, one a line, goes to the storage tool.
@@ -32,10 +31,6 @@ if [[ ! -d $jars ]]; then
     mv "$jars.$$" "$jars"
   fi
   exec 9>&-
-fi
-
-if [[ $1 == --tool ]]; then
-  exec java -XX:TieredStopAtLevel=1 -cp "$jars/*" "${@:2}"
 fi
 
 mkdir -p "$folder"

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::{Broker, Kafka, elections, free_port, wait_until};
+use crate::{Broker, Kafka, free_port, requests, wait_until};
 
 const CONTROLLER_ID: i32 = 100;
 
@@ -80,8 +80,8 @@ impl Cluster {
         }
         let through = &self.brokers[to as usize - 1].kafka;
         wait_until(&format!("broker {to} to lead {topic}[{partition}]"), || {
-            elections::reassign(through.servers(), topic, partition, &replicas).ok();
-            elections::elect_preferred(through.servers(), topic, partition).ok();
+            requests::reassign(through.servers(), topic, partition, &replicas).ok();
+            requests::elect_preferred(through.servers(), topic, partition).ok();
             through.placements(Some(topic))[partition as usize].leader == to
         });
     }

@@ -4,9 +4,9 @@ mod api;
 mod app;
 mod broker;
 mod cluster;
-mod elections;
 mod kafka;
 mod process;
+mod requests;
 mod wait;
 
 use std::path::{Path, PathBuf};
@@ -18,6 +18,7 @@ pub use broker::{Broker, shared_kafka};
 pub use cluster::{Cluster, Coordinator};
 pub use kafka::{Kafka, Placement, Reader, Record, Writer, block_on};
 pub use process::{Process, free_port};
+pub use requests::set_produce_quota;
 pub use wait::{wait_for, wait_until, wait_up_to};
 
 /// The binary under test: `SEQUELA_BIN`, or else the one that cargo built with the tests.

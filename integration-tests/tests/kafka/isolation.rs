@@ -1,16 +1,15 @@
 //! One pattern's trouble is its own. The simulation holds a bystander's delay to its bound; here the
 //! broker is real, and the bystander's alerts must be exact, and come before the trouble is over.
 
-use std::process::Command;
 use std::time::Instant;
 
 use integration_tests::{App, Kafka, Reader, Record, Service, assert_same_matches, block_on};
-use integration_tests::{repository, shared_kafka, wait_until};
+use integration_tests::{Broker, set_produce_quota, shared_kafka, wait_until};
 use rdkafka::admin::{AdminOptions, AlterConfig, ResourceSpecifier};
 use serde_json::json;
 
 use crate::secure_broker::secure_broker;
-use crate::{LONG_AGO, PAIRS, now_ms, pair, size_from, users};
+use crate::{LONG_AGO, PAIRS, now_ms, pair, pairs_app, size_from, step, users};
 
 const EACH: &str = "PATTERN each := O FROM orders AS O SELECT O.id INTO APP.each";
 const HOUR: i64 = 3_600_000;
@@ -166,24 +165,22 @@ fn the_windows_of_one_instant_go_out_over_many_transactions_through_a_kill() {
 
 #[test]
 fn a_backlog_drains_under_a_produce_quota() {
-    let count = size_from("SEQUELA_TEST_EVENTS", 500_000) / 64;
+    let count = size_from("SEQUELA_TEST_EVENTS", 640_000).max(640_000) / 64;
     let mut app = app_with(&secure_broker().broker.kafka, &[EACH.replace("O.id", "O.id, O.blob")]);
     app.set("kafka/properties/client.id", "APP");
-    let mut quota = Command::new(repository().join("integration-tests/broker/kafka.sh"));
-    quota.args(["--tool", "kafka.admin.ConfigCommand"]);
-    quota.args(["--bootstrap-server", app.kafka.servers(), "--entity-type", "clients"]);
-    quota.args(["--entity-name", &app.id, "--alter", "--add-config", "producer_byte_rate=400000"]);
-    let set = quota.output().unwrap();
-    assert!(set.status.success(), "{}", String::from_utf8_lossy(&set.stderr));
+    set_produce_quota(app.kafka.servers(), &app.id, 400_000.0).unwrap();
+    secure_broker().await_acls();
 
     let blob = || (0..1_000).map(|_| fastrand::alphanumeric()).collect::<String>();
     let mut expected: Vec<_> =
         (0..count).map(|id| format!(r#"{{"id":{id},"blob":"{}"}}"#, blob())).collect();
     let timed = |line: &String| line.replacen('{', &format!(r#"{{"ts":{LONG_AGO},"#), 1);
     app.produce("APP.orders", &expected.iter().map(timed).collect::<Vec<_>>());
-    let mut service = app.start();
+    let (began, mut service) = (Instant::now(), app.start());
     let mut each = app.reader("APP.each");
     ping_until(&app, &mut service, has(&mut each, count));
+    // Kafka lets about 11 seconds' worth through at once.
+    assert!(began.elapsed().as_secs_f64() > count as f64 / 400.0 - 15.0, "no quota held it");
     expected.sort_unstable();
     assert_same_matches(each.to_end(), &expected);
     assert!(!service.log().contains("cannot reach Kafka"), "{}", service.log());
@@ -200,4 +197,37 @@ fn a_first_start_on_three_hundred_partitions_takes_few_threads() {
     });
     assert!(most < 100.0, "{most} threads");
     ping_until(&app, &mut service, || true);
+}
+
+#[test]
+fn tasks_that_come_back_unchanged_from_a_lost_coordinator_are_not_restored() {
+    let broker = Broker::start();
+    let mut app = pairs_app(&broker.kafka);
+    app.set("kafka/properties/session.timeout.ms", "2000");
+    let mut service = app.start();
+    app.produce("APP.events", &pair("ann", 0));
+    app.produce("APP.events", &[step(1, "bob", 5)]);
+    let mut pairs = app.reader("APP.pairs");
+    pairs.at_least(1);
+    // A commit whose result is unknown needs a restore, so none may be under way.
+    let mut last = (0.0, Instant::now());
+    wait_until("the commits to end", || {
+        let commits = service.metric("sequela_commit_duration_seconds_count").unwrap_or(0.0);
+        if commits != last.0 {
+            last = (commits, Instant::now());
+        }
+        last.1.elapsed().as_secs() >= 2
+    });
+    let restores = service.log().matches("restored and running").count();
+    broker.freeze();
+    service.wait_for_log("lost the group");
+    broker.thaw();
+    app.produce("APP.events", &[step(2, "bob", 6)]);
+    assert_eq!(users(pairs.at_least(2)), ["ann", "bob"]);
+    let log = service.log();
+    assert!(
+        log.contains("came back unchanged")
+            && log.matches("restored and running").count() == restores,
+        "{log}"
+    );
 }

@@ -133,6 +133,7 @@ fn of_task(task: &Task, context: &Context) -> TaskStatus {
                 watermark: known(tracker.times.watermark),
                 idle: tracker.idle,
                 paused: input.paused,
+                halted: input.halted.clone(),
                 holds_clock: told.is_none_or(|told| told <= clocks[tracker.component])
                     && siblings.all(|other| other.times.watermark >= tracker.times.watermark),
             }

@@ -89,6 +89,9 @@ pub struct PartitionStatus {
     pub idle: bool,
     /// Too far ahead of the others, or waiting for the schema registry.
     pub paused: bool,
+    /// Why it can't be read on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub halted: Option<String>,
     /// Whether its watermark is the least of all that patterns connect it to.
     pub holds_clock: bool,
 }

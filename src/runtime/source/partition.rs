@@ -39,6 +39,8 @@ pub struct SourcePartition {
     /// When the end was first found where it is now, and when last.
     end_seen: (Micros, Micros),
     pub paused: bool,
+    /// Why it can't be read on. It then holds its clocks, until the next deployment tries again.
+    pub halted: Option<String>,
     fetching: bool,
     read_size: ReadSize,
     /// When it last met something that it must wait out.
@@ -79,6 +81,7 @@ impl SourcePartition {
             end: None,
             end_seen: (0, 0),
             paused: false,
+            halted: None,
             fetching: false,
             read_size: ReadSize::default(),
             setback: Pace::default(),
@@ -122,6 +125,7 @@ impl SourcePartition {
         self.dormant
             .extend(old.into_iter().map(|tracker| (tracker.stream.name.clone(), tracker.times)));
         self.setback = Pace::default();
+        self.halted = None;
         if self.trackers.is_empty() {
             self.lenient = true;
             self.close(log);
@@ -149,7 +153,8 @@ impl SourcePartition {
 
     /// Whether it has read all that it knows of.
     pub fn is_at_end(&self) -> bool {
-        self.position.zip(self.end).is_some_and(|(position, end)| position >= end)
+        self.halted.is_none()
+            && self.position.zip(self.end).is_some_and(|(position, end)| position >= end)
     }
 
     /// Whether more than `allowance` bytes of its events wait for other partitions.
@@ -175,6 +180,7 @@ impl SourcePartition {
         };
         self.paused = !self.setback.has_passed(SECOND, context.now)
             || !self.schema_wait.may_try(&*context.shared.schemas, context.now)
+            || self.halted.is_some()
             || self.trackers.iter().any(|tracker| matcher.deferred.holds_stream(tracker.id))
             || self.is_too_far_ahead(watermark_table, allowance);
         if self.paused {

@@ -16,6 +16,9 @@ use crate::runtime::worker::context::Context;
 /// The most that one partition may be ahead of those connected to it.
 const MOST_BYTES_AHEAD: u64 = 64 << 20;
 
+const WAY_OUT: &str = "The patterns that read the topic wait, and the others run on. To give up its \
+                       lost records alone, stop those patterns and start them again";
+
 pub struct Sender {
     task: u32,
     pub inputs: Assignment,
@@ -60,11 +63,33 @@ impl Sender {
         let (allowance, mut moved) = (share.min(MOST_BYTES_AHEAD), false);
         for index in 0..self.inputs.all.len() {
             let input = &mut self.inputs.all[index];
-            match input.read(log, (watermarks, allowance), matcher, scratch, context) {
-                Ok(read) => moved |= read,
-                Err(LogError::Retry(why)) => context.warn("cannot read", "", &why),
-                Err(LogError::OutOfRange(why)) => self.inputs.lost(index, why, log)?,
-                Err(error) => return Err(error),
+            let failure = match input.read(log, (watermarks, allowance), matcher, scratch, context)
+            {
+                Ok(read) => {
+                    moved |= read;
+                    None
+                }
+                Err(LogError::Retry(why)) => {
+                    context.warn("cannot read", "", &why);
+                    None
+                }
+                Err(LogError::OutOfRange(why)) => self.inputs.lost(index, why, log).err(),
+                Err(lasting) => Some(lasting),
+            };
+            let input = &mut self.inputs.all[index];
+            match failure {
+                // Where all streams are connected, no pattern could go on without this one.
+                Some(error) if context.deployment.wiring.components == 1 => return Err(error),
+                Some(error) => {
+                    input.halted = Some(format!("{error}. {WAY_OUT}"));
+                    input.close(log);
+                }
+                None => {}
+            }
+            if let Some(why) = &input.halted
+                && context.throttle.admit("halted", &input.topic, context.now).is_some()
+            {
+                tracing::error!("{why}");
             }
         }
         Ok(moved)

@@ -1,5 +1,6 @@
 //! The application as a whole: what it is, who runs it, and the demo's weather.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::{Value as Json, json};
@@ -42,7 +43,12 @@ fn problems(instances: &[Arc<Status>]) -> Vec<Json> {
         let message = format!("{instance} has committed nothing for {seconds:.0} s: {cause}");
         Some(json!({"kind": "commits_stalled", "message": message}))
     });
-    stalled.collect()
+    let partitions =
+        instances.iter().flat_map(|status| &status.tasks).flat_map(|task| &task.partitions);
+    let halted: BTreeMap<_, _> =
+        partitions.filter_map(|it| Some((&it.topic, it.halted.as_ref()?))).collect();
+    let halted = halted.into_values().map(|why| json!({"kind": "input_lost", "message": why}));
+    stalled.chain(halted).collect()
 }
 
 pub fn instances(api: &Api, _: &Call) -> Answer {

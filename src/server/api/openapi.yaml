@@ -262,7 +262,7 @@ components:
             type: object
             required: [kind, message]
             properties:
-              kind: {type: string, description: "Such as commits_stalled"}
+              kind: {type: string, description: "Such as commits_stalled or input_lost"}
               message: {type: string}
         dead_letter_topic: {type: string}
         read_only: {type: boolean}

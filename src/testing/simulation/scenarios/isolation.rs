@@ -277,3 +277,21 @@ fn a_first_start_on_many_partitions_asks_few_questions_at_once() {
     assert_eq!(world.ids("each"), ["a"]);
     assert!(world.most_questions(0) <= world.config.tasks as usize + 1);
 }
+
+#[test]
+fn an_input_that_lost_records_halts_only_its_own_patterns_until_they_are_started_again() {
+    let mut world = with_bystander(shop(), "", &[EACH]);
+    world.event("orders", 0, LONG_AGO, "a");
+    world.ping_until(|world| world.count("each") == 1);
+    ["lost", "b"].into_iter().for_each(|id| world.event("orders", 0, LONG_AGO + SECOND, id));
+    world.broker().partition("orders", 0).delete_below(2);
+    let until = world.now + SETTLE;
+    world.ping_until(|world| world.now > until);
+    let status = world.service(0).status();
+    let halted = status.tasks[0].partitions.iter().find_map(|it| it.halted.clone());
+    assert!(halted.unwrap().contains("offset 1 of orders is gone") && world.ids("each") == ["a"]);
+
+    world.submit(0, Change::Stop("each".into())).unwrap();
+    world.submit(0, Change::Start("each".into())).unwrap();
+    world.ping_until(|world| world.ids("each") == ["a", "b"]);
+}

@@ -1,6 +1,6 @@
-//! The two requests that move a partition's leader, which rdkafka lacks.
+//! The requests that rdkafka lacks: those that move a partition's leader, and that for a quota.
 //!
-//! Their answers are not decoded: the caller asks again until the metadata shows the move.
+//! Their answers are not decoded: the caller looks for the effect.
 
 use std::io::{Read, Result, Write};
 use std::net::TcpStream;
@@ -31,6 +31,17 @@ pub fn elect_preferred(server: &str, topic: &str, partition: i32) -> Result<()> 
     body.extend(topic.as_bytes());
     body.extend([1, partition, TIMEOUT_MS].map(i32::to_be_bytes).as_flattened());
     request(server, 43, &body)
+}
+
+/// `AlterClientQuotas`, version 0.
+pub fn set_produce_quota(server: &str, client_id: &str, bytes_a_second: f64) -> Result<()> {
+    let text = |text: &str| [&(text.len() as i16).to_be_bytes()[..], text.as_bytes()].concat();
+    let one = || 1_i32.to_be_bytes().to_vec();
+    let entity = [one(), one(), text("client-id"), text(client_id)];
+    // The two flags are `remove` and `validate_only`.
+    let change =
+        [one(), text("producer_byte_rate"), bytes_a_second.to_be_bytes().into(), vec![0, 0]];
+    request(server, 49, &[entity, change].concat().concat())
 }
 
 fn request(server: &str, api_key: i16, body: &[u8]) -> Result<()> {
