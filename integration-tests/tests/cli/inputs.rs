@@ -16,10 +16,6 @@ use crate::support::{Ran, run};
 const NOT_YET: &[&str] = &[
     "avro-scale-127",
     "connect-envelope-silent",
-    "csv-crlf-in-quotes",
-    "csv-header-over-64k",
-    "csv-hex-ids",
-    "csv-stray-quote",
     "dq-ident",
     "json-in-a-string-field",
     "key-text-vs-number",
@@ -28,7 +24,6 @@ const NOT_YET: &[&str] = &[
     "lookup-text-vs-number",
     "misspelt-field-silent",
     "text-numbers-compare",
-    "tsv-quote",
 ];
 
 fn replay(folder: &Path) -> Ran {

@@ -57,6 +57,43 @@ impl Marks {
     }
 }
 
+/// Watches a column for hexadecimal ids, some of which look like numbers by chance.
+#[derive(Default)]
+pub struct Ids {
+    /// Bit sets of the lengths of its whole numbers, and of its ids that are no numbers.
+    numbers: u64,
+    ids: u64,
+    has_doubted: bool,
+}
+
+impl Ids {
+    /// `4521e87`. A program prints a point or a sign with an exponent, and a person few digits.
+    pub fn has_bare_exponent(number: &str) -> bool {
+        number.len() > 4
+            && number.contains(['e', 'E'])
+            && number.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+
+    /// Whether this is the first cell to show that the column's cells may be misread.
+    pub fn first_doubt(&mut self, cell: &str, reading: &Reading) -> bool {
+        if self.has_doubted
+            || !(4..64).contains(&cell.len())
+            || !cell.bytes().all(|byte| byte.is_ascii_hexdigit())
+        {
+            return false;
+        }
+        let is_number = *reading != Reading::Text;
+        if is_number {
+            self.numbers |= 1 << cell.len();
+        } else if cell.contains(char::is_alphabetic) {
+            self.ids |= 1 << cell.len();
+        }
+        self.has_doubted =
+            self.numbers & self.ids != 0 || is_number && Self::has_bare_exponent(cell);
+        self.has_doubted
+    }
+}
+
 /// The number that `cell` is if `mark` comes before its fraction, in JSON's spelling.
 fn spelled(cell: &str, mark: char) -> Option<Cow<'_, str>> {
     let all_digits = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());

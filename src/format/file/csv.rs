@@ -1,25 +1,28 @@
 //! CSV and TSV. Each row is rewritten as a JSON object.
 
-use std::io::{self, Read};
+use std::io;
 
 use csv::ByteRecord;
 
-use super::cell::{Marks, Reading};
+use super::cell::{Ids, Marks, Reading};
 use super::header::{self, Field};
-use super::{Bytes, CHUNK_BYTES, Chunk, Expected, Split, invalid};
+use super::quotes::{Quotes, RowReader};
+use super::{Bytes, CHUNK_BYTES, Chunk, Expected, Split};
 use crate::catalog::Dialect;
 use crate::format::error::dotted;
 use crate::format::json::write_string;
-use crate::format::{DecodeError, MAX_RECORD_BYTES, Reason};
+use crate::format::{DecodeError, Reason};
 
 pub struct Rows {
-    reader: csv::Reader<Metered>,
+    reader: RowReader,
     row: ByteRecord,
     layout: Layout,
 }
 
 struct Layout {
     header: Vec<String>,
+    /// Up to the last column that has a name.
+    width: usize,
     marks: Marks,
     dialect: Dialect,
     /// Whether the header has spaces around its cells, and so the rows will.
@@ -29,6 +32,7 @@ struct Layout {
     closing: Vec<u8>,
     warnings: Vec<String>,
     warned_of_short_row: bool,
+    warned_of_quotes: bool,
 }
 
 struct Column {
@@ -37,6 +41,7 @@ struct Column {
     lead: Vec<u8>,
     is_formatted_time: bool,
     warned_of_commas: bool,
+    ids: Ids,
 }
 
 impl Rows {
@@ -58,11 +63,19 @@ impl Rows {
         let (mut columns, mut closing) = (Vec::new(), Vec::new());
         nest(fields, 0, &mut closing, &mut |field, lead| {
             let is_formatted_time = is_formatted_time(&field);
-            columns.push(Column { field, lead, is_formatted_time, warned_of_commas: false });
+            columns.push(Column {
+                field,
+                lead,
+                is_formatted_time,
+                warned_of_commas: false,
+                ids: Ids::default(),
+            });
         });
         let padded = |cell: &[u8]| cell.trim_ascii().len() < cell.len();
+        let header: Vec<_> = found.cells.iter().map(header::name).collect();
         let layout = Layout {
-            header: found.cells.iter().map(header::name).collect(),
+            width: header.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1),
+            header,
             marks,
             dialect: expected.dialect.clone(),
             padded: found.cells.iter().any(padded),
@@ -70,32 +83,13 @@ impl Rows {
             closing,
             warnings,
             warned_of_short_row: false,
+            warned_of_quotes: false,
         };
-        // A last line without its end would be miscounted.
-        let bytes = Box::new(bytes.chain(&b"\n"[..]));
-        let bytes = Metered { bytes, in_row: 0, after_return: false, ended: false };
-        let reader = header::reader(bytes, found.delimiter);
-        let mut rows = Self { reader, row: ByteRecord::new(), layout };
+        let (mut reader, mut row) = (RowReader::new(bytes, found.delimiter), ByteRecord::new());
         for _ in 0..=found.row {
-            rows.next_row()?;
+            reader.read(&mut row, None)?;
         }
-        Ok(rows)
-    }
-
-    /// Reads a row, and gives its first line.
-    fn next_row(&mut self) -> io::Result<Option<u64>> {
-        self.reader.get_mut().in_row = 0;
-        if !self
-            .reader
-            .read_byte_record(&mut self.row)
-            .map_err(|error| invalid(error.to_string()))?
-        {
-            return Ok(None);
-        }
-        // The reader's own line for a row is that of the blank lines before it.
-        let inside = memchr::memchr_iter(b'\n', self.row.as_slice()).count() as u64;
-        let is_open = self.reader.get_ref().ended;
-        Ok(Some(self.reader.position().line().saturating_sub(inside + u64::from(!is_open))))
+        Ok(Self { reader, row, layout })
     }
 }
 
@@ -104,15 +98,15 @@ impl Split for Rows {
         chunk.bytes.clear();
         let mut more = true;
         while more && chunk.bytes.len() < CHUNK_BYTES && chunk.records.len() < 4096 {
-            match self.next_row()? {
+            match self.reader.read(&mut self.row, Some(self.layout.width))? {
                 None => more = false,
-                // Only an open quote makes a row reach past the last line's end.
-                Some(line) if self.reader.get_ref().ended => {
-                    let cause = "a quote isn't closed, so the rest of the file is in one cell";
+                Some((line, Quotes::Open)) => {
+                    let cause = "a cell begins with a quote that isn't closed";
                     chunk.refuse(line, Reason::Malformed.because(cause));
                 }
                 Some(_) if self.layout.is_no_data(&self.row) => {}
-                Some(line) => {
+                Some((line, quotes)) => {
+                    self.layout.note_quotes(quotes, line);
                     let start = chunk.bytes.len();
                     match self.layout.write(&self.row, line, &mut chunk.bytes) {
                         Ok(()) => chunk.records.push((line, Ok(start..chunk.bytes.len()))),
@@ -157,20 +151,32 @@ impl Layout {
         Ok(())
     }
 
-    fn check_width(&mut self, row: &ByteRecord, line: u64) -> Result<(), DecodeError> {
-        let width = self.header.iter().rposition(|name| !name.is_empty()).map_or(0, |i| i + 1);
-        let counts = || format!("has {} cells, and the header {width}", row.len());
-        let cause = if row.iter().skip(width).any(|cell| !cell.trim_ascii().is_empty()) {
-            "a cell that holds the delimiter needs quotes"
-        } else if row.len() < width && row.as_slice().contains(&b'\n') {
-            "a quote isn't closed, so the lines after it are in one cell"
-        } else {
-            if row.len() < width && !std::mem::replace(&mut self.warned_of_short_row, true) {
-                self.warnings.push(format!("line {line} {}; missing cells are null", counts()));
+    fn note_quotes(&mut self, quotes: Quotes, line: u64) {
+        let doubt = match quotes {
+            Quotes::Kept => {
+                "a cell goes on after its closing quote, so it is read with its quotes; a quote inside quotes is written twice"
             }
-            return Ok(());
+            Quotes::Doubtful => {
+                "a cell in quotes takes in lines that look like rows; is a quote left open?"
+            }
+            Quotes::Sound | Quotes::Open => return,
         };
-        Err(Reason::Malformed.because(format!("the row {}: {cause}", counts())))
+        if !std::mem::replace(&mut self.warned_of_quotes, true) {
+            self.warnings.push(format!("line {line}: {doubt}"));
+        }
+    }
+
+    fn check_width(&mut self, row: &ByteRecord, line: u64) -> Result<(), DecodeError> {
+        let width = self.width;
+        let counts = || format!("has {} cells, and the header {width}", row.len());
+        if row.iter().skip(width).any(|cell| !cell.trim_ascii().is_empty()) {
+            let cause = "a cell that holds the delimiter needs quotes";
+            return Err(Reason::Malformed.because(format!("the row {}: {cause}", counts())));
+        }
+        if row.len() < width && !std::mem::replace(&mut self.warned_of_short_row, true) {
+            self.warnings.push(format!("line {line} {}; missing cells are null", counts()));
+        }
+        Ok(())
     }
 }
 
@@ -185,6 +191,15 @@ impl Column {
         let (word, name) = (cell.trim(), || dotted(&self.field.path));
         let may_be_list = self.field.declared.is_none() && marks.may_be_list(word);
         let reading = marks.read(word);
+        let is_guessed =
+            self.field.is_read && self.field.declared.is_none() && !self.is_formatted_time;
+        if is_guessed && self.ids.first_doubt(word, &reading) {
+            warnings.push(format!(
+                "`{0}` has cells such as {word} that may be numbers or hexadecimal ids; \
+         set `fields: {{{0}: string}}`, or `float`",
+                name()
+            ));
+        }
         match reading {
             _ if word.is_empty() => out.extend_from_slice(b"null"),
             _ if self.field.is_text() => write_string(cell, out),
@@ -201,6 +216,7 @@ impl Column {
                 }
                 write_string(cell, out);
             }
+            Reading::Number(_) if Ids::has_bare_exponent(word) => write_string(cell, out),
             Reading::Number(number) => out.extend_from_slice(number.as_bytes()),
             Reading::Ambiguous if self.field.is_read => {
                 return Err(Reason::WrongType.because(format!(
@@ -268,35 +284,4 @@ fn nest(
         }
     }
     json.push(b'}');
-}
-
-/// Bounds a row, and ends every line with one line feed, so that lines can be counted.
-struct Metered {
-    bytes: Bytes,
-    in_row: usize,
-    after_return: bool,
-    ended: bool,
-}
-
-impl Read for Metered {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.in_row > MAX_RECORD_BYTES {
-            return Err(invalid(format!("{}; is a quote left open?", DecodeError::too_large())));
-        }
-        loop {
-            let count = super::read_some(&mut self.bytes, buffer)?;
-            let mut kept = 0;
-            for at in 0..count {
-                let byte = buffer[at];
-                buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
-                kept += usize::from(!(self.after_return && byte == b'\n'));
-                self.after_return = byte == b'\r';
-            }
-            self.in_row += kept;
-            self.ended = count == 0;
-            if kept > 0 || count == 0 {
-                return Ok(kept);
-            }
-        }
-    }
 }

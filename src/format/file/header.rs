@@ -89,7 +89,12 @@ pub fn fields(
             }
             ([], Some((_, setting))) => {
                 let lack = lack(&wanted, &names);
-                return Err(invalid(format!("`{setting}` names `{wanted}`, but {lack}")));
+                let cure = if names.len() == 1 && *setting == "time" {
+                    "; for a log, set `format: text` and `parse`"
+                } else {
+                    ""
+                };
+                return Err(invalid(format!("`{setting}` names `{wanted}`, but {lack}{cure}")));
             }
             ([], _) => {
                 warnings.push(format!("`{wanted}` is always null: {}", lack(&wanted, &names)))

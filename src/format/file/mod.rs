@@ -11,6 +11,7 @@ mod dump;
 mod header;
 mod lines;
 mod open;
+mod quotes;
 
 use std::io::{self, Read};
 use std::ops::Range;

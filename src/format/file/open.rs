@@ -20,6 +20,10 @@ use crate::format::json::{parse_json, parse_record};
 /// How much of a file is looked at to tell its layout.
 const SAMPLE_BYTES: usize = 64 << 10;
 
+/// The sample of a wide table grows to hold this many lines, up to this size.
+const SAMPLE_LINES: usize = 20;
+const MAX_SAMPLE_BYTES: usize = 8 << 20;
+
 const UNREADABLE: [(&[u8], &str); 8] = [
     (b"PK\x03\x04", "a zip archive or a spreadsheet; unpack it, or save the sheet as CSV"),
     (b"\xd0\xcf\x11\xe0", "a spreadsheet; save the sheet as CSV"),
@@ -49,8 +53,12 @@ impl Head {
     }
 
     fn until(&mut self, enough: impl Fn(&[u8]) -> bool) -> io::Result<&[u8]> {
+        self.up_to(SAMPLE_BYTES, enough)
+    }
+
+    fn up_to(&mut self, most: usize, enough: impl Fn(&[u8]) -> bool) -> io::Result<&[u8]> {
         let mut buffer = [0; 8 << 10];
-        while !self.ended && self.seen.len() < SAMPLE_BYTES && !enough(&self.seen) {
+        while !self.ended && self.seen.len() < most && !enough(&self.seen) {
             let count = read_some(&mut self.rest, &mut buffer)?;
             self.seen.extend_from_slice(&buffer[..count]);
             self.ended = count == 0;
@@ -143,14 +151,27 @@ fn text(name: &str, mut head: Head, expected: &Expected) -> io::Result<Box<dyn S
         _ if start.iter().all(|line| is_prefixed_json(line)) => return Err(invalid(PREFIXED)),
         _ if is_json => Box::new(Documents::new(head.rewind())),
         _ if first.contains(&0) => return Err(invalid("this file is not JSON, CSV or Avro")),
-        _ => {
-            let whole_lines = match sample.iter().rposition(|byte| matches!(byte, b'\n' | b'\r')) {
-                Some(end) if sample.len() >= SAMPLE_BYTES => sample[..end].to_vec(),
-                _ => sample.to_vec(),
-            };
-            Box::new(Rows::open(&whole_lines, head.rewind(), expected)?)
-        }
+        _ => Box::new(table(head, expected)?),
     })
+}
+
+fn table(mut head: Head, expected: &Expected) -> io::Result<Rows> {
+    let line_ends = |text: &[u8]| memchr::memchr2_iter(b'\n', b'\r', text).count();
+    let mut most = SAMPLE_BYTES;
+    while !head.ended && most < MAX_SAMPLE_BYTES && line_ends(&head.seen) < SAMPLE_LINES {
+        most *= 2;
+        head.up_to(most, |_| false)?;
+    }
+    let length = match memchr::memrchr2(b'\n', b'\r', &head.seen) {
+        _ if head.ended => head.seen.len(),
+        Some(end) => end,
+        None => {
+            let limit = MAX_SAMPLE_BYTES >> 20;
+            return Err(invalid(format!("the header is longer than the limit of {limit} MiB")));
+        }
+    };
+    let whole_lines = head.seen[..length].to_vec();
+    Rows::open(&whole_lines, head.rewind(), expected)
 }
 
 /// An object, or a string that holds one.

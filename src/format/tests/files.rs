@@ -8,7 +8,7 @@ use crate::catalog::Stream;
 const CLEAN: [&str; 2] = [r#"1000 ["é, b",1.5]"#, r#"2000 ["007",-20]"#];
 
 /// Warnings, then each record's line and what it gave; or why the file was refused.
-fn read(settings: &str, columns: &[&str], bytes: &[u8]) -> Vec<String> {
+pub(super) fn read(settings: &str, columns: &[&str], bytes: &[u8]) -> Vec<String> {
     let (stream, projection): (Stream, _) =
         ((*catalog(settings).streams["s"]).clone(), projection(columns));
     let mut lines = Vec::new();
@@ -132,11 +132,11 @@ fn a_bad_record_has_its_line_and_spoils_no_other() {
     assert_eq!(usual("[{\"ts\":1},")[1], "1: the list has no `]`: the file may be cut short");
     assert_eq!(usual(b"ts,user_id,amount\r\n\r\n1,\"a\r\nb\",1\r\n2,a,b,3\r\n3,\xe9,1\r\n4,a\r\n5,\"a,1\r\n6,a,1"), [
         "line 7 has 2 cells, and the header 3; missing cells are null",
-        r#"3: 1000 ["a\nb",1]"#,
+        r#"3: 1000 ["a\r\nb",1]"#,
         "5: the row has 4 cells, and the header 3: a cell that holds the delimiter needs quotes",
         "6: invalid_utf8: `user_id` holds bytes that aren't text; if its text isn't UTF-8, name what it is, as in `encoding: windows-1252`",
         r#"7: 4000 ["a",null]"#,
-        "8: a quote isn't closed, so the rest of the file is in one cell",
+        "8: a cell begins with a quote that isn't closed", r#"9: 6000 ["a",1]"#,
     ]);
 }
 

@@ -1,3 +1,4 @@
+mod cells;
 mod connect;
 mod decoding;
 mod files;
