@@ -162,10 +162,13 @@ impl Decoder {
 
     /// Says, once each, that the time's unit or the encoding is plainly wrong, and what mends it.
     pub fn take_warning(&mut self) -> Option<String> {
-        if self.passed_strays && !std::mem::replace(&mut self.told_of_strays, true) {
-            return Some(stray::warning(&self.stream.name));
-        }
-        self.timing.take_warning()
+        self.take_stray_warning().or_else(|| self.timing.take_warning())
+    }
+
+    /// Only the warning about the encoding, which any record may be the first to raise.
+    pub fn take_stray_warning(&mut self) -> Option<String> {
+        let is_due = self.passed_strays && !std::mem::replace(&mut self.told_of_strays, true);
+        is_due.then(|| stray::warning(&self.stream.name))
     }
 
     /// Says what the next record follows: the greatest time in its partition, which settles a time
@@ -224,7 +227,7 @@ impl Decoder {
             Err(unavailable) => return Err(unavailable),
         }
         if NULLS {
-            self.slots.iter_mut().for_each(|value| nullify(value, &self.stream.dialect));
+            self.nullify_slots();
         }
         let mut event = self.event(record, 0)?;
         if let Some(slot) = self.whole_slot
@@ -238,9 +241,9 @@ impl Decoder {
 
     #[inline(never)]
     fn whole(&mut self, record: &Record) -> Result<Value, DecodeError> {
-        let mut whole = self.unpacker.value(record)?.unwrap_or_default();
+        let whole = self.unpacker.value(record)?.unwrap_or_default();
         self.passed_strays |= self.unpacker.has_strays;
-        nullify(&mut whole, &self.stream.dialect);
+
         self.coerced(whole)
     }
 
@@ -295,12 +298,12 @@ impl Decoder {
     fn append_object(
         &mut self,
         record: &Record,
-        mut object: Value,
+        object: Value,
         first: usize,
         out: &mut Vec<Event>,
     ) -> Result<(), DecodeError> {
-        nullify(&mut object, &self.stream.dialect);
         self.shape.fill_children(&object, &mut self.slots);
+        self.nullify_slots();
         if self.unpacker.has_strays
             && let Some((_, path)) = self.read.iter().find(|it| stray::is_marked(&self.slots[it.0]))
         {
@@ -339,7 +342,12 @@ impl Decoder {
         })
     }
 
+    fn nullify_slots(&mut self) {
+        self.slots.iter_mut().for_each(|value| nullify(value, &self.stream.dialect));
+    }
+
     fn coerced(&self, mut whole: Value) -> Result<Value, DecodeError> {
+        nullify(&mut whole, &self.stream.dialect);
         self.coercions.iter().try_for_each(|(coercion, _)| coercion.apply(&mut whole, 0))?;
         Ok(whole)
     }

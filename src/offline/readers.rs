@@ -299,6 +299,7 @@ impl Hand {
             }
         }
         decoded.warnings = std::mem::take(&mut self.chunk.warnings);
+        decoded.warnings.extend(decoder.take_stray_warning());
         decoded.unit_warning = decoder.take_warning();
         decoded.ambiguous = decoder.take_ambiguous().then(|| std::mem::take(&mut self.chunk));
         decoded

@@ -4,6 +4,7 @@ use crate::catalog::{Catalog, Source, Sources};
 use crate::event::Value;
 use crate::language::{Diagnostic, check_expression, parse_with};
 use crate::plan::{Plan, Rules, explain};
+pub use crate::testing::agreement::inputs::inputs;
 pub use crate::testing::agreement::{avro, file, json, protobuf};
 
 /// Any text is either refused, with a place and a way out, or loads and is planned.

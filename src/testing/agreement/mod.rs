@@ -2,6 +2,7 @@
 //! these functions, each of which panics on a difference.
 
 pub mod avro_library;
+pub mod inputs;
 pub mod protobuf_library;
 
 use std::io::Cursor;
@@ -94,22 +95,34 @@ pub fn protobuf(bytes: &[u8]) {
 /// Any file is read to its end or refused, and how its bytes arrive makes no difference to the
 /// records of a file that is read.
 pub fn file(bytes: &[u8]) {
-    let whole = read_file(Box::new(Cursor::new(bytes.to_vec())));
-    let trickled = read_file(Box::new(Trickle(Cursor::new(bytes.to_vec()))));
+    let mut stream = Stream::undeclared("s");
+    stream.time = TimeSource::Field(path("ts"), TimeFormat::default());
+    stream.fields = vec![(path("g"), FieldType::Duration), (path("c"), FieldType::Float)];
+    file_of(&stream, bytes);
+}
+
+fn file_of(stream: &Stream, bytes: &[u8]) {
+    let whole = read_file(stream, Box::new(Cursor::new(bytes.to_vec())));
+    let trickled = read_file(stream, Box::new(Trickle(Cursor::new(bytes.to_vec()))));
     if let (Ok(whole), Ok(trickled)) = (whole, trickled) {
         assert_eq!(whole, trickled);
     }
 }
 
-fn read_file(bytes: Box<dyn std::io::Read + Send>) -> std::io::Result<Vec<String>> {
-    let mut stream = Stream::undeclared("s");
-    stream.time = TimeSource::Field(path("ts"), TimeFormat::default());
-    stream.fields = vec![(path("g"), FieldType::Duration), (path("c"), FieldType::Float)];
+/// Each of the paths, then the whole event.
+fn projection() -> Projection {
     let columns =
         PATHS.map(|dotted| Column::Field(path(dotted))).into_iter().chain([Column::Whole]);
-    let projection = Projection { columns: columns.collect() };
-    let mut reader = FileReader::open("file", bytes, &Expected::of_stream(&stream, &projection))?;
-    let mut decoder = Decoder::for_file(&stream, StreamId(0), &projection, reader.schema());
+    Projection { columns: columns.collect() }
+}
+
+fn read_file(
+    stream: &Stream,
+    bytes: Box<dyn std::io::Read + Send>,
+) -> std::io::Result<Vec<String>> {
+    let projection = projection();
+    let mut reader = FileReader::open("file", bytes, &Expected::of_stream(stream, &projection))?;
+    let mut decoder = Decoder::for_file(stream, StreamId(0), &projection, reader.schema());
     let (mut chunk, mut outcomes) = (Chunk::default(), Vec::new());
     while reader.read(&mut chunk)? {
         for (line, record) in chunk.records() {
