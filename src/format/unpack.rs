@@ -78,6 +78,7 @@ impl Unpacker {
     ) -> Self {
         let lines = (format == Format::Text).then(|| LineParser::new(parse));
         let (values, keys) = Default::default();
+        let digits = if dialect.connect { Digits::All } else { digits };
         Self { payloads, lines, dialect, digits, values, keys, has_strays: false }
     }
 
@@ -171,7 +172,7 @@ impl Unpacker {
         let registered = match self.dialect.key_format {
             Some(_) => None,
             None => (self.payloads).registered_key(record, |body| {
-                parse(body, &self.dialect, Digits::NONE, &mut self.keys)
+                parse(body, &self.dialect, &self.digits, &mut self.keys)
             })?,
         };
         let key = match registered {

@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod backtest;
 mod changes;
+mod connect;
 mod faults;
 mod flows;
 mod isolation;

@@ -56,6 +56,7 @@ fn decimals_are_exact_wherever_they_stand() {
     let cents = r#""name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}"#;
     assert_eq!(read(cents, r#""/fM=""#), "number -5.25");
     assert_eq!(read(cents, r#""AKtUqYzrHwrS""#), "number 123456789012345678.9");
+    assert_eq!(read(cents, "123456789012345678.91"), "number 123456789012345678.91");
     let variable = r#""type":"struct","name":"io.debezium.data.VariableScaleDecimal""#;
     assert_eq!(read(variable, r#"{"scale":1,"value":"Ag0="}"#), "number 52.5");
     assert_eq!(
