@@ -129,8 +129,13 @@ impl Matcher {
             .ok_or_else(|| {
                 ErrorKind::UnknownName.because(format!("`{name}` is not an input of any pattern"))
             })?;
-        let (decoder, offset) = (self.inputs.entry(id))
-            .or_insert_with(|| (Decoder::for_json(&stream.definition, id, &stream.projection), 0));
+        let (decoder, offset) = (self.inputs.entry(id)).or_insert_with(|| {
+            (
+                Decoder::for_json(&stream.definition, id, &stream.projection)
+                    .watching(&stream.census, &stream.projection),
+                0,
+            )
+        });
         let mut events = Vec::new();
         let record = Record { timestamp, ..Record::bare(json, *offset) };
         decoder.decode(&record, &|event| plan.may_use(event), &mut events).map_err(unreadable)?;
@@ -216,6 +221,10 @@ impl Matcher {
     /// Ends the input: time runs past every window, and the remaining matches are given.
     pub fn finish(mut self) -> Vec<Match> {
         self.pipeline.finish();
+        for mismatch in self.pipeline.engine().audit(engine::Input::Ended) {
+            let pattern = self.patterns.0.plan.patterns[mismatch.pattern].name().as_str();
+            tracing::warn!(pattern, "{}", mismatch.message);
+        }
         self.take_matches()
     }
 }

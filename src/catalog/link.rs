@@ -14,6 +14,7 @@ use super::model::{
 use super::order::upstream_first;
 use super::report::Report;
 use super::streams::Declared;
+use super::traps;
 use crate::event::Text;
 use crate::language::{Expr, ExprKind, Pattern, Sink, Span, nearest};
 
@@ -22,6 +23,9 @@ pub fn link(contents: &mut Contents, report: &mut Report) -> Catalog {
     let mut drafts = std::mem::take(&mut contents.drafts);
     check_names(&drafts, report);
     resolve_topic_sinks(&mut drafts, contents, report);
+    if !contents.lost_a_file && report.errors() == 0 {
+        traps::warn(&mut drafts, &contents.tables.keys().collect(), report);
+    }
     let mut set = Set::new(&drafts, contents);
     set.check_internal_streams(report);
     set.check_single_feeds(report);

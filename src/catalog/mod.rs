@@ -21,6 +21,7 @@ mod tables;
 mod tests;
 mod time;
 mod top_level;
+mod traps;
 mod upstream;
 mod yaml;
 

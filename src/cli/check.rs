@@ -10,10 +10,13 @@ use super::files::{self, counted};
 use super::sets::{self, Division};
 use super::settings::Settings;
 use crate::catalog::{Catalog, Sources};
+use crate::engine::{Input, audit};
+use crate::event::MismatchKind;
 use crate::format::check_against_schemas;
 use crate::kafka::{AdminLog, Cluster};
 use crate::kafka::{check_topic_name, registry};
 use crate::language::Sink;
+use crate::plan::{Plan, Rules};
 use crate::runtime::keyless_warning;
 
 #[derive(clap::Args)]
@@ -56,6 +59,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         for warning in settings.iter().flat_map(|settings| refusing_sinks(catalog, settings)) {
             eprintln!("warning: {warning}\n");
             warnings += 1;
+        }
+        for warning in unknown_columns(catalog) {
+            if said.insert(warning.clone()) {
+                eprintln!("warning: {warning}\n");
+                warnings += 1;
+            }
         }
     }
     if let Some(clash) = division.clash.as_ref().filter(|_| errors == 0) {
@@ -115,6 +124,20 @@ fn refusing_sinks(catalog: &Catalog, settings: &Settings) -> Vec<String> {
         }
     }
     warnings
+}
+
+/// The columns that patterns look up, and that no row of a listed table or a table file has.
+fn unknown_columns(catalog: &Catalog) -> Vec<String> {
+    let Some(tables) = super::tables::load(catalog).ok().filter(|_| !catalog.tables.is_empty())
+    else {
+        return Vec::new();
+    };
+    let plan = Plan::new(catalog, Rules::default());
+    let found = audit(&plan, &tables, Input::Ended).into_iter();
+    let unknown = found.filter(|it| it.kind == MismatchKind::UnknownColumn);
+    unknown
+        .map(|it| format!("pattern `{}`: {}", plan.patterns[it.pattern].name(), it.message))
+        .collect()
 }
 
 /// A name such as `plant/turbines` is fine for files and tests, but Kafka has no such topic.

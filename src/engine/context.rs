@@ -1,15 +1,13 @@
-//! What an engine lends to the code that evaluates expressions, and its record of type mismatches.
+//! What an engine lends to the code that evaluates expressions.
 
 use std::borrow::Cow;
-use std::cell::{Cell, RefCell};
 
-use ahash::AHashSet;
-
-use crate::event::{Event, Kind, Value};
-use crate::plan::{Expr, KeyPart, PatternId, Place, Plan, Printer, Scope};
+use crate::event::{Event, MismatchKind, Value};
+use crate::plan::{Expr, Flaw, KeyPart, PatternId, Place, Plan, Scope};
 
 use super::memory::Spares;
-use super::output::{Limits, Mismatch, Output};
+use super::mismatch::{Culprit, Ledger, describe};
+use super::output::{Limits, Output};
 use super::tables::Tables;
 use super::tally::Tallies;
 
@@ -17,7 +15,7 @@ use super::tally::Tallies;
 pub struct Context<'a> {
     pub plan: &'a Plan,
     pub tables: &'a Tables,
-    pub unlike: &'a Unlike,
+    pub ledger: &'a Ledger,
 }
 
 pub struct Work<'a> {
@@ -31,59 +29,56 @@ pub struct Work<'a> {
 }
 
 impl Work<'_> {
-    /// Counts and reports the type mismatches since the last call as those of `pattern`.
+    /// Counts and reports the mismatches since the last call as those of `pattern`.
     #[inline]
     pub fn blame(&mut self, pattern: PatternId) {
-        let unlike = self.context.unlike;
-        if unlike.count.get() > 0 {
-            self.tallies.of(pattern, self.context.plan).counts.mismatches += unlike.count.take();
-            let messages = unlike.messages.take().into_iter();
-            self.out.mismatches.extend(messages.map(|(place, message)| Mismatch {
-                pattern,
-                place,
-                message,
-            }));
+        self.blame_shared(Culprit::Pattern(pattern));
+    }
+
+    /// As [`Work::blame`], for something that several patterns may share.
+    #[inline]
+    pub fn blame_shared(&mut self, culprit: Culprit) {
+        if self.context.ledger.has_pending() {
+            self.blame_pending(culprit);
         }
     }
-}
 
-/// The type mismatches, such as text compared with a number, that no pattern is blamed for yet.
-#[derive(Debug, Default)]
-pub struct Unlike {
-    count: Cell<u64>,
-    /// The addresses of the expressions that were reported under this plan.
-    reported: RefCell<AHashSet<usize>>,
-    messages: RefCell<Vec<(usize, String)>>,
+    #[cold]
+    fn blame_pending(&mut self, culprit: Culprit) {
+        let Context { plan, ledger, .. } = self.context;
+        if let Some((pattern, unlike)) = ledger.blame(culprit, plan, &mut self.out.mismatches) {
+            self.tallies.of(pattern, plan).counts.mismatches += unlike;
+        }
+    }
 }
 
 impl Context<'_> {
     #[cold]
     pub fn note_unlike(&self, expr: &Expr, left: &Value, right: &Value) {
-        self.unlike.count.set(self.unlike.count.get() + 1);
-        let place = std::ptr::from_ref(expr).addr();
-        if !self.unlike.reported.borrow_mut().insert(place) {
-            return;
+        let describe = || describe::unlike(self.plan, expr, left, right);
+        self.ledger.note(expr, (MismatchKind::UnlikeTypes, 0), describe);
+    }
+
+    #[cold]
+    pub fn note_flaw(&self, expr: &Expr, flaw: Flaw, value: &Value) {
+        let describe = || describe::flawed(self.plan, expr, flaw, value);
+        self.ledger.note(expr, (flaw.kind, flaw.operand), describe);
+    }
+
+    #[inline]
+    pub fn excuse(&self, expr: &Expr) {
+        if self.ledger.has_pending() {
+            self.ledger.excuse(expr);
         }
-        let describe = |value: &Value| {
-            let shown: String = value.to_string().chars().take(60).collect();
-            format!("the {} {shown}", value.kind().name())
-        };
-        let remedy = match [left.kind(), right.kind()] {
-            [Kind::Text, Kind::Number] | [Kind::Number, Kind::Text] => {
-                "; declare the field's type under the stream's `fields`, or use CAST"
-            }
-            [Kind::Text, Kind::Timestamp] | [Kind::Timestamp, Kind::Text] => {
-                "; use CAST(... AS TIMESTAMP)"
-            }
-            _ => "",
-        };
-        let message = format!(
-            "`{}` met {} and {}, which gives null{remedy}",
-            Printer::anonymous(&self.plan.streams).show(expr),
-            describe(left),
-            describe(right),
-        );
-        self.unlike.messages.borrow_mut().push((place, message));
+    }
+
+    /// The row that the `LOOKUP` at `expr` finds, or null.
+    pub fn look_up(&self, expr: &Expr, table: &str, key: &Value) -> Value {
+        self.tables.find(table, key).unwrap_or_else(|_| {
+            let describe = || describe::unlike_key(self.plan, expr, table, key);
+            self.ledger.note(expr, (MismatchKind::UnlikeKeys, 0), describe);
+            Value::Null
+        })
     }
 
     /// An event's key under a route: null when there is none to have, a list for several parts.
@@ -122,12 +117,20 @@ impl Scope for Alone<'_> {
 
     fn state(&self, expr: &Expr) -> Value {
         match expr {
-            Expr::Lookup(lookup) => self.context.tables.get(&lookup.0, &lookup.1.value(self)),
+            Expr::Lookup(lookup) => self.context.look_up(expr, &lookup.0, &lookup.1.value(self)),
             _ => Value::Null,
         }
     }
 
     fn unlike(&self, expr: &Expr, left: &Value, right: &Value) {
         self.context.note_unlike(expr, left, right);
+    }
+
+    fn flawed(&self, expr: &Expr, flaw: Flaw, value: &Value) {
+        self.context.note_flaw(expr, flaw, value);
+    }
+
+    fn excuse(&self, expr: &Expr) {
+        self.context.excuse(expr);
     }
 }

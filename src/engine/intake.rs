@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use super::mismatch::Culprit;
 use crate::event::{Event, canonical};
 use crate::plan::{PatternId, Taker};
 
@@ -25,7 +26,7 @@ impl Engine {
         out: &mut Output,
         send: &mut dyn FnMut(u32, &Event),
     ) {
-        let context = Context { plan: &self.plan, tables: &self.tables, unlike: &self.unlike };
+        let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.ledger };
         let mut work = Work {
             context,
             limits: self.limits,
@@ -39,12 +40,15 @@ impl Engine {
         for (slot, lookup) in &context.plan.streams[stream].lookups {
             let row = lookup.value(&Alone { context, event: &event });
             event.values.get_mut(*slot).into_iter().for_each(|value| *value = row.clone());
+            work.blame_shared(Culprit::Column(event.stream, *slot as u32));
         }
         if context.plan.floats_only {
             let decimals = event.values.iter_mut().filter(|value| value.has_decimals());
             decimals.for_each(|value| *value = value.without_decimals());
         }
-        filter(&event, &mut self.takers, context, |pattern| work.blame(pattern));
+        filter(&event, &mut self.takers, context, |filter| {
+            work.blame_shared(Culprit::Filter(event.stream, filter))
+        });
 
         let mut keyless = false;
         let mut tasks: SmallVec<[u32; 8]> = SmallVec::new();
@@ -66,7 +70,10 @@ impl Engine {
             }
             match context.key(&state.plan().routes[route as usize].key, &event) {
                 Some(key) => tasks.push(self.placement.owner(state.plan(), route, &key)),
-                None => keyless = true,
+                None => {
+                    keyless = true;
+                    work.blame_shared(Culprit::Key(*taker));
+                }
             }
         }
         tasks.sort_unstable();
@@ -76,7 +83,7 @@ impl Engine {
         if kept {
             let event = work.spares.share(event);
             for takers in self.takers.chunk_by(same_group) {
-                keyless |= match takers[0] {
+                let lacks_key = match takers[0] {
                     Taker::Branch { pattern, branch } => !report_at_once(
                         pattern as PatternId,
                         branch as usize,
@@ -91,6 +98,10 @@ impl Engine {
                             && !state.take_new(&event, takers, self.placement, context)
                     }
                 };
+                if lacks_key {
+                    keyless = true;
+                    work.blame_shared(Culprit::Key(takers[0]));
+                }
             }
             work.spares.recycle(event);
         }
@@ -99,7 +110,7 @@ impl Engine {
 
     /// Takes an event from the shuffle into the groups that want it.
     pub fn admit(&mut self, event: Event) {
-        let context = Context { plan: &self.plan, tables: &self.tables, unlike: &self.unheard };
+        let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
         filter(&event, &mut self.takers, context, |_| {});
         let event = self.spares.share(event);
         for takers in self.takers.chunk_by(same_group) {
@@ -118,7 +129,7 @@ impl Engine {
         event: &Rc<Event>,
         wanted: impl Fn(u32) -> bool,
     ) {
-        let context = Context { plan: &self.plan, tables: &self.tables, unlike: &self.unheard };
+        let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
         filter(event, &mut self.takers, context, |_| {});
         self.takers.retain(|taker| {
             matches!(*taker, Taker::Store { group: own, store } if own as usize == group && wanted(store))
@@ -128,23 +139,18 @@ impl Engine {
 }
 
 /// Lists the stores and branches whose filters the event passes, sorted by group. `tried` is called
-/// after each filter, with the pattern that is to blame for its type mismatches.
+/// after each filter, with its number.
 #[inline]
-fn filter(
-    event: &Event,
-    takers: &mut Vec<Taker>,
-    context: Context,
-    mut tried: impl FnMut(PatternId),
-) {
+fn filter(event: &Event, takers: &mut Vec<Taker>, context: Context, mut tried: impl FnMut(u32)) {
     takers.clear();
     let stream = &context.plan.streams[event.stream.index()];
     let scope = Alone { context, event };
-    stream.index.candidates(event, |filter, sure| {
-        let filter = &stream.filters[filter as usize];
+    stream.index.candidates(event, |number, sure| {
+        let filter = &stream.filters[number as usize];
         if sure || context.plan.conditions(filter).iter().all(|condition| condition.holds(&scope)) {
             takers.extend_from_slice(&filter.takers);
         }
-        tried(filter.pattern as PatternId);
+        tried(number);
     });
     if takers.len() > 1 {
         takers.sort_unstable();

@@ -15,6 +15,7 @@ mod group;
 mod intake;
 mod journal;
 mod memory;
+mod mismatch;
 mod operators;
 mod output;
 mod pipeline;
@@ -35,14 +36,16 @@ use std::sync::Arc;
 use crate::event::{Micros, StreamId};
 use crate::plan::{GroupId, Observed, PatternId, PatternPlan, Plan, Taker};
 
-use context::{Context, Unlike, Work};
+use context::{Context, Work};
 use group::GroupState;
 use journal::Changes;
 use memory::Spares;
+use mismatch::Ledger;
 use placement::Placement;
 use tally::Tallies;
 
 pub use arrival::{ABSURD_LATENESS, PartitionTime, Timeliness, WallClock};
+pub use mismatch::{Input, Mismatch, PATIENCE, audit, reveal};
 pub use output::{Counts, KeyReset, Limits, Match, Output, Turn, Usage};
 pub use pipeline::Pipeline;
 pub use tables::Tables;
@@ -58,10 +61,10 @@ pub struct Engine {
     streams: Vec<StreamCounts>,
     tallies: Tallies,
     spares: Spares,
-    /// The type mismatches that are counted and reported.
-    unlike: Unlike,
-    /// Absorbs the type mismatches of events that are filtered a second time, so none counts twice.
-    unheard: Unlike,
+    /// The mismatches that are counted and reported.
+    ledger: Ledger,
+    /// Absorbs the mismatches of events that are filtered a second time, so none counts twice.
+    unheard: Ledger,
     /// Tombstones for state that no pattern uses any longer.
     retired: Changes,
     /// The result of filtering one event. It is a field only to keep its capacity.
@@ -87,8 +90,8 @@ impl Engine {
             stops_within_time: false,
             placement: Placement::new(task, tasks),
             spares: Spares::default(),
-            unlike: Unlike::default(),
-            unheard: Unlike::default(),
+            ledger: Ledger::default(),
+            unheard: Ledger::default(),
             retired: Vec::new(),
             takers: Vec::new(),
         }
@@ -120,7 +123,7 @@ impl Engine {
         budget: &mut u64,
         out: &mut Output,
     ) -> bool {
-        let context = Context { plan: &self.plan, tables: &self.tables, unlike: &self.unlike };
+        let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.ledger };
         let mut work = Work {
             context,
             limits: self.limits,
@@ -169,6 +172,16 @@ impl Engine {
 
     pub fn counts(&self, pattern: PatternId) -> Counts {
         self.tallies.get(pattern).map(|tally| tally.counts).unwrap_or_default()
+    }
+
+    /// The mismatches that evaluation has met since the last call, or since the last plan.
+    pub fn take_mismatches(&self) -> Vec<Mismatch> {
+        self.ledger.take(&self.plan)
+    }
+
+    /// The mismatches that no evaluation meets, as they stand. All engines of one plan share them.
+    pub fn audit(&self, input: Input) -> Vec<Mismatch> {
+        audit(&self.plan, &self.tables, input)
     }
 
     /// Events that passed some pattern's filter but lacked its key.

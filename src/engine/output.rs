@@ -1,5 +1,6 @@
 //! What the engine gives back.
 
+use super::mismatch::Mismatch;
 use crate::event::{Event, Micros, Value};
 use crate::plan::PatternId;
 
@@ -9,7 +10,7 @@ pub struct Output {
     /// Matches as events of the streams that other patterns read. Each goes to `Engine::route`.
     pub derived: Vec<Event>,
     pub resets: Vec<KeyReset>,
-    /// One for each place in a pattern, the first time that unlike types meet there.
+    /// One for each place in a pattern, the first time that there is a mismatch there.
     pub mismatches: Vec<Mismatch>,
 }
 
@@ -42,14 +43,6 @@ pub struct KeyReset {
     pub time: Micros,
     /// The name of the field of [`Limits`].
     pub limit: &'static str,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Mismatch {
-    pub pattern: PatternId,
-    /// Tells the expression from all others of the plan.
-    pub place: usize,
-    pub message: String,
 }
 
 /// What one key may cost. Past a limit it is reset, and all other keys go on.
@@ -101,5 +94,6 @@ pub struct Counts {
     pub resets: u64,
     /// The work of its searches: stored events tried, and matches built.
     pub steps: u64,
+    /// Those of unlike types.
     pub mismatches: u64,
 }

@@ -22,7 +22,7 @@ impl Engine {
         let old_plan = std::mem::replace(&mut self.plan, Arc::clone(&plan));
         self.tallies.replan(&old_plan, &plan);
         self.streams.resize_with(plan.streams.len(), Default::default);
-        (self.unlike, self.unheard) = Default::default();
+        (self.ledger, self.unheard) = Default::default();
 
         let mut old: AHashMap<_, _> =
             self.groups.drain(..).map(|state| (state.plan().id, state)).collect();
@@ -81,7 +81,7 @@ impl Engine {
 
     /// Stores the readmitted events that were processed before, without searching from them.
     pub(super) fn catch_up(&mut self, group: GroupId) {
-        let context = Context { plan: &self.plan, tables: &self.tables, unlike: &self.unheard };
+        let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
         let (tallies, spares, out) = (&mut self.tallies, &mut self.spares, &mut Output::default());
         self.groups[group].catch_up(&mut Work {
             context,

@@ -1,7 +1,9 @@
 //! Values, times, events, projections and source coordinates: the words that every layer shares.
 
+mod census;
 mod decimal;
 mod key;
+mod mismatch;
 mod path;
 mod projection;
 mod stored;
@@ -9,8 +11,10 @@ mod stored_format;
 mod time;
 mod value;
 
+pub use census::{Census, ColumnSightings, Paths, Sightings};
 pub use decimal::{Decimal, quotient};
 pub use key::{canonical, stable_hash};
+pub use mismatch::{MismatchKind, is_numeral, spelt_integer};
 pub use projection::{Column, Projection};
 pub use stored::{ColumnMap, Corrupt, Reader, Writer};
 pub use stored_format::StoredFormat;

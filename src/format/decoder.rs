@@ -13,8 +13,11 @@ use super::shape::Shape;
 use super::stray;
 use super::time::Timing;
 use super::unpack::Unpacker;
+use super::watch::Watch;
 use crate::catalog::{Dialect, FieldType, Format, Schema, Stream, TimeFormat};
-use crate::event::{Column, Event, Micros, Origin, Projection, StreamId, Text, Value, Values};
+use crate::event::{
+    Census, Column, Event, Micros, Origin, Projection, StreamId, Text, Value, Values,
+};
 
 pub struct Decoder {
     stream: Stream,
@@ -32,6 +35,11 @@ pub struct Decoder {
     whole_slot: Option<usize>,
     key_slot: Option<usize>,
     header_slots: Vec<(usize, Text)>,
+    schemas: Arc<dyn Schemas>,
+    /// With a decoder of whole events, for the few records whose names it asks for.
+    watch: Option<Box<(Watch, Decoder)>>,
+    /// The records until the watch's next look.
+    countdown: u64,
     /// The path of each slot that a pattern reads.
     read: Vec<(usize, Vec<Text>)>,
     /// Whether bytes that aren't text have been let through, and whether that has been said.
@@ -86,7 +94,7 @@ impl Decoder {
             (Coercion::new(path, *to, format), holders)
         });
         let coercions = coercions.collect();
-        let unpacker = Unpacker::of_stream(stream, &shape, schemas);
+        let unpacker = Unpacker::of_stream(stream, &shape, schemas.clone());
         let json_fields = JsonFields::new(&stream.fields, &stream.dialect);
         let route = match (&stream.unnest, &stream.explode) {
             (None, None) if unpacker.is_direct() && json_fields.is_empty() => {
@@ -115,6 +123,9 @@ impl Decoder {
             read: paths.iter().map(|(slot, path)| (*slot, path.to_vec())).collect(),
             passed_strays: false,
             told_of_strays: false,
+            schemas,
+            watch: None,
+            countdown: u64::MAX,
         }
     }
 
@@ -145,6 +156,14 @@ impl Decoder {
         }
     }
 
+    /// Makes it tell `census` what it sees of the columns of `projection`, which must be its own.
+    pub fn watching(self, census: &Arc<Census>, projection: &Projection) -> Self {
+        let whole = Projection { columns: vec![Column::Whole] };
+        let whole = Self::new(&self.stream, self.id, &whole, self.schemas.clone());
+        let watch = Some(Box::new((Watch::new(census.clone(), projection), whole)));
+        Self { watch, countdown: 1, ..self }
+    }
+
     /// Appends the record's events, all or none. [`Column::Whole`] is filled only in the events
     /// that `wanted` accepts.
     pub fn decode(
@@ -157,7 +176,23 @@ impl Decoder {
         self.append(record, wanted, out).inspect_err(|_| {
             out.truncate(before);
             self.slots.fill(Value::Null);
-        })
+        })?;
+        self.countdown -= 1;
+        if self.countdown == 0 {
+            self.look(record, &out[before..]);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn look(&mut self, record: &Record, events: &[Event]) {
+        let Some((watch, decoder)) = self.watch.as_deref_mut() else { return };
+        self.countdown = watch.look(events, || {
+            let mut events = Vec::new();
+            // A record may be bad only in a field that no pattern reads, and then gives no names.
+            decoder.decode(record, &|_| true, &mut events).ok();
+            events.into_iter().flat_map(|event| event.values).collect()
+        });
     }
 
     /// Says, once each, that the time's unit or the encoding is plainly wrong, and what mends it.

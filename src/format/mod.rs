@@ -29,6 +29,7 @@ mod tests;
 mod text;
 mod time;
 mod unpack;
+mod watch;
 mod wire;
 
 pub use decoder::Decoder;

@@ -9,6 +9,7 @@ mod limits;
 mod meaning;
 mod notation;
 mod parser;
+mod reads;
 mod show;
 mod syntax;
 #[cfg(test)]
@@ -20,7 +21,7 @@ mod zone;
 pub use diagnostic::{Diagnostic, Parsed, nearest};
 pub use duration::parse_duration;
 pub use function::{Function, Type};
-pub use notation::{parse_network, parse_regex};
+pub use notation::{idle_escape, is_time_text, parse_network, parse_regex};
 use parser::Parser;
 pub use show::quote;
 pub use tree::*;
@@ -41,7 +42,7 @@ pub fn parse_with(text: &str, parameters: &dyn Fn(&str) -> Option<Value>) -> Par
     };
     let statement = parser.statement();
     let mut diagnostics = parser.diagnostics;
-    let pattern = statement.and_then(|statement| checker::check(statement, &mut diagnostics));
+    let pattern = statement.and_then(|statement| checker::check(text, statement, &mut diagnostics));
     diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
     let is_valid = !diagnostics.iter().any(Diagnostic::is_error);
     Parsed { pattern: pattern.filter(|_| is_valid), diagnostics }

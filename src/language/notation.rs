@@ -47,3 +47,34 @@ pub fn parse_network(text: &str) -> Option<IpNet> {
     let text = text.trim();
     text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
 }
+
+/// The first character of a `LIKE` pattern that follows a backslash and needs none.
+pub fn idle_escape(pattern: &str) -> Option<char> {
+    let mut characters = pattern.chars();
+    loop {
+        characters.find(|character| *character == '\\')?;
+        match characters.next()? {
+            '%' | '_' | '\\' => {}
+            idle => return Some(idle),
+        }
+    }
+}
+
+/// Whether the text begins with a date: `2025-01-15`, `1/15/2025`, `15/Jan/2025` or `Wed, 15 Jan 2025`.
+pub fn is_time_text(text: &str) -> bool {
+    const MONTHS: [&str; 12] =
+        ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+    let text = if text.get(3..5) == Some(", ") { &text[5..] } else { text };
+    if !text.starts_with(|first: char| first.is_ascii_digit()) {
+        return false;
+    }
+    let digits = |part: &str| part.bytes().take_while(u8::is_ascii_digit).count();
+    let is_short = |part: &str| part.len() <= 2 && digits(part) == part.len().max(1);
+    let mut parts = text.splitn(3, ['-', '/', '.', ' ']);
+    let (Some(first), Some(second), Some(rest)) = (parts.next(), parts.next(), parts.next()) else {
+        return false;
+    };
+    let year_first = first.len() == 4 && digits(first) == 4 && (1..=2).contains(&digits(rest));
+    (is_short(second) || MONTHS.contains(&second))
+        && (year_first || (is_short(first) && digits(rest) == 4))
+}

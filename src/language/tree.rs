@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::event::{Micros, Text, Value};
+use crate::event::{Micros, MismatchKind, Text, Value};
 
 /// A range of bytes in the pattern's text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,6 +50,7 @@ pub struct Pattern {
     pub sinks: Vec<(Sink, Span)>,
     /// `ORDER`, which may list only some of the variables.
     pub order: Vec<VariableId>,
+    pub traps: Vec<Trap>,
     /// Not an error here, as a pattern that already runs may have it.
     pub regex_excess: Option<Box<RegexExcess>>,
 }
@@ -60,6 +61,17 @@ pub struct RegexExcess {
     /// The one that passed the limit.
     pub span: Span,
     pub sources: BTreeSet<Text>,
+}
+
+/// A mismatch that the pattern's text shows. It is a warning when the pattern is checked, and is
+/// kept so that it is also reported where the pattern runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Trap {
+    pub kind: MismatchKind,
+    /// Empty if it concerns none.
+    pub field: Text,
+    /// With its cure.
+    pub message: String,
 }
 
 #[derive(Clone, Debug)]

@@ -82,7 +82,8 @@ impl<F: Fetch> Topics<F> {
                 partitions.iter().any(|other| other.stretch.reader.topic() == topic.as_str());
             for mut stretch in stretches(broker, topic, start, observer)? {
                 stretch.fetcher = is_shared.then(|| broker.fetcher()).transpose()?;
-                let decoder = Decoder::new(definition, id, &stream.projection, schemas.clone());
+                let decoder = Decoder::new(definition, id, &stream.projection, schemas.clone())
+                    .watching(&stream.census, &stream.projection);
                 partitions.push(Partition { stretch, stream: id, decoder, greatest: Micros::MIN });
             }
         }

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use super::leap::Leap;
-use crate::engine::Output;
+use crate::engine::{Mismatch, Output};
 use crate::event::{Event, Micros, StreamId};
 
 /// Hears of progress, and of input that was not used. A *place* says where the user will find a
@@ -40,8 +40,11 @@ pub trait Observer {
     ) {
     }
 
-    /// A shard found `count` more matches. `warnings` holds its resets and mismatches of types.
+    /// A shard found `count` more matches. `warnings` holds its resets and its new mismatches.
     fn matched(&mut self, _count: u64, _warnings: Output) {}
+
+    /// A shard met these mismatches so many more times.
+    fn mismatched(&mut self, _mismatches: Vec<Mismatch>) {}
 }
 
 /// Hears nothing.

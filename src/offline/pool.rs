@@ -142,6 +142,7 @@ impl ShardPool {
         };
         let mut slice = slice.ok_or("a thread that ran the patterns has ended")?;
         observer.matched(slice.matched, std::mem::take(&mut slice.warnings));
+        observer.mismatched(std::mem::take(&mut slice.mismatches));
         self.keyless[shard] = std::mem::take(&mut slice.keyless);
         Ok(slice)
     }

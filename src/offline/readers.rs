@@ -272,6 +272,7 @@ impl Hand {
                 &stream.projection,
                 file.schema.as_ref(),
             )
+            .watching(&stream.census, &stream.projection)
         });
         decoder.follow(greatest);
         let (first, records) = (self.chunk.first, self.chunk.records());

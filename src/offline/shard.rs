@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::lines::Lines;
 use super::source::Batch;
-use crate::engine::{Limits, Match, Output, Pipeline, Tables, Turn};
+use crate::engine::{Limits, Match, Mismatch, Output, Pipeline, Tables, Turn};
 use crate::event::{Micros, StreamId};
 use crate::plan::{CommonKeys, GroupId, Plan};
 
@@ -36,6 +36,8 @@ pub struct Slice {
     /// How many of them left a flow.
     pub matched: u64,
     pub warnings: Output,
+    /// Those that were counted since the last slice.
+    pub mismatches: Vec<Mismatch>,
     /// By stream, since the start.
     pub keyless: Vec<u64>,
     pub ends_batch: bool,
@@ -85,6 +87,7 @@ impl Shard {
             matches,
             matched,
             warnings: Output { resets, mismatches, ..Output::default() },
+            mismatches: self.pipeline.engine().take_mismatches(),
             keyless: streams.map(|id| self.pipeline.engine().keyless(id)).collect(),
             ends_batch: !self.within_batch,
         })

@@ -76,6 +76,11 @@ impl Plan {
             plan.patterns.push(pattern);
         }
         plan.project();
+        for (stream, old) in plan.streams.iter_mut().zip(&self.streams) {
+            if stream.projection == old.projection && stream.definition == old.definition {
+                stream.census = old.census.clone();
+            }
+        }
         plan.form_groups(self);
         plan.share_filters();
         plan.chain();
@@ -94,7 +99,8 @@ impl Plan {
         };
         let same = Arc::ptr_eq(was, now)
             || (was.meaning == now.meaning && was.text == now.text && sinks(was) == sinks(now));
-        (same && old.incarnation == incarnation).then(|| old.clone())
+        (same && old.incarnation == incarnation && was.pattern.traps == now.pattern.traps)
+            .then(|| old.clone())
     }
 
     /// Stops decoding the columns that no pattern reads any longer.

@@ -6,10 +6,10 @@ use std::cmp::Ordering;
 use smallvec::SmallVec;
 
 use crate::event::{Event, Value};
-use crate::language::Comparison;
+use crate::language::{Arithmetic, Comparison};
 
 use super::expr::{Expr, Place};
-use super::scalar::{arithmetic, negate};
+use super::scalar::{Flaw, arithmetic, negate};
 
 /// What an expression is evaluated on.
 pub trait Scope {
@@ -20,6 +20,12 @@ pub trait Scope {
 
     /// Hears that `expr` met values that can't be compared.
     fn unlike(&self, expr: &Expr, left: &Value, right: &Value);
+
+    /// Hears that `expr` gave null, or a result that surely wasn't meant, because of `value`.
+    fn flawed(&self, expr: &Expr, flaw: Flaw, value: &Value);
+
+    /// Hears that the pattern allows for `expr` to be null, as it just was.
+    fn excuse(&self, expr: &Expr);
 }
 
 /// One event and nothing else, for expressions that read no state.
@@ -33,6 +39,10 @@ impl Scope for Event {
     }
 
     fn unlike(&self, _: &Expr, _: &Value, _: &Value) {}
+
+    fn flawed(&self, _: &Expr, _: Flaw, _: &Value) {}
+
+    fn excuse(&self, _: &Expr) {}
 }
 
 /// The result depends on a variable of another branch.
@@ -111,10 +121,7 @@ impl Expr {
                 let below = self.compare(Comparison::LessOrEqual, &value, &high, scope);
                 return connect(false, [Ok(above), Ok(below)].into_iter());
             }
-            Self::Same(sides) => {
-                let side = |index: usize| sides[index].evaluate(scope).unwrap_or_default();
-                Some(side(0) == side(1))
-            }
+            Self::Same(sides) => Some(sides[0].guarded(scope) == sides[1].guarded(scope)),
             _ => match &*self.evaluate(scope)? {
                 Value::Bool(truth) => Some(*truth),
                 Value::Null => None,
@@ -151,6 +158,9 @@ impl Expr {
         scope: &S,
     ) -> Option<Ordering> {
         let order = a.compare(b);
+        if let (Value::Str(_), Value::Str(_), false) = (a, b, how == Comparison::NotEqual) {
+            self.doubt_text_order(a, b, scope);
+        }
         if order.is_some() || a.is_null() || b.is_null() {
             return order;
         }
@@ -160,6 +170,47 @@ impl Expr {
         }
         scope.unlike(self, a, b);
         None
+    }
+
+    #[inline(never)]
+    fn doubt_text_order<S: Scope>(&self, a: &Value, b: &Value, scope: &S) {
+        if let Some(flaw) = Flaw::text_order([a, b].into_iter()) {
+            let is_constant = matches!(self.operands(), [Self::Constant(_), _]);
+            let (operand, value) = if is_constant { (1, b) } else { (0, a) };
+            scope.flawed(self, Flaw { operand, ..flaw }, value);
+        }
+    }
+
+    /// The value of an operand that may be null: one of `COALESCE` or of `IS`.
+    #[inline]
+    fn guarded<'a, S: Scope>(&'a self, scope: &'a S) -> Cow<'a, Value> {
+        if let Some(value) = self.stored(scope) {
+            return Cow::Borrowed(value);
+        }
+        let value = self.compute(scope).unwrap_or_default();
+        if value.is_null() {
+            scope.excuse(self);
+        }
+        Cow::Owned(value)
+    }
+
+    /// The null of a step into a value that has no such field or item.
+    #[cold]
+    fn missed<S: Scope>(&self, within: &Value, index: Option<&Value>, scope: &S) -> Value {
+        if let Some(flaw) = Flaw::of_step(within, index) {
+            scope.flawed(self, flaw, index.filter(|_| flaw.operand == 1).unwrap_or(within));
+        }
+        Value::Null
+    }
+
+    #[cold]
+    fn explain_null<S: Scope>(&self, operator: Arithmetic, sides: [&Value; 2], scope: &S) {
+        let [left, right] = sides;
+        if left.as_str().is_some() || right.as_str().is_some() {
+            return scope.unlike(self, left, right);
+        }
+        let flaw = Flaw::of_arithmetic(operator, left, right);
+        scope.flawed(self, flaw, sides[flaw.operand]);
     }
 
     #[inline]
@@ -181,19 +232,27 @@ impl Expr {
             Self::Partition(place) => of(place, |event| Value::Int(event.origin.partition.into())),
             Self::Offset(place) => of(place, |event| Value::Int(event.origin.offset)),
             Self::Member(object, name) => {
-                object.evaluate(scope)?.field(name).cloned().unwrap_or_default()
+                let object = object.evaluate(scope)?;
+                object.field(name).cloned().unwrap_or_else(|| self.missed(&object, None, scope))
             }
             Self::Index(operands) => {
                 let (within, index) = (operands[0].evaluate(scope)?, operands[1].evaluate(scope)?);
-                item(&within, &index).cloned().unwrap_or_default()
+                let found = item(&within, &index).cloned();
+                found.unwrap_or_else(|| self.missed(&within, Some(&index), scope))
             }
-            Self::Negate(inner) => negate(&*inner.evaluate(scope)?),
+            Self::Negate(inner) => {
+                let value = inner.evaluate(scope)?;
+                let result = negate(&value);
+                if result.is_null() && !value.is_null() {
+                    scope.flawed(self, Flaw::of_negation(&value), &value);
+                }
+                result
+            }
             Self::Arithmetic(operator, sides) => {
                 let (left, right) = (sides[0].evaluate(scope)?, sides[1].evaluate(scope)?);
                 let result = arithmetic(*operator, &left, &right);
-                let text = left.as_str().is_some() || right.as_str().is_some();
-                if text && !left.is_null() && !right.is_null() && result.is_null() {
-                    scope.unlike(self, &left, &right);
+                if result.is_null() && !left.is_null() && !right.is_null() {
+                    self.explain_null(*operator, [&left, &right], scope);
                 }
                 result
             }
@@ -207,12 +266,13 @@ impl Expr {
                 return otherwise.first().map_or(Ok(Value::Null), |result| result.compute(scope));
             }
             Self::Coalesce(choices) => {
-                let mut values = choices.iter().map(|choice| choice.value(scope));
-                values.find(|value| !value.is_null()).unwrap_or_default()
+                let mut values = choices.iter().map(|choice| choice.guarded(scope));
+                values.find(|value| !value.is_null()).unwrap_or_default().into_owned()
             }
             Self::Call(call, arguments) => {
                 let values = arguments.iter().map(|argument| argument.compute(scope));
-                call.1.apply(&values.collect::<Result<SmallVec<[Value; 4]>, _>>()?)
+                let values = values.collect::<Result<SmallVec<[Value; 4]>, _>>()?;
+                call.1.apply(&values, &|flaw, value| scope.flawed(self, flaw, value))
             }
             Self::Lookup(lookup) if lookup.1.may_be_absent() => {
                 lookup.1.evaluate(scope)?;

@@ -15,8 +15,9 @@ mod print;
 mod rules;
 mod scalar;
 mod stream;
+mod uses;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ahash::AHashMap;
 
@@ -32,7 +33,9 @@ pub use observed::{BranchCounts, Observed};
 pub use pattern::{Branch, Condition, Ending, KeyPart, Limit, PatternPlan, Record, Variable};
 pub use print::Printer;
 pub use rules::{Rules, order_joins};
+pub use scalar::{Cure, Flaw};
 pub use stream::{Filter, StreamPlan, Taker};
+pub use uses::{Side, Uses};
 
 /// An index into [`Plan::patterns`].
 pub type PatternId = usize;
@@ -59,6 +62,7 @@ pub struct Plan {
     members: Vec<Vec<PatternId>>,
     /// For each pattern, the streams that it feeds and other patterns read.
     readers: Vec<Vec<StreamId>>,
+    uses: OnceLock<Uses>,
 }
 
 impl Plan {
@@ -90,6 +94,16 @@ impl Plan {
     /// The streams that the pattern feeds and other patterns read.
     pub fn chained(&self, pattern: PatternId) -> &[StreamId] {
         &self.readers[pattern]
+    }
+
+    /// Whether some key is more than a plain column.
+    pub fn computes_keys(&self) -> bool {
+        let routes = self.groups.iter().flat_map(|group| &group.routes);
+        routes.flat_map(|route| &route.key).any(|part| !matches!(part.expr, Expr::Field(_)))
+    }
+
+    pub fn uses(&self) -> &Uses {
+        self.uses.get_or_init(|| Uses::new(self.patterns.iter().map(|it| &**it), &self.streams))
     }
 
     #[inline]

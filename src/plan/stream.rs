@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::catalog::Stream;
-use crate::event::{Projection, StreamId};
+use crate::event::{Census, Projection, StreamId};
 
 use super::expr::Expr;
 use super::filter_index::FilterIndex;
@@ -15,6 +15,8 @@ use super::{GroupId, PatternId};
 pub struct StreamPlan {
     pub definition: Arc<Stream>,
     pub projection: Projection,
+    /// What its decoders have seen of these columns.
+    pub census: Arc<Census>,
     /// Whether some pattern reads it.
     pub read: bool,
     pub writers: Vec<PatternId>,
@@ -39,7 +41,7 @@ pub struct Filter {
 }
 
 /// Who gets the events that pass a filter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Taker {
     /// A pattern that needs no order.
     Branch {
@@ -57,6 +59,7 @@ impl StreamPlan {
         Self {
             definition,
             projection,
+            census: Arc::default(),
             read: false,
             writers: Vec::new(),
             lookups: Vec::new(),

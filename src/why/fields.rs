@@ -1,14 +1,12 @@
 //! The fields that a pattern names, against those that events have: misspelt ones, and ones of
 //! another type than they are used as.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::report::{Cause, Reason, excerpt};
-use crate::event::{Kind, Text, Value};
+use crate::engine::{Mismatch, reveal};
+use crate::event::{Kind, MismatchKind, Paths, Text, Value};
 use crate::language::*;
-
-/// The names remembered beside a missing field, to suggest one of them.
-const NEIGHBOURS: usize = 1_000;
 
 /// A stream and a path in its events.
 type Place = (Text, Vec<Text>);
@@ -18,8 +16,8 @@ pub struct Fields {
     fields: BTreeMap<Place, Field>,
     /// Pairs of fields that are compared, and whether by size.
     compared: Vec<(Place, Place, bool)>,
-    /// The engine's own word on unlike types, for what can't be traced to a field.
-    mismatch: Option<String>,
+    /// By stream, the paths of the events that lacked a field that none had had.
+    paths: BTreeMap<Text, Paths>,
 }
 
 #[derive(Default)]
@@ -27,8 +25,6 @@ struct Field {
     /// The first value of each kind.
     examples: BTreeMap<Kind, Value>,
     used_as: Option<Kind>,
-    /// The paths that events have in its place.
-    neighbours: BTreeSet<String>,
     is_missed: bool,
 }
 
@@ -87,36 +83,38 @@ impl Fields {
     }
 
     pub fn see(&mut self, stream: &Text, event: &Value) {
+        let mut lacks = false;
         for ((_, path), field) in self.fields.iter_mut().filter(|((own, _), _)| own == stream) {
             match event.at(path) {
                 Some(value) => {
                     field.examples.entry(value.kind()).or_insert_with(|| value.clone());
                 }
-                None if field.examples.is_empty() => {
-                    field.is_missed = true;
-                    add_paths(event, "", path.len() + 1, &mut field.neighbours);
-                }
+                None if field.examples.is_empty() => (field.is_missed, lacks) = (true, true),
                 None => {}
             }
         }
+        if lacks {
+            self.paths.entry(stream.clone()).or_default().add(event);
+        }
     }
 
-    pub fn mismatched(&mut self, message: String) {
-        self.mismatch.get_or_insert(message);
-    }
-
-    pub fn findings(&self) -> Vec<Reason> {
-        let mut findings = Vec::new();
+    /// `mismatches` is the engine's word on the pattern, which counts where these fields have none.
+    pub fn findings(&self, mismatches: Vec<Mismatch>) -> Vec<Reason> {
+        let (mut findings, mut told) = (Vec::new(), Vec::new());
         for (place, field) in &self.fields {
-            if field.is_missed && field.examples.is_empty() {
-                findings.push(unknown(place, field));
-            }
+            let paths =
+                self.paths.get(&place.0).filter(|_| field.is_missed && field.examples.is_empty());
             let wanted = field.used_as.or_else(|| self.kind_by_comparison(place, field));
-            findings.extend(wanted.and_then(|wanted| unlike(place, field, wanted)));
+            let finding = paths.map(|paths| unknown(place, paths));
+            if let Some(finding) = finding.or_else(|| unlike(place, field, wanted?)) {
+                findings.push(finding);
+                told.push(place.1.join("."));
+            }
         }
-        if findings.iter().all(|finding| finding.kind != Cause::UnlikeTypes) {
-            findings.extend(self.mismatch.clone().map(|text| Cause::UnlikeTypes.because(text)));
-        }
+        let untold = mismatches.into_iter().filter(|it| {
+            it.kind == MismatchKind::TableAsValue || !told.iter().any(|field| it.field == field)
+        });
+        findings.extend(untold.map(|it| Cause::from(it.kind).because(it.message.to_string())));
         findings
     }
 
@@ -135,16 +133,11 @@ impl Fields {
     }
 }
 
-fn unknown((stream, path): &Place, field: &Field) -> Reason {
+fn unknown((stream, path): &Place, paths: &Paths) -> Reason {
     let written = path.join(".");
-    let known = || field.neighbours.iter().map(String::as_str);
-    let moved = || known().find(|known| known.rsplit('.').next() == path.last().map(|it| &**it));
-    let hint = match nearest(&written, known()).or_else(moved) {
-        Some(meant) if meant == written => "; it is nested, so write it without backticks".into(),
-        Some(meant) => format!("; did you mean `{}`?", meant.escape_debug()),
-        None => String::new(),
-    };
-    Cause::UnknownField.because(format!("{stream}: no event has a field `{written}`{hint}"))
+    let hint = reveal(&written, paths).map(|hint| format!("; {}", hint.text)).unwrap_or_default();
+    let message = format!("{stream}: no event has a field `{written}`{hint}");
+    Cause::UnknownField.because(message)
 }
 
 fn unlike((stream, path): &Place, field: &Field, wanted: Kind) -> Option<Reason> {
@@ -165,17 +158,6 @@ fn unlike((stream, path): &Place, field: &Field, wanted: Kind) -> Option<Reason>
     };
     let message = format!("{stream}: {name} is the {} {}{remedy}", kind.name(), excerpt(value));
     Some(Cause::UnlikeTypes.because(message))
-}
-
-fn add_paths(value: &Value, above: &str, depth: usize, paths: &mut BTreeSet<String>) {
-    let (Value::Object(fields), 1..) = (value, depth) else { return };
-    for (name, inner) in fields.iter() {
-        if paths.len() >= NEIGHBOURS {
-            return;
-        }
-        add_paths(inner, &format!("{above}{name}."), depth - 1, paths);
-        paths.insert(format!("{above}{name}"));
-    }
 }
 
 fn place_of(expr: &Expr, pattern: &Pattern) -> Option<Place> {

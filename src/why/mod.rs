@@ -81,6 +81,7 @@ impl Why {
         let decoder = self.decoders.entry(id).or_insert_with(|| {
             let stream = &self.plan.streams[id.index()];
             Decoder::new(&stream.definition, id, &stream.projection, schemas.clone())
+                .watching(&stream.census, &stream.projection)
         });
         decoder.follow(
             self.partitions.get(&(id, record.partition)).map_or(Micros::MIN, |it| it.greatest),
@@ -152,7 +153,8 @@ impl Why {
     pub fn finish(mut self) -> Report {
         (0..self.plan.streams.len() as u32).for_each(|id| self.pipeline.close(StreamId(id)));
         self.catch_up();
-        let (mut report, sample) = self.survey.finish(&self.question, self.tables);
+        let (mut report, sample) =
+            self.survey.finish(&self.question, self.pipeline.engine(), self.tables);
         attempts::find(&sample, &self.question, &mut report);
         report
     }

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
 
-use crate::event::{Text, Value};
+use crate::event::{MismatchKind, Text, Value};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
@@ -86,6 +86,18 @@ pub enum Cause {
     UnknownKey,
     UnknownField,
     UnlikeTypes,
+    WrongType,
+    UnfitValue,
+    Overflow,
+    PathIntoList,
+    UnlikeKeys,
+    TextOrder,
+    Backslash,
+    QuotedName,
+    OrOfTexts,
+    UnknownColumn,
+    BadNetwork,
+    TableAsValue,
     NoEvent,
     LimitReached,
     Condition,
@@ -98,6 +110,27 @@ pub enum Cause {
     Suppressed,
     Consumed,
     Reset,
+}
+
+impl From<MismatchKind> for Cause {
+    fn from(kind: MismatchKind) -> Self {
+        match kind {
+            MismatchKind::UnknownField => Self::UnknownField,
+            MismatchKind::UnlikeTypes => Self::UnlikeTypes,
+            MismatchKind::WrongType => Self::WrongType,
+            MismatchKind::UnfitValue => Self::UnfitValue,
+            MismatchKind::Overflow => Self::Overflow,
+            MismatchKind::PathIntoList => Self::PathIntoList,
+            MismatchKind::UnlikeKeys => Self::UnlikeKeys,
+            MismatchKind::TextOrder => Self::TextOrder,
+            MismatchKind::Backslash => Self::Backslash,
+            MismatchKind::QuotedName => Self::QuotedName,
+            MismatchKind::OrOfTexts => Self::OrOfTexts,
+            MismatchKind::UnknownColumn => Self::UnknownColumn,
+            MismatchKind::BadNetwork => Self::BadNetwork,
+            MismatchKind::TableAsValue => Self::TableAsValue,
+        }
+    }
 }
 
 impl Cause {

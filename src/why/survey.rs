@@ -10,8 +10,7 @@ use super::question::Question;
 use super::report::*;
 use super::sample::{Sample, Seen};
 use crate::catalog::{Catalog, Definition};
-use crate::engine::ABSURD_LATENESS;
-use crate::engine::{Output, Tables};
+use crate::engine::{self, ABSURD_LATENESS, Engine, Mismatch, Output, Tables};
 use crate::event::{Micros, Rfc3339, Spelled, Text, Value};
 use crate::language::*;
 use crate::plan::{Plan, Rules};
@@ -178,8 +177,7 @@ impl Survey {
                 reset.limit
             ));
         }
-        let mismatches = output.mismatches.drain(..).filter(|it| it.pattern == self.number);
-        mismatches.for_each(|mismatch| self.fields.mismatched(mismatch.message));
+        output.mismatches.clear();
     }
 
     fn count(&mut self, variable: VariableId, key: &Value, held: &[Value], question: &Question) {
@@ -230,9 +228,13 @@ impl Survey {
         }
     }
 
-    pub fn finish(self, question: &Question, tables: Tables) -> (Report, Sample) {
+    pub fn finish(self, question: &Question, engine: &Engine, tables: Tables) -> (Report, Sample) {
+        let mut mismatches = engine.take_mismatches();
+        mismatches.extend(engine.audit(engine::Input::Ended));
+        mismatches.retain(|mismatch| mismatch.pattern == self.number);
+        Mismatch::merge(&mut mismatches);
         let mut findings: Vec<_> = self.streams.values().flat_map(|it| self.of_input(it)).collect();
-        findings.extend(self.fields.findings());
+        findings.extend(self.fields.findings(mismatches));
         findings.extend(self.of_variables(question));
         findings.extend(self.limit.map(|message| Cause::LimitReached.because(message)));
         let report = Report {

@@ -82,6 +82,14 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.pattern }} compares unlike types, and may never fire."
+      - alert: SequelaDataMismatches
+        expr: >-
+          sum by (namespace, job, pattern, kind, field)
+          (rate(sequela_data_mismatches_total{job="sequela", kind!="unlike_types"}[10m])) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.pattern }} doesn't fit its data, and may never fire: {{ $labels.kind }} {{ $labels.field }}."
       - alert: SequelaCommitsAborting
         expr: sum by (namespace, job) (increase(sequela_commit_aborts_total{job="sequela"}[10m])) > 10
         for: 10m

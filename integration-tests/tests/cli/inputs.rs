@@ -13,18 +13,7 @@ use serde_json::Value;
 use crate::support::{Ran, run};
 
 /// The cases that don't pass yet. One that passes must be taken off the list.
-const NOT_YET: &[&str] = &[
-    "avro-scale-127",
-    "connect-envelope-silent",
-    "dq-ident",
-    "json-in-a-string-field",
-    "key-text-vs-number",
-    "like-on-number",
-    "like-windows-path",
-    "lookup-text-vs-number",
-    "misspelt-field-silent",
-    "text-numbers-compare",
-];
+const NOT_YET: &[&str] = &["avro-scale-127"];
 
 fn replay(folder: &Path) -> Ran {
     let mut command = sequela();

@@ -3,6 +3,7 @@
 mod cases;
 mod check;
 mod inputs;
+mod mismatches;
 mod partitions;
 mod replay;
 mod support;

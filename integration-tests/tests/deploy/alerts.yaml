@@ -179,6 +179,19 @@ tests:
     input_series:
       - series: 'up{job="sequela"}'
         values: 1+0x70
+      - series: 'sequela_data_mismatches_total{job="sequela", pattern="p", kind="unknown_field", field="x"}'
+        values: 0+0x30 1+1x40
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 30m, exp_samples: []}
+      - expr: ALERTS
+        eval_time: 65m
+        exp_samples:
+          - labels: 'ALERTS{alertname="SequelaDataMismatches", alertstate="firing", severity="info", job="sequela", pattern="p", kind="unknown_field", field="x"}'
+            value: 1
+  - interval: 1m
+    input_series:
+      - series: 'up{job="sequela"}'
+        values: 1+0x70
       - series: 'sequela_commit_aborts_total{job="sequela", instance="a"}'
         values: 0+0.9x30 30+3x30
     promql_expr_test:

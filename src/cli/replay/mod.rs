@@ -4,6 +4,7 @@
 mod expand;
 mod inputs;
 mod lateness;
+mod mismatches;
 mod print;
 mod report;
 
@@ -18,7 +19,7 @@ use super::failure::Failure;
 use super::instance::now;
 use super::settings::Settings;
 use super::{files, tables};
-use crate::engine::{Limits, Tables};
+use crate::engine::{Input, Limits, Tables};
 use crate::event::Micros;
 use crate::format::parse_time;
 use crate::kafka::{Cluster, registry};
@@ -85,6 +86,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
             report.say(explain(&plan, pattern, Some(&pool.engine().observed(pattern))));
         }
     }
+    report.mismatched(pool.engine().audit(Input::Ended));
     report.summarize(|stream| pool.keyless(stream));
     Ok(ExitCode::SUCCESS)
 }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::lateness::Lateness;
-use crate::engine::Output;
+use super::mismatches::Mismatches;
+use crate::engine::{Mismatch, Output};
 use crate::event::{Event, MILLISECOND, Micros, Rfc3339, Spelled, StreamId};
 use crate::offline::{Leap, Observer};
 use crate::plan::Plan;
@@ -23,8 +24,7 @@ pub struct Report {
     /// It draws only on a terminal.
     bar: ProgressBar,
     said: HashSet<String>,
-    /// The expressions whose unlike types were told of. Each thread finds them for itself.
-    mismatched: HashSet<usize>,
+    mismatches: Mismatches,
     read: u64,
     matched: u64,
     late: u64,
@@ -43,7 +43,7 @@ impl Report {
             plan,
             bar: ProgressBar::new(0),
             said: HashSet::new(),
-            mismatched: HashSet::new(),
+            mismatches: Mismatches::default(),
             read: 0,
             matched: 0,
             late: 0,
@@ -84,6 +84,11 @@ impl Report {
     pub fn summarize(&self, keyless: impl Fn(usize) -> u64) {
         self.bar.finish_and_clear();
         self.tell_wrong_dates();
+        // A file's header has named a column that it lacks already.
+        let is_said = |field: &str| {
+            self.said.iter().any(|it| it.contains(&format!("`{field}` is always null")))
+        };
+        self.mismatches.lines(&self.plan, is_said).iter().for_each(|line| self.say(line));
         for (index, stream) in self.plan.streams.iter().enumerate() {
             let (id, name) = (StreamId(index as u32), &stream.definition.name);
             if let Some(advice) = self.late_by_stream.get(&id).and_then(Lateness::advice) {
@@ -184,10 +189,15 @@ impl Observer for Report {
         }
     }
 
+    fn mismatched(&mut self, mismatches: Vec<Mismatch>) {
+        self.mismatches.add(mismatches);
+    }
+
     fn matched(&mut self, count: u64, warnings: Output) {
         self.matched += count;
-        for mismatch in warnings.mismatches {
-            if self.mismatched.insert(mismatch.place) {
+        // A pipe may never end, so the summary would come too late.
+        if self.bar.length().is_none() {
+            for mismatch in warnings.mismatches {
                 let pattern = self.pattern(mismatch.pattern);
                 self.warn(format!("pattern `{pattern}`: {}", mismatch.message));
             }

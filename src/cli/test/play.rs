@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::catalog::{Catalog, Format, KeyFormat, Stream, Table, TableSource, Test, TestRows};
 use crate::cli::failure::Failure;
 use crate::cli::tables;
-use crate::engine::{Limits, Pipeline, Tables};
+use crate::engine::{Input, Limits, Mismatch, Pipeline, Tables};
 use crate::event::{Rfc3339, Spelled, Value};
 use crate::format::{Decoder, Record, parse_json, write_key};
 use crate::plan::Plan;
@@ -46,12 +46,13 @@ pub fn play(test: &Test, catalog: &Catalog, plan: &Arc<Plan>) -> Result<Played, 
             .warnings
             .push(format!("`{name}` reset the key {} at the limit `{}`", reset.key, reset.limit));
     }
-    for mismatch in &output.mismatches {
-        played.hints.push(format!(
-            "in `{}`, {}",
-            definition(mismatch.pattern).name,
-            mismatch.message
-        ));
+    let mut mismatches = pipeline.engine().take_mismatches();
+    mismatches.extend(pipeline.engine().audit(Input::Ended));
+    Mismatch::merge(&mut mismatches);
+    for mismatch in mismatches {
+        // A test gives few events, and often leaves out the fields that it has no use for.
+        let notes = if mismatch.is_tentative { &mut played.hints } else { &mut played.warnings };
+        notes.push(format!("in `{}`, {}", definition(mismatch.pattern).name, mismatch.message));
     }
     for (id, stream) in plan.streams.iter().enumerate() {
         let keyless = pipeline.engine().keyless(crate::event::StreamId(id as u32));
@@ -80,7 +81,11 @@ fn give(
         };
         let stream = &plan.streams[id.index()];
         let (decoder, next_offset) = inputs.entry(id).or_insert_with(|| {
-            (Decoder::for_file(&stream.definition, id, &stream.projection, None), 0)
+            (
+                Decoder::for_file(&stream.definition, id, &stream.projection, None)
+                    .watching(&stream.census, &stream.projection),
+                0,
+            )
         });
         let offset = std::mem::replace(next_offset, *next_offset + 1);
         if value.is_null() {

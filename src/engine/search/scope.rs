@@ -6,9 +6,9 @@ use crate::engine::aggregate::{Total, is_unfit};
 use crate::engine::context::Context;
 use crate::engine::row::Row;
 use crate::engine::state::{Address, Buffer, KeyId, KeyedState};
-use crate::event::{Event, Micros, Value};
+use crate::event::{Event, Kind, Micros, Value, is_numeral};
 use crate::language::{Element, Fold};
-use crate::plan::{Aggregate, Condition, Expr, Member, PatternPlan, Place, Rolling, Scope};
+use crate::plan::{Aggregate, Condition, Expr, Flaw, Member, PatternPlan, Place, Rolling, Scope};
 
 use super::bound::Bound;
 use super::found::Found;
@@ -171,6 +171,36 @@ impl<'a> Bindings<'a> {
     }
 
     fn aggregate(&self, expr: &Expr, aggregate: &Aggregate, rows: &Bound<'a>) -> Value {
+        let result = self.fold(expr, aggregate, rows);
+        match (aggregate.function, &result) {
+            (Fold::Sum | Fold::Avg | Fold::Stddev, Value::Null) => {
+                self.doubt_null(expr, aggregate, rows)
+            }
+            (Fold::Min | Fold::Max, Value::Str(text)) if is_numeral(text) => {
+                let flaw = Flaw::text_order([&result].into_iter());
+                flaw.into_iter().for_each(|flaw| self.flawed(expr, flaw, &result));
+            }
+            _ => {}
+        }
+        result
+    }
+
+    /// A total is null for want of numbers or for overflow. Its last two elements tell which.
+    #[cold]
+    fn doubt_null(&self, expr: &Expr, aggregate: &Aggregate, rows: &Bound<'a>) {
+        let number = |back: usize| {
+            let scope = self.element(aggregate.variable, rows, rows.len().checked_sub(back)?)?;
+            Some(aggregate.argument.value(&scope)).filter(|value| value.kind() == Kind::Number)
+        };
+        if let Some(last) =
+            number(1).filter(|_| aggregate.function != Fold::Stddev || number(2).is_some())
+        {
+            self.flawed(expr, Flaw::OVERFLOW, &last);
+        }
+    }
+
+    #[inline]
+    fn fold(&self, expr: &Expr, aggregate: &Aggregate, rows: &Bound<'a>) -> Value {
         let &Aggregate { function, variable, ref argument, .. } = aggregate;
         let value = |index: usize| {
             let scope = self.element(variable, rows, index);
@@ -229,7 +259,7 @@ impl Scope for Bindings<'_> {
             Expr::WindowStart => self.window.map(|(start, _)| Value::Timestamp(start)),
             Expr::WindowEnd => self.window.map(|(_, end)| Value::Timestamp(end)),
             Expr::Lookup(lookup) => {
-                Some(self.view.context.tables.get(&lookup.0, &lookup.1.value(self)))
+                Some(self.view.context.look_up(expr, &lookup.0, &lookup.1.value(self)))
             }
             Expr::Aggregate(aggregate) => {
                 let rows = self.bound.get(usize::from(aggregate.variable));
@@ -243,5 +273,13 @@ impl Scope for Bindings<'_> {
 
     fn unlike(&self, expr: &Expr, left: &Value, right: &Value) {
         self.view.context.note_unlike(expr, left, right);
+    }
+
+    fn flawed(&self, expr: &Expr, flaw: Flaw, value: &Value) {
+        self.view.context.note_flaw(expr, flaw, value);
+    }
+
+    fn excuse(&self, expr: &Expr) {
+        self.view.context.excuse(expr);
     }
 }

@@ -62,7 +62,7 @@ fn unlike_types_are_counted_and_explained_once() {
     rig.push(1, r#""amount":"10.5""#);
     rig.push(2, r#""amount":"11""#);
     rig.push(3, r#""amount":null"#);
-    let messages: Vec<_> = rig.out.mismatches.iter().map(|one| one.message.as_str()).collect();
+    let messages: Vec<_> = rig.out.mismatches.iter().map(|one| &*one.message).collect();
     assert_eq!(
         messages,
         ["`amount > 10` met the text \"10.5\" and the number 10, which gives null; \

@@ -9,10 +9,12 @@ mod calls;
 mod clauses;
 mod expression;
 mod keys;
+mod kinds;
 mod names;
 mod parts;
 mod regexes;
 mod select;
+mod slips;
 mod steps;
 mod traps;
 mod variables;
@@ -20,10 +22,11 @@ mod variables;
 use super::diagnostic::Diagnostic;
 use super::limits;
 use super::syntax::{Source, Statement};
-use super::tree::{Pattern, Span, Variable, VariableSet, Window};
+use super::tree::{Pattern, Span, Trap, Variable, VariableSet, Window};
 use crate::event::Text;
 
 struct Checker<'a> {
+    text: &'a str,
     sources: &'a [Source],
     window: Option<Window>,
     variables: Vec<Variable>,
@@ -37,13 +40,19 @@ struct Checker<'a> {
     keys: Vec<Text>,
     first_rolling: Option<Span>,
     regexes: regexes::Regexes,
+    traps: Vec<Trap>,
     diagnostics: &'a mut Vec<Diagnostic>,
 }
 
 /// The result holds only if no error is added to `diagnostics`.
-pub fn check(statement: Statement, diagnostics: &mut Vec<Diagnostic>) -> Option<Pattern> {
+pub fn check(
+    text: &str,
+    statement: Statement,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Option<Pattern> {
     let Statement { name, events, sources, clauses } = statement;
     let mut checker = Checker {
+        text,
         sources: &sources,
         window: clauses.within.as_ref().map(|within| within.window),
         variables: Vec::new(),
@@ -55,11 +64,13 @@ pub fn check(statement: Statement, diagnostics: &mut Vec<Diagnostic>) -> Option<
         keys: Vec::new(),
         first_rolling: None,
         regexes: regexes::Regexes::default(),
+        traps: Vec::new(),
         diagnostics,
     };
     let reset = checker.declare_variables(&events, clauses.reset.as_ref())?;
     let mut branches = checker.branches(&events);
     checker.declare_keys(&clauses.keys);
+    checker.warn_of_quoted_keys();
     let (parts, reset) = checker.conditions(&clauses, &mut branches, reset);
     let select = clauses.select.as_ref().map(|items| checker.select(items));
     checker.check_clauses(&clauses, &branches, events.span);
@@ -80,6 +91,7 @@ pub fn check(statement: Statement, diagnostics: &mut Vec<Diagnostic>) -> Option<
         select,
         sinks,
         order,
+        traps: checker.traps,
         regex_excess: checker.regexes.into_excess(),
     })
 }

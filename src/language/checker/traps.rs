@@ -1,12 +1,13 @@
 //! Warnings for expressions that are valid and can never be true.
 
 use super::Checker;
+use super::kinds::known_kind;
 use crate::event::{Kind, Value};
-use crate::language::function::{Function, Type};
-use crate::language::tree::{Arithmetic, Attribute, Expr, ExprKind};
+use crate::language::tree::{Expr, ExprKind};
 
 impl Checker<'_> {
     pub(super) fn warn_of_traps(&mut self, expr: &Expr) {
+        self.warn_of_slips(expr);
         match &expr.kind {
             ExprKind::Compare(_, left, right) => self.warn_of_unlike(left, right, expr),
             ExprKind::Between(operands) => {
@@ -48,35 +49,4 @@ impl Checker<'_> {
             self.warn(part.span, message, "compare it with something, as in A.amount > 100");
         }
     }
-}
-
-/// The kind of an expression's value, where the text alone decides it.
-fn known_kind(expr: &Expr) -> Option<Kind> {
-    Some(match &expr.kind {
-        ExprKind::Literal(value) => value.kind(),
-        ExprKind::Duration | ExprKind::Call(Function::Cast(Type::Duration), _) => Kind::Duration,
-        ExprKind::WindowStart
-        | ExprKind::WindowEnd
-        | ExprKind::Of { attribute: Attribute::Time, .. }
-        | ExprKind::Call(Function::Cast(Type::Timestamp), _) => Kind::Timestamp,
-        ExprKind::Of { attribute: Attribute::Header(_) | Attribute::Topic, .. }
-        | ExprKind::Call(
-            Function::Lower
-            | Function::Upper
-            | Function::Concat
-            | Function::Substring
-            | Function::SplitPart
-            | Function::RegexpExtract,
-            _,
-        ) => Kind::Text,
-        ExprKind::Call(
-            Function::Length | Function::Seconds | Function::Hour | Function::Weekday,
-            _,
-        ) => Kind::Number,
-        ExprKind::Arithmetic(Arithmetic::Subtract, left, right) => {
-            let is_time = |side: &Expr| known_kind(side) == Some(Kind::Timestamp);
-            (is_time(right) && is_time(left)).then_some(Kind::Duration)?
-        }
-        _ => return None,
-    })
 }

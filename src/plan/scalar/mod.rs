@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod cast;
+mod flaw;
 mod like;
 mod number;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 pub use arithmetic::{arithmetic, negate};
+pub use flaw::{Cure, Flaw};
 use ipnet::IpNet;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -26,7 +28,10 @@ pub use time::TimeArgument;
 
 use crate::catalog::TimeReader;
 use crate::event::{SECOND, Text, Value};
-use crate::language::{Function, parse_network, parse_regex, parse_zone};
+use crate::language::{Function, idle_escape, parse_network, parse_regex, parse_zone};
+
+/// Hears of a flaw, with the value that has it.
+type Flawed<'a> = &'a dyn Fn(Flaw, &Value);
 
 /// A function at one place in a pattern, with its constant arguments already compiled.
 #[derive(Clone, Debug)]
@@ -56,7 +61,10 @@ impl Call {
             Function::Like | Function::Ilike => {
                 second.map(|text| Compiled::Like(Like::new(text, function == Function::Ilike)))
             }
-            Function::InCidr => networks(constants.iter().skip(1).copied()).map(Compiled::Networks),
+            Function::InCidr => {
+                let known: Option<Vec<_>> = constants.iter().skip(1).copied().collect();
+                known.and_then(|known| networks(known, &|_, _| {})).map(Compiled::Networks)
+            }
             Function::Hour | Function::Weekday => second.and_then(parse_zone).map(Compiled::Zone),
             _ => None,
         };
@@ -68,15 +76,35 @@ impl Call {
         Self { function, compiled: Some(Arc::new(Compiled::Unzoned(reader))) }
     }
 
-    /// `arguments` holds all of them, the constant ones included.
-    pub fn apply(&self, arguments: &[Value]) -> Value {
+    /// `arguments` holds all of them, the constant ones included. `flawed` hears of a value that
+    /// makes the result null, or other than was surely meant.
+    pub fn apply(&self, arguments: &[Value], flawed: Flawed) -> Value {
         if arguments.iter().any(Value::is_null) {
             return Value::Null;
         }
-        self.evaluate(arguments).unwrap_or_default()
+        let result = self.evaluate(arguments, flawed).unwrap_or_default();
+        if result.is_null() {
+            self.explain_null(arguments, flawed);
+        }
+        result
     }
 
-    fn evaluate(&self, arguments: &[Value]) -> Option<Value> {
+    #[cold]
+    fn explain_null(&self, arguments: &[Value], flawed: Flawed) {
+        let flaw = match (self.function, arguments) {
+            // The expression is compiled once, and not each time that it finds nothing.
+            (
+                Function::Matches | Function::RegexpExtract,
+                [Value::Str(_), Value::Str(source), rest @ ..],
+            ) => Flaw::of_regex(self.with_regex(source, Regex::captures_len), rest.first()),
+            _ => Flaw::of_call(self.function, arguments),
+        };
+        if let Some((flaw, value)) = flaw.and_then(|it| Some((it, arguments.get(it.operand)?))) {
+            flawed(flaw, value);
+        }
+    }
+
+    fn evaluate(&self, arguments: &[Value], flawed: Flawed) -> Option<Value> {
         let first = arguments.first()?;
         let string = |at: usize| arguments.get(at)?.as_str();
         let float = |at: usize| arguments.get(at)?.as_f64();
@@ -91,8 +119,8 @@ impl Call {
             Function::Sqrt => Value::float(float(0)?.sqrt()),
             Function::Pow => Value::float(float(0)?.powf(float(1)?)),
             Function::Ln => Value::float(float(0)?.ln()),
-            Function::Least => extreme(arguments, Ordering::Less)?,
-            Function::Greatest => extreme(arguments, Ordering::Greater)?,
+            Function::Least => extreme(arguments, Ordering::Less, flawed)?,
+            Function::Greatest => extreme(arguments, Ordering::Greater, flawed)?,
             Function::Lower => Value::Str(Text::from_str_to_lowercase(string(0)?)),
             Function::Upper => Value::Str(Text::from_str_to_uppercase(string(0)?)),
             Function::Length => text::length(first)?,
@@ -104,7 +132,7 @@ impl Call {
                 self.with_regex(string(1)?, |regex| text::extract(subject, regex, group))??
             }
             Function::Contains => Value::Bool(match first {
-                Value::List(items) => items.contains(arguments.get(1)?),
+                Value::List(items) => contains(items, arguments.get(1)?, flawed),
                 _ => string(0)?.contains(string(1)?),
             }),
             Function::StartsWith => Value::Bool(string(0)?.starts_with(string(1)?)),
@@ -115,11 +143,16 @@ impl Call {
             }
             Function::Like | Function::Ilike => Value::Bool(match self.compiled.as_deref() {
                 Some(Compiled::Like(like)) => like.matches(string(0)?),
-                _ => Like::new(string(1)?, self.function == Function::Ilike).matches(string(0)?),
+                _ => {
+                    if idle_escape(string(1)?).is_some() {
+                        flawed(Flaw::BACKSLASH, arguments.get(1)?);
+                    }
+                    Like::new(string(1)?, self.function == Function::Ilike).matches(string(0)?)
+                }
             }),
             Function::InCidr => Value::Bool(match self.compiled.as_deref() {
                 Some(Compiled::Networks(known)) => is_inside(string(0)?, known)?,
-                _ => is_inside(string(0)?, &networks(arguments.iter().skip(1).map(Some))?)?,
+                _ => is_inside(string(0)?, &networks(arguments.iter().skip(1), flawed)?)?,
             }),
             Function::DistanceKm => {
                 number::distance_km((float(0)?, float(1)?), (float(2)?, float(3)?))?
@@ -172,26 +205,48 @@ impl Call {
 }
 
 /// The first of the values that none lies `beyond`.
-fn extreme(values: &[Value], beyond: Ordering) -> Option<Value> {
+fn extreme(values: &[Value], beyond: Ordering, flawed: Flawed) -> Option<Value> {
+    if let [first @ Value::Str(_), _, ..] = values
+        && let Some(flaw) = Flaw::text_order(values.iter())
+    {
+        flawed(flaw, first);
+    }
     let best = values.iter().try_fold(values.first()?, |best, value| {
         Some(if value.compare(best)? == beyond { value } else { best })
     });
     best.cloned()
 }
 
-/// Each argument is a network or a list of them.
-fn networks<'a>(arguments: impl Iterator<Item = Option<&'a Value>>) -> Option<Vec<IpNet>> {
-    let mut found = Vec::new();
-    for argument in arguments {
-        let items = match argument? {
+fn contains(items: &[Value], wanted: &Value, flawed: Flawed) -> bool {
+    let is_found = items.contains(wanted);
+    if !is_found && let Some(flaw) = Flaw::unlike_item(items, wanted) {
+        flawed(flaw, wanted);
+    }
+    is_found
+}
+
+/// Each argument is a network or a list of them. A bad one is left out. None if all are bad.
+fn networks<'a>(
+    arguments: impl IntoIterator<Item = &'a Value>,
+    flawed: Flawed,
+) -> Option<Vec<IpNet>> {
+    let (mut found, mut is_whole) = (Vec::new(), true);
+    for (operand, argument) in (1..).zip(arguments) {
+        let items = match argument {
             Value::List(items) => items,
             one => std::slice::from_ref(one),
         };
         for item in items {
-            found.push(parse_network(item.as_str()?)?);
+            match item.as_str().and_then(parse_network) {
+                Some(network) => found.push(network),
+                None => {
+                    is_whole = false;
+                    flawed(Flaw { operand, ..Flaw::BAD_NETWORK }, item);
+                }
+            }
         }
     }
-    Some(found)
+    (is_whole || !found.is_empty()).then_some(found)
 }
 
 fn is_inside(address: &str, networks: &[IpNet]) -> Option<bool> {

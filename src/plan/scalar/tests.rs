@@ -12,7 +12,7 @@ fn evaluate(expr: &Expr, prepared: bool) -> Value {
         ExprKind::Arithmetic(how, ..) => arithmetic(*how, &operands[0], &operands[1]),
         ExprKind::Call(function, _) => {
             let constants: Vec<_> = operands.iter().map(|it| prepared.then_some(it)).collect();
-            Call::prepare(*function, &constants).apply(&operands)
+            Call::prepare(*function, &constants).apply(&operands, &|_, _| {})
         }
         other => panic!("{other:?} is not a constant"),
     }

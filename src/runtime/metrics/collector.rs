@@ -1,12 +1,13 @@
 //! Gathers the figures of a worker's counters and tasks into a [`Status`].
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use super::status::{
     PartitionStatus, PatternStatus, Restoring, Status, TaskStatus, least, seconds,
 };
-use crate::event::{MILLISECOND, Micros, SECOND};
+use crate::engine::{Input, audit};
+use crate::event::{MILLISECOND, Micros, MismatchKind, SECOND, Text};
 use crate::runtime::pace::Pace;
 use crate::runtime::task::Task;
 use crate::runtime::time::progress::{BEGINNING, NEVER};
@@ -17,11 +18,14 @@ const INTERVAL: Micros = 250 * MILLISECOND;
 /// Patterns are gathered less often when there are many: this much longer for each, in each task.
 const INTERVAL_A_PATTERN: Micros = 20;
 const MOST_OBSERVED: usize = 500;
+const MOST_AUDITED: usize = 10_000;
 
 #[derive(Default)]
 pub struct Collector {
     tasks: Series,
     patterns: Series,
+    /// The mismatches of the last audit, by pattern, kind and field. They are logged already.
+    audited: BTreeSet<(Text, MismatchKind, Text)>,
 }
 
 /// Figures of one kind, with those of the last second or two to take rates against.
@@ -86,7 +90,14 @@ impl Collector {
         let work = (context.deployment.plan.patterns.len() * running.len()) as Micros;
         let patterns = self.patterns.pace.is_due(INTERVAL.max(work * INTERVAL_A_PATTERN), now);
         let patterns = patterns.then(|| {
+            for task in running.values() {
+                context.counters.take_mismatches(task.engine(), &context.deployment);
+            }
             let mut status = of_patterns(running, context);
+            // An audit speaks for the whole instance.
+            if worker == 0 {
+                self.add_audit(&mut status, context);
+            }
             if let Some((earlier, age)) = self.patterns.earlier(now) {
                 for (name, pattern) in &mut status.patterns {
                     let before =
@@ -99,6 +110,21 @@ impl Collector {
             self.patterns.keep(status)
         });
         (tasks, patterns)
+    }
+
+    fn add_audit(&mut self, status: &mut Status, context: &mut Context) {
+        let (plan, logged) = (context.deployment.plan.clone(), std::mem::take(&mut self.audited));
+        for mismatch in
+            audit(&plan, &context.shared.tables, Input::GoesOn).iter().take(MOST_AUDITED)
+        {
+            let name = plan.patterns[mismatch.pattern].name();
+            status.patterns.entry(name.clone()).or_default().add_mismatch(&mismatch.into());
+            let subject = (name.clone(), mismatch.kind, mismatch.field.clone());
+            if !logged.contains(&subject) {
+                context.log_mismatch(mismatch);
+            }
+            self.audited.insert(subject);
+        }
     }
 }
 

@@ -65,8 +65,16 @@ impl Counters {
         }
     }
 
+    pub fn take_mismatches(&mut self, engine: &Engine, deployment: &Deployment) {
+        for mismatch in engine.take_mismatches() {
+            let name = deployment.plan.patterns[mismatch.pattern].name();
+            self.pattern(name).add_mismatch(&(&mismatch).into());
+        }
+    }
+
     /// Keeps the counts of an engine that is about to be dropped or replanned.
     pub fn bank(&mut self, engine: &Engine, deployment: &Deployment) {
+        self.take_mismatches(engine, deployment);
         self.transfer(engine, deployment, u64::wrapping_add);
     }
 

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::Mismatch;
 use crate::event::{MILLISECOND, Micros, StoredFormat, Text};
 use crate::plan::Observed;
 
@@ -126,6 +127,9 @@ pub struct PatternStatus {
     pub steps_per_second: f64,
     /// Comparisons of unlike types.
     pub mismatches: u64,
+    /// Mismatches of every kind, in the order of their kinds and fields.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub data_mismatches: Vec<MismatchStatus>,
     /// The sum and the count of its committed matches' detection latencies.
     pub latency_seconds: f64,
     pub latency_count: u64,
@@ -137,6 +141,29 @@ pub struct PatternStatus {
     /// Kept for the busiest patterns only, once there are thousands.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed: Option<Observed>,
+}
+
+/// One way in which a pattern and its data don't fit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MismatchStatus {
+    pub kind: Text,
+    pub field: Text,
+    pub count: u64,
+    /// Of the first, with the cure.
+    pub message: String,
+}
+
+impl From<&Mismatch> for MismatchStatus {
+    fn from(mismatch: &Mismatch) -> Self {
+        const LONGEST: usize = 600;
+        Self {
+            kind: mismatch.kind.name().into(),
+            field: mismatch.field.chars().take(LONGEST / 4).collect(),
+            count: mismatch.count,
+            message: mismatch.message.chars().take(LONGEST).collect(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -246,9 +273,22 @@ impl StreamStatus {
 }
 
 impl PatternStatus {
+    /// Past this many kinds and fields, further ones are only logged.
+    const MOST_MISMATCHES: usize = 16;
+
+    pub fn add_mismatch(&mut self, more: &MismatchStatus) {
+        let known = &mut self.data_mismatches;
+        match known.binary_search_by_key(&(&more.kind, &more.field), |it| (&it.kind, &it.field)) {
+            Ok(at) => known[at].count += more.count,
+            Err(at) if known.len() < Self::MOST_MISMATCHES => known.insert(at, more.clone()),
+            Err(_) => {}
+        }
+    }
+
     /// How much there is to tell of it.
     pub fn weight(&self) -> u64 {
-        self.matches + self.entries + self.steps_per_second as u64
+        let misfits: u64 = self.data_mismatches.iter().map(|it| it.count).sum();
+        misfits + self.matches + self.entries + self.steps_per_second as u64
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -259,6 +299,7 @@ impl PatternStatus {
         self.steps += other.steps;
         self.steps_per_second += other.steps_per_second;
         self.mismatches += other.mismatches;
+        other.data_mismatches.iter().for_each(|more| self.add_mismatch(more));
         self.latency_seconds += other.latency_seconds;
         self.latency_count += other.latency_count;
         self.entries += other.entries;

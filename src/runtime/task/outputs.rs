@@ -43,14 +43,7 @@ impl Outputs {
     pub fn write(&mut self, output: &mut Output, deferred: &mut Deferred, context: &mut Context) {
         let deployment = context.deployment.clone();
         let name_of = |pattern: usize| &deployment.plan.patterns[pattern].definition.pattern.name;
-        for mismatch in output.mismatches.drain(..) {
-            let pattern = name_of(mismatch.pattern).as_str();
-            // With thousands of patterns on one field, a line for each would be a flood.
-            let subject = if deployment.plan.patterns.len() > 100 { "" } else { &mismatch.message };
-            if context.throttle.admit("unlike types", subject, context.now).is_some() {
-                tracing::warn!(pattern, "{}", mismatch.message);
-            }
-        }
+        output.mismatches.drain(..).for_each(|mismatch| context.log_mismatch(&mismatch));
         for reset in output.resets.drain(..) {
             self.write_reset(name_of(reset.pattern), &reset, context);
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::sink_rules::SinkRules;
+use crate::engine::Mismatch;
 use crate::event::{Micros, Text};
 use crate::format::{Decoder, Encoder};
 use crate::runtime::log::TopicInfo;
@@ -51,12 +52,25 @@ impl Context {
         for id in deployment.wiring.topics.values().flatten() {
             let stream = &deployment.plan.streams[id.index()];
             let schemas = self.shared.schemas.clone();
-            self.decoders[id.index()] =
-                Some(Decoder::new(&stream.definition, *id, &stream.projection, schemas));
+            self.decoders[id.index()] = Some(
+                Decoder::new(&stream.definition, *id, &stream.projection, schemas)
+                    .watching(&stream.census, &stream.projection),
+            );
         }
         self.encoders = deployment.wiring.outlets.iter().map(|_| None).collect();
         self.counters.switch(&deployment);
         self.deployment = deployment;
+    }
+
+    pub fn log_mismatch(&mut self, mismatch: &Mismatch) {
+        let Mismatch { pattern, kind, field, message, .. } = mismatch;
+        let patterns = &self.deployment.plan.patterns;
+        // With thousands of patterns on one field, a line for each would be a flood.
+        let subject = if patterns.len() > 100 { "" } else { &**message };
+        if self.throttle.admit(kind.name(), subject, self.now).is_some() {
+            let (pattern, field) = (patterns[*pattern].name().as_str(), field.as_str());
+            tracing::warn!(pattern, kind = kind.name(), field, "{message}");
+        }
     }
 
     pub fn warn(&mut self, kind: &'static str, subject: &str, text: &str) {

@@ -9,8 +9,11 @@ use super::error::Error;
 use super::handler::{Answer, Api, Call, bounded, definition, ok};
 use super::shown;
 use crate::catalog::{Catalog, DefinedIn, Definition};
+use crate::engine::PATIENCE;
+use crate::event::{MismatchKind, Text};
 use crate::language::Sink;
 use crate::plan::{self, Plan, Rules};
+use crate::runtime::MismatchStatus;
 use crate::runtime::{Deployment, PatternStatus, Status};
 use crate::server::clock::{behind, now};
 
@@ -103,6 +106,20 @@ fn describe(definition: &Definition, deployment: &Deployment, instances: &[Arc<S
     let mut inputs: Vec<_> = pattern.variables.iter().map(|variable| &variable.stream).collect();
     inputs.sort_unstable();
     inputs.dedup();
+    let mut mismatches = figures.data_mismatches.iter().collect::<Vec<_>>();
+    // One instance's partitions may lack a field that another's have.
+    mismatches.retain(|own| {
+        let is_alike = |it: &MismatchStatus| it.kind == own.kind && it.field == own.field;
+        let has_field = |status: &Arc<Status>| {
+            let is_sure = |input: &&Text| {
+                status.streams.get(*input).is_some_and(|it| it.events > 2 * PATIENCE)
+            };
+            let named = status.patterns.get(&pattern.name);
+            inputs.iter().all(is_sure)
+                && named.is_some_and(|it| !it.data_mismatches.iter().any(is_alike))
+        };
+        own.kind != MismatchKind::UnknownField.name() || !instances.iter().any(has_field)
+    });
     let sinks = pattern.sinks.iter().map(|(sink, _)| sink);
     let sink_names = sinks.clone().map(|sink| match sink {
         Sink::Stream(name) | Sink::Topic(name) => name.as_str(),
@@ -126,6 +143,7 @@ fn describe(definition: &Definition, deployment: &Deployment, instances: &[Arc<S
         "key_resets": figures.resets,
         "search_steps_per_second": figures.steps_per_second,
         "type_mismatches": figures.mismatches,
+        "data_mismatches": mismatches,
         "state_entries": figures.entries,
         "state_bytes": figures.bytes,
         "clock": shown::time(figures.clock),

@@ -294,7 +294,8 @@ components:
     Pattern:
       type: object
       required: [name, text, origin, status, reason, instances, keys, inputs, sinks, topics, matches, matches_per_second,
-        search_steps_per_second, suppressed, key_resets, type_mismatches, state_entries, state_bytes, clock, clock_lag_seconds, latency]
+        search_steps_per_second, suppressed, key_resets, type_mismatches, data_mismatches, state_entries, state_bytes,
+        clock, clock_lag_seconds, latency]
       properties:
         name: {type: string}
         text: {type: string}
@@ -312,12 +313,22 @@ components:
         key_resets: {type: integer}
         search_steps_per_second: {type: number, description: "The work of its searches: stored events tried, and matches built"}
         type_mismatches: {type: integer}
+        data_mismatches: {type: array, items: {$ref: "#/components/schemas/Mismatch"}}
         state_entries: {type: integer}
         state_bytes: {type: integer}
         clock: {type: [string, "null"], description: "Null if it needs no order, or has not started"}
         clock_lag_seconds: {type: [number, "null"]}
         latency: {$ref: "#/components/schemas/Latency"}
         warnings: {type: array, items: {$ref: "#/components/schemas/Problem"}, description: "Only in the answer to PUT"}
+    Mismatch:
+      type: object
+      description: "One way in which a pattern and its data don't fit. docs/debugging.md lists the kinds"
+      required: [kind, field, count, message]
+      properties:
+        kind: {type: string}
+        field: {type: string, description: "Empty if it concerns none"}
+        count: {type: integer}
+        message: {type: string, description: "What happened the first time, and the cure"}
     Latency:
       type: object
       required: [sum_seconds, count]

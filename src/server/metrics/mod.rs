@@ -241,6 +241,11 @@ fn patterns(page: &mut Page, patterns: &BTreeMap<&str, PatternStatus>, now: Micr
     counter("search_steps_total", "The work of its searches.", |pattern| pattern.steps);
     counter("key_resets_total", "Keys reset for passing a limit.", |pattern| pattern.resets);
     counter("type_mismatches_total", "Comparisons of unlike types.", |pattern| pattern.mismatches);
+    page.counter(
+        "data_mismatches_total",
+        "Times that a pattern and its data didn't fit. The log and the API name the cure.",
+        data_mismatches(patterns),
+    );
     let mut gauge = |name, help, figure: fn(&PatternStatus) -> u64| {
         page.gauge(name, help, by("pattern", patterns, |pattern| figure(pattern) as f64));
     };
@@ -249,6 +254,20 @@ fn patterns(page: &mut Page, patterns: &BTreeMap<&str, PatternStatus>, now: Micr
     let clocks = by("pattern", patterns, |pattern| pattern.clock).into_iter();
     let lags = clocks.filter_map(|(labels, clock)| Some((labels, behind(now, clock?))));
     page.gauge("clock_lag_seconds", "How far the pattern's clock is behind the wall clock.", lags);
+}
+
+/// Fields are named by patterns, never by events. Those of the unnamed patterns are summed.
+fn data_mismatches(patterns: &BTreeMap<&str, PatternStatus>) -> BTreeMap<Labels, u64> {
+    let mut series = BTreeMap::new();
+    for (pattern, figures) in patterns {
+        for mismatch in &figures.data_mismatches {
+            let field = if *pattern == OTHERS { "" } else { &mismatch.field };
+            let labels = [("field", field), ("kind", &mismatch.kind), ("pattern", pattern)];
+            let labels = labels.map(|(label, value)| (label, value.to_owned()));
+            *series.entry(labels.into()).or_default() += mismatch.count;
+        }
+    }
+    series
 }
 
 fn tasks(page: &mut Page, tasks: &[TaskStatus]) {

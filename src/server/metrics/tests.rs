@@ -72,3 +72,24 @@ fn partitions_restores_and_histograms_are_shown() {
         assert!(page.iter().any(|shown| shown == line), "{line} is not in {page:#?}");
     }
 }
+
+#[test]
+fn the_mismatches_of_unnamed_patterns_are_summed_without_their_fields() {
+    let names: Vec<Text> = (0..MOST_NAMED + 3).map(|n| format!("p{n:06}").into()).collect();
+    let figures = |name: &Text| {
+        let (kind, field) = ("overflow".into(), name.to_uppercase());
+        let mismatch = crate::runtime::MismatchStatus { kind, field, count: 2, message: "".into() };
+        (name.clone(), PatternStatus { data_mismatches: vec![mismatch], ..Default::default() })
+    };
+    let status = Status { patterns: names.iter().map(figures).collect(), ..Status::default() };
+    let listing = Listing { patterns: names.iter().collect(), ..Listing::default() };
+    let series = lines(describe(&status, listing, true, 0), "sequela_data_mismatches_total");
+    assert_eq!(series.len(), MOST_NAMED + 1);
+    assert_eq!(
+        series[..2],
+        [
+            r#"sequela_data_mismatches_total{field="",kind="overflow",pattern="(other)"} 6"#,
+            r#"sequela_data_mismatches_total{field="P000000",kind="overflow",pattern="p000000"} 2"#
+        ]
+    );
+}

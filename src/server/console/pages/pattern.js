@@ -96,13 +96,15 @@ export function patternPage(visit) {
           `${counted(pattern.key_resets, "key was", "keys were")} reset at a limit.`,
           h("a", { href: "#/dead-letters" }, "See the dead letters."),
         ),
-      pattern.type_mismatches > 0 &&
+      ...pattern.data_mismatches.map((mismatch) =>
         notice(
           "warn",
-          `${counted(pattern.type_mismatches, "comparison")} met unlike types.`,
-          "Such a comparison never holds. ",
-          h("a", { href: `#${address}/why` }, "See which."),
+          "It doesn't fit its data.",
+          withNames(sentence(mismatch.message)),
+          " ",
+          mismatch.count > 0 && muted(`Seen ${counted(mismatch.count, "time")}.`),
         ),
+      ),
     );
     fill(
       figures,

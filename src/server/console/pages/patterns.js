@@ -15,12 +15,13 @@ const SHOWN = 100;
 const columns = [
   {
     title: "Pattern",
-    cell: ({ name, inputs, sinks }) =>
+    cell: ({ name, inputs, sinks, data_mismatches }) =>
       h(
         "div",
         {},
         h("a", { class: "name", href: path`#/patterns/${name}` }, name),
         h("div", { class: "muted small wide-only" }, `${inputs.join(", ")} → ${sinks.join(", ")}`),
+        data_mismatches.length > 0 && h("div", { class: "warn small" }, "Doesn't fit its data"),
       ),
   },
   { title: "Status", cell: (pattern) => statusBadge(pattern.status) },

@@ -4,6 +4,7 @@ mod changes;
 mod files;
 mod inputs;
 mod isolation;
+mod mismatches;
 mod outputs;
 mod tables;
 mod time;
