@@ -91,7 +91,7 @@ fn a_pattern_past_the_limit_on_regexes_runs_on_only_while_it_is_unchanged() {
     world.run_for(SETTLE);
     assert!(world.service(instance).status().reload_error.as_ref().unwrap().contains(limit));
     let mut put = |text: &str| {
-        let change = Change::Put { name: "new".into(), text: text.replace("each", "new").into() };
+        let change = Change::Put { name: "new".into(), text: text.replace("each", "new") };
         world.submit(instance, change).map_err(|refusal| refusal.to_string())
     };
     assert!(put(&large).unwrap_err().contains(limit));
