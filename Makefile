@@ -27,12 +27,17 @@ demo: ## Run the service on a simulated city, with nothing else installed
 release: ## Build the optimized binary
 	$(if $(SEQUELA_BIN),@test -x $(SEQUELA_BIN),cargo build --locked --release --package sequela)
 
+# Each step has all features, since each set of features builds librdkafka anew.
 test: needs lint ## Run every linter and every test
-	cargo test --locked --no-fail-fast
+	cargo test --locked --all-features --no-fail-fast
 
 needs:
 	@pkg-config --exists openssl || { echo "The tests need OpenSSL's headers and pkg-config (Debian: libssl-dev pkg-config)."; exit 1; }
-	@for tool in openssl java mvn python3; do \
+	@pkg-config --exists libsasl2 || { echo "The tests need Cyrus SASL (Debian: libsasl2-dev libsasl2-modules-gssapi-mit)."; exit 1; }
+	@for tool in kinit krb5kdc kadmin.local; do \
+	  PATH=$$PATH:/usr/sbin command -v $$tool >/dev/null || { echo "The tests need $$tool (Debian: krb5-user krb5-kdc krb5-admin-server)."; exit 1; }; \
+	done
+	@for tool in openssl javac mvn python3; do \
 	  command -v $$tool >/dev/null || { echo "The tests need $$tool (Debian: openssl default-jdk-headless maven python3-venv)."; exit 1; }; \
 	done
 
@@ -40,7 +45,7 @@ lint: lint-rust lint-shell ## Run the formatters' checks and the linters
 
 lint-rust:
 	cargo fmt --all --check
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --all-features --all-targets -- -D warnings
 
 PYTHON_TOOLS := $(SEQUELA_TEST_CACHE)/python-tools/bin
 
@@ -51,8 +56,13 @@ $(PYTHON_TOOLS)/shellcheck:
 lint-shell: $(PYTHON_TOOLS)/shellcheck
 	grep -rlIE '^#!.*\b(ba)?sh$$' --exclude-dir={.git,.cache,target,node_modules} . | xargs $(PYTHON_TOOLS)/shellcheck
 
-faults: release ## Run the fault scenarios on real Kafka with a million events each
-	SEQUELA_TEST_EVENTS=1000000 $(LONG_KAFKA_TEST) faults:: --test-threads 1 --nocapture
+KAFKA_RELEASES ?= 4.4.0 3.9.2
+
+faults: release ## Run the fault scenarios on one broker and three [EVENTS=1000000] [KAFKA_RELEASES=3.9.2]
+	for release in $(KAFKA_RELEASES); do \
+	  SEQUELA_TEST_KAFKA=$$release SEQUELA_TEST_EVENTS=$(or $(EVENTS),1000000) $(LONG_KAFKA_TEST) \
+	    faults:: three_brokers:: managed:: --include-ignored --test-threads 1 --nocapture; \
+	done
 
 bench-recovery: release ## Measure the time from SIGKILL to the next match, and restores by size
 	$(LONG_KAFKA_TEST) recovery:: --ignored --test-threads 1 --nocapture
@@ -104,7 +114,7 @@ bench: release ## Measure against Flink and Kafka Streams: make bench [SECTIONS=
 test: test-bench
 
 test-bench:
-	cargo test --locked --no-run
+	cargo test --locked --all-features --no-run
 	export SEQUELA_BIN=$(abspath $(or $(SEQUELA_BIN),$(or $(CARGO_TARGET_DIR),target)/debug/sequela)); \
 	$(BENCH) --scale 0.02 agree
 

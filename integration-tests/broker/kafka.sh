@@ -4,7 +4,8 @@
 #   kafka.sh FOLDER PORT CONTROLLER_PORT
 #
 # FOLDER keeps the data, so running it again is a restart. FOLDER/extra.properties overrides the
-# settings below, and FOLDER/format.arguments, one a line, goes to the storage tool.
+# settings below, and FOLDER/format.arguments, one a line, goes to the storage tool. The settings
+# may name the classes in plugins/.
 # SEQUELA_TEST_KAFKA chooses another release, such as 3.9.2.
 # KAFKA_JAVA_OPTIONS replaces the JVM's options, which favour a quick start over speed.
 set -euo pipefail
@@ -63,13 +64,20 @@ broker.session.timeout.ms=120000
 log.retention.ms=-1
 END
 
+classes="$jars/*"
+if grep -q '=plugins\.' "$folder/extra.properties"; then
+  javac -Xlint:all,-classfile,-path -Werror -proc:none -cp "$classes" -d "$folder/classes" "$here"/plugins/*.java
+  classes+=":$folder/classes"
+fi
+
 quick="-Xmx768m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 if [[ ! -d $folder/data ]]; then
   arguments=()
   while read -r argument; do arguments+=("$argument"); done <"$folder/format.arguments"
   # shellcheck disable=SC2086 # The options are separate words.
-  java $quick -cp "$jars/*" kafka.tools.StorageTool format -t 5L6g3nShT-eMCtK--X86sw \
+  java $quick -cp "$classes" kafka.tools.StorageTool format -t 5L6g3nShT-eMCtK--X86sw \
     -c "$folder/server.properties" ${arguments[@]+"${arguments[@]}"}
 fi
 # shellcheck disable=SC2086 # The options are separate words.
-exec java ${KAFKA_JAVA_OPTIONS:-$quick} -cp "$jars/*" kafka.Kafka "$folder/server.properties"
+exec java ${KAFKA_JAVA_OPTIONS:-$quick} -Djava.security.krb5.conf="$folder/krb5.conf" \
+  -cp "$classes" kafka.Kafka "$folder/server.properties"

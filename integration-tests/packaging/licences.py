@@ -39,7 +39,8 @@ def is_allowed(spdx: str) -> bool:
 
 
 def main() -> int:
-    tree = "cargo tree --locked --package sequela --edges normal --prefix none --format {p}|{l}"
+    tree = "cargo tree --locked --package sequela --all-features --edges normal"
+    tree += " --prefix none --format {p}|{l}"
     listed = subprocess.check_output(tree.split(), text=True)
     crates = sorted(set(listed.replace(" (*)", "").splitlines()))
     refused = [crate for crate in crates if not is_allowed(crate.rpartition("|")[2])]

@@ -56,6 +56,12 @@ impl App {
         self
     }
 
+    /// Sets an environment variable for instances yet to start.
+    pub fn export(&mut self, name: &str, value: &str) -> &mut Self {
+        self.environment.push((name.into(), value.into()));
+        self
+    }
+
     pub fn name(&self, text: &str) -> String {
         text.replace("APP", &self.id)
     }
@@ -95,6 +101,13 @@ impl App {
         command.args([subcommand, "--config", "sequela.yaml"]).current_dir(self.folder.path());
         // An instance is named after its host, and its status records may be kept as test data.
         command.env("HOSTNAME", "test");
+        // No test may find this machine's AWS credentials, or ask a metadata service for any.
+        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("AWS_")) {
+            command.env_remove(name);
+        }
+        command.env("AWS_EC2_METADATA_DISABLED", "true");
+        command.env("AWS_CONFIG_FILE", "aws-config");
+        command.env("AWS_SHARED_CREDENTIALS_FILE", "aws-credentials");
         command.envs(self.environment.clone());
         command
     }

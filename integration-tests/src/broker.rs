@@ -76,6 +76,28 @@ impl Broker {
         broker
     }
 
+    /// With one more listener, whose port is returned. `properties` gets the broker's folder, and
+    /// returns more lines of `server.properties`.
+    pub fn start_listening(
+        protocol: &str,
+        properties: impl FnOnce(&Path) -> String,
+    ) -> (Self, u16) {
+        let port = free_port();
+        let broker = Self::start_with(|folder, command| {
+            let ports: Vec<_> = command.get_args().skip(1).map(OsStr::display).collect();
+            let properties = format!(
+                "listeners=PLAINTEXT://127.0.0.1:{},CONTROLLER://127.0.0.1:{},\
+                 {protocol}://127.0.0.1:{port}\nlistener.security.protocol.map=\
+                 PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,{protocol}:{protocol}\n{}",
+                ports[0],
+                ports[1],
+                properties(folder)
+            );
+            std::fs::write(folder.join("extra.properties"), properties).expect("a new file");
+        });
+        (broker, port)
+    }
+
     pub(crate) fn spawn(prepare: impl FnOnce(&Path, &mut Command)) -> Self {
         let folder = tempfile::tempdir().expect("a temporary folder");
         let _cleaning = LastWill::new(&["rm".as_ref(), "-rf".as_ref(), folder.path().as_ref()]);

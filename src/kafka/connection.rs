@@ -9,7 +9,8 @@ use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 use serde::Deserialize;
 
-use super::oauth::{self, Issuer, Tokens};
+use super::oauth::Tokens;
+use super::sasl::{self, Sasl};
 use crate::secret::Secret;
 
 /// How to reach the cluster.
@@ -80,23 +81,22 @@ impl Connection {
         }
         let checked =
             self.for_librdkafka().try_for_each(|(name, value)| check_property(name, value));
-        checked
-            .and(Issuer::of(&|name| self.property(name)).map(drop))
-            .map_err(|why| format!("`kafka.properties`: {why}"))
+        checked.and(self.sasl().map(drop)).map_err(|why| format!("`kafka.properties`: {why}"))
     }
 
     fn for_librdkafka(&self) -> impl Iterator<Item = (&str, &str)> {
-        let all = self.properties.iter().map(|(name, value)| (name.as_str(), value.expose()));
-        all.filter(|(name, _)| !oauth::PROPERTIES.contains(name))
+        self.properties
+            .iter()
+            .filter_map(|(name, value)| sasl::for_librdkafka(name, value.expose()))
     }
 
-    /// With OIDC, the tokens that all clients share. The first call asks the issuer for one.
+    fn sasl(&self) -> Result<Sasl, String> {
+        Sasl::of(&|name| self.property(name), &self.bootstrap_servers)
+    }
+
+    /// With OIDC or IAM, the tokens that all clients share. The first call gets one.
     pub(super) fn tokens(&self) -> Option<Arc<Tokens>> {
-        self.tokens
-            .get_or_init(|| {
-                Issuer::of(&|name| self.property(name)).ok().flatten().map(Tokens::start)
-            })
-            .clone()
+        self.tokens.get_or_init(|| self.sasl().ok()?.start_tokens()).clone()
     }
 
     /// Our `defaults`, then the user's properties over them.
@@ -112,7 +112,9 @@ impl Connection {
             .set("socket.connection.setup.timeout.ms", SILENCE_MS)
             // A transaction that follows another at once waits this out.
             .set("retry.backoff.ms", "10");
-        for (name, value) in defaults {
+        for (name, value) in
+            defaults.iter().chain(&sasl::kerberos_default(&|name| self.property(name)))
+        {
             config.set(*name, *value);
         }
         for (name, value) in self.for_librdkafka() {

@@ -14,10 +14,13 @@ mod group_offsets;
 mod log;
 mod member;
 mod message;
+#[cfg(feature = "aws-msk-iam")]
+mod msk_iam;
 mod oauth;
 mod producer;
 pub mod registry;
 mod replication;
+mod sasl;
 mod send_offsets;
 mod topic_creation;
 mod topic_limits;

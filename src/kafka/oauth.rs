@@ -38,14 +38,23 @@ pub struct Issuer {
     id: String,
     secret: Secret,
     form: String,
-    /// Names and values, in turn.
     extensions: Vec<CString>,
     client: Client,
 }
 
 pub struct Token {
-    value: CString,
-    expires_ms: i64,
+    pub value: CString,
+    pub expires_ms: i64,
+}
+
+/// Where tokens come from.
+pub trait Source: Send + Sync + 'static {
+    fn fetch(&self) -> Result<Token, String>;
+
+    /// For the broker, beside each token: names and values, in turn.
+    fn extensions(&self) -> &[CString] {
+        &[]
+    }
 }
 
 /// Looks up one of `kafka.properties`.
@@ -89,6 +98,12 @@ impl Issuer {
         let request = request.basic_auth(&self.id, Some(self.secret.expose()));
         let request = request.header("content-type", "application/x-www-form-urlencoded");
         request.body(self.form.clone()).send()?.error_for_status()?.json()
+    }
+}
+
+impl Source for Issuer {
+    fn extensions(&self) -> &[CString] {
+        &self.extensions
     }
 
     fn fetch(&self) -> Result<Token, String> {
@@ -135,7 +150,7 @@ impl Token {
 
 /// The newest token, for as long as any client needs one.
 pub struct Tokens {
-    issuer: Issuer,
+    source: Box<dyn Source>,
     /// With why the last attempt failed, if it did.
     newest: Mutex<(Option<Arc<Token>>, Option<String>)>,
     first_attempt: OnceLock<()>,
@@ -149,9 +164,10 @@ impl std::fmt::Debug for Tokens {
 
 impl Tokens {
     /// Returns after the first attempt.
-    pub fn start(issuer: Issuer) -> Arc<Self> {
+    pub fn start(source: impl Source) -> Arc<Self> {
+        let source = Box::new(source);
         let tokens =
-            Arc::new(Self { issuer, newest: Mutex::default(), first_attempt: OnceLock::new() });
+            Arc::new(Self { source, newest: Mutex::default(), first_attempt: OnceLock::new() });
         let weak = Arc::downgrade(&tokens);
         let refresh = move || {
             while let Some(rest) = weak.upgrade().map(|tokens| tokens.refresh()) {
@@ -166,7 +182,7 @@ impl Tokens {
 
     /// Returns how long to wait before the next time.
     pub fn refresh(&self) -> Duration {
-        let fetched = self.issuer.fetch();
+        let fetched = self.source.fetch();
         let mut newest = self.newest.lock().unwrap_or_else(PoisonError::into_inner);
         let left_ms = fetched.as_ref().map_or(0, |token| token.expires_ms.saturating_sub(now_ms()));
         match fetched {
@@ -202,7 +218,8 @@ impl Tokens {
         if given.replace(token.clone()).is_some_and(|last| Arc::ptr_eq(&last, &token)) {
             return;
         }
-        let mut extensions: Vec<_> = self.issuer.extensions.iter().map(|it| it.as_ptr()).collect();
+        let mut extensions: Vec<_> =
+            self.source.extensions().iter().map(|it| it.as_ptr()).collect();
         let mut unread: [c_char; 1] = [0];
         // SAFETY: all the texts outlive the call, which copies them.
         let outcome = unsafe {

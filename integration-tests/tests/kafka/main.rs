@@ -8,7 +8,12 @@ mod connect;
 mod faults;
 mod flows;
 mod isolation;
+#[cfg(feature = "kerberos")]
+mod kerberos;
+mod managed;
 mod manual;
+#[cfg(feature = "aws-msk-iam")]
+mod msk_iam;
 mod operating;
 mod outage;
 mod records;

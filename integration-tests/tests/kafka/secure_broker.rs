@@ -30,7 +30,8 @@ fn openssl(folder: &Path, arguments: &str) {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
-fn make_certificates(folder: &Path) {
+/// An authority, and what it has signed: `broker.pem` and `admin.crt`.
+pub fn make_certificates(folder: &Path) {
     let new = |name: &str| {
         format!(
             "req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={name} \

@@ -1,7 +1,7 @@
 //! Topics that the service creates, and topics made beforehand.
 
-use integration_tests::{block_on, shared_kafka, wait_until};
-use rdkafka::admin::AdminOptions;
+use integration_tests::{TASKS, block_on, shared_kafka, wait_until};
+use rdkafka::admin::{AdminOptions, AlterConfig, ResourceSpecifier};
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::shop::{Shop, events};
@@ -80,6 +80,22 @@ fn the_shuffle_is_purged() {
     wait_until("the shuffle to be purged", || {
         shop.app.kafka.ranges(&shop.app.name("APP-shuffle")).iter().all(|held| held.start > 0)
     });
+}
+
+#[test]
+fn a_changelog_that_no_longer_begins_at_zero_is_restored() {
+    let app = pairs_app(shared_kafka());
+    let (changelog, mut below) = (app.name("APP-changelog"), TopicPartitionList::new());
+    app.kafka.create_topic(&changelog, TASKS);
+    app.produce("APP-changelog", &["gone"]);
+    below.add_partition_offset(&changelog, 0, Offset::Offset(1)).unwrap();
+    let (admin, options) = (app.kafka.admin(), AdminOptions::new());
+    block_on(admin.delete_records(&below, &options)).unwrap();
+    let compact = AlterConfig::new(ResourceSpecifier::Topic(&changelog));
+    block_on(admin.alter_configs([&compact.set("cleanup.policy", "compact")], &options)).unwrap();
+    wait_until("compaction", || app.kafka.setting(&changelog, "cleanup.policy") == "compact");
+    assert_eq!(app.kafka.ranges(&changelog)[0], 1..1);
+    assert_finds_a_pair(&app);
 }
 
 #[test]
