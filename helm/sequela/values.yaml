@@ -71,6 +71,7 @@ podDisruptionBudget:
 service:
   type: ClusterIP
   port: 9464
+  ipFamilyPolicy: ""           # such as PreferDualStack; the pods listen on IPv4 and IPv6
   annotations: {}
 
 # Needs secrets.api.

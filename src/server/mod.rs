@@ -30,6 +30,16 @@ pub use topics::{Place, TopicReader, TopicRecord, Topics};
 /// Deeply nested expressions and values are walked by recursion.
 const STACK_BYTES: usize = 16 << 20;
 
+/// `[::]` is every address, even where the kernel has no IPv6.
+fn listen(address: &str) -> std::io::Result<TcpListener> {
+    TcpListener::bind(address).or_else(|error| match address.strip_prefix("[::]:") {
+        Some(port) if error.kind() != std::io::ErrorKind::AddrInUse => {
+            TcpListener::bind(format!("0.0.0.0:{port}"))
+        }
+        _ => Err(error),
+    })
+}
+
 /// A bound port. Binding comes first, so that a port in use is reported before any work is done.
 pub struct Server {
     listener: TcpListener,
@@ -39,7 +49,7 @@ pub struct Server {
 
 impl Server {
     pub fn bind(settings: &Settings) -> Result<Self, String> {
-        let bound = TcpListener::bind(&settings.listen).and_then(|listener| {
+        let bound = listen(&settings.listen).and_then(|listener| {
             listener.set_nonblocking(true)?;
             Ok(Self { address: listener.local_addr()?, listener, settings: settings.clone() })
         });

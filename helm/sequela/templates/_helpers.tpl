@@ -50,7 +50,7 @@ job="{{ include "sequela.name" . }}", namespace="{{ .Release.Namespace }}"
 {{- if or (hasKey $settings "patterns") (dig "http" "listen" "" $settings) -}}
 {{- fail "the chart sets settings.patterns and settings.http.listen; use patterns and service.port" -}}
 {{- end -}}
-{{- $added := dict "application_id" .Release.Name "patterns" "../patterns" "http" (dict "listen" "0.0.0.0:9464") -}}
+{{- $added := dict "application_id" .Release.Name "patterns" "../patterns" "http" (dict "listen" "[::]:9464") -}}
 
 {{- if not (dig "limits" "memory" "" $settings) -}}
 {{- $limit := dig "limits" "memory" "" (.Values.resources | default dict) -}}

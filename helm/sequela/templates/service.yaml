@@ -7,6 +7,9 @@ kind: Service
   {{- end }}
 spec:
   type: {{ .Values.service.type }}
+  {{- with .Values.service.ipFamilyPolicy }}
+  ipFamilyPolicy: {{ . }}
+  {{- end }}
   selector:
     {{- include "sequela.selector" . | nindent 4 }}
   ports:

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use integration_tests::{
-    App, Process, assert_same_matches, free_port, sequela, shared_kafka, wait_until,
+    App, Process, assert_same_matches, free_port, repository, sequela, shared_kafka, wait_until,
 };
 use serde_json::{Value, json};
 
@@ -47,6 +47,16 @@ fn each_option_adds_its_object_alone() {
         expected.sort_unstable();
         assert_eq!(kinds(&option), expected);
     }
+}
+
+/// The image's variable overrides the chart's file, so they must agree.
+#[test]
+fn the_pods_listen_on_ipv6_too() {
+    let objects = json!(Rendered::of(&built_in_options()).0).to_string();
+    assert!(objects.contains("listen: '[::]:9464'"), "{objects}");
+    assert!(objects.contains(r#""ipFamilyPolicy":"PreferDualStack""#));
+    let dockerfile = std::fs::read_to_string(repository().join("docker/Dockerfile")).unwrap();
+    assert!(dockerfile.contains("\nENV SEQUELA__HTTP__LISTEN=[::]:9464\n"));
 }
 
 #[test]

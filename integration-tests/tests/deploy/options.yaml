@@ -11,7 +11,7 @@ secrets:
   api: {name: api}
 image: {repository: example.com/sequela, tag: "1"}
 imagePullSecrets: [{name: pull}]
-service: {type: NodePort, port: 80, annotations: {team: fraud}}
+service: {type: NodePort, port: 80, ipFamilyPolicy: PreferDualStack, annotations: {team: fraud}}
 ingress: {enabled: true, host: sequela.example.com, className: nginx, tlsSecret: tls, annotations: {a: b}}
 networkPolicy:
   enabled: true

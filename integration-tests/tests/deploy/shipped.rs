@@ -68,9 +68,15 @@ fn image_runs_read_only_and_without_root() {
     };
     assert_eq!(inside("id", "-u").trim(), "65532");
     let in_default_base =
-        ["vdso", "ld-linux", "libc.", "libm.", "libgcc_s.", "libssl.", "libcrypto."];
-    for library in inside("ldd", "/usr/local/bin/sequela").lines() {
-        assert!(in_default_base.iter().any(|name| library.contains(name)), "{library}");
+        ["vdso", "ld-linux", "libc.", "libm.", "libresolv.", "libgcc_s.", "libssl.", "libcrypto."];
+    let added =
+        ["libsasl2.", "libgssapi_krb5.", "libkrb5", "libk5crypto.", "libcom_err.", "libkeyutils."];
+    let plugin = format!("/usr/lib/{}-linux-gnu/sasl2/libgssapiv2.so", std::env::consts::ARCH);
+    for program in ["/usr/local/bin/sequela", &plugin] {
+        for library in inside("ldd", program).lines() {
+            let is_known = in_default_base.iter().chain(&added).any(|name| library.contains(name));
+            assert!(is_known && !library.contains("not found"), "{library}");
+        }
     }
 
     let app = app();
