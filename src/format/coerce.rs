@@ -4,18 +4,27 @@ use super::error::{DecodeError, Reason, dotted, excerpt};
 use super::json::write_json;
 
 use crate::catalog::{FieldType, TimeFormat, TimeReader, scaled};
-use crate::event::{Rfc3339, Text, Value};
+use crate::event::{Micros, Rfc3339, Text, Value};
 
 #[derive(Clone, Debug)]
 pub struct Coercion {
     pub path: Vec<Text>,
     to: FieldType,
     times: TimeReader,
+    /// For the stream's time field as a timestamp: the time of the event at hand. Its year, and which
+    /// of two hours it means, depend on more than the field.
+    event_time: Option<Micros>,
 }
 
 impl Coercion {
-    pub fn new(path: &[Text], to: FieldType, times: &TimeFormat) -> Self {
-        Self { path: path.to_vec(), to, times: TimeReader::new(times) }
+    pub fn new(path: &[Text], to: FieldType, is_time_field: bool) -> Self {
+        let event_time = (is_time_field && to == FieldType::Timestamp).then_some(0);
+        Self { path: path.to_vec(), to, times: TimeReader::new(&TimeFormat::default()), event_time }
+    }
+
+    #[inline]
+    pub fn note_event_time(&mut self, time: Micros) {
+        self.event_time = self.event_time.and(Some(time));
     }
 
     /// Converts the field inside `value`, which stands `depth` names down the field's path.
@@ -34,6 +43,7 @@ impl Coercion {
             | (To::String, Value::Str(_))
             | (To::Boolean, Value::Bool(_))
             | (To::Duration, Value::Duration(_)) => value.clone(),
+            _ if let Some(time) = self.event_time => Value::Timestamp(time),
             (To::Timestamp, Value::List(_)) if let Ok(time) = self.times.read(value) => {
                 Value::Timestamp(time)
             }

@@ -14,7 +14,7 @@ use super::stray;
 use super::time::Timing;
 use super::unpack::Unpacker;
 use super::watch::Watch;
-use crate::catalog::{Dialect, FieldType, Format, Schema, Stream, TimeFormat};
+use crate::catalog::{Dialect, FieldType, Format, Schema, Stream};
 use crate::event::{
     Census, Column, Event, Micros, Origin, Projection, StreamId, Text, Value, Values,
 };
@@ -81,7 +81,7 @@ impl Decoder {
             count = count.max(slot + 1);
             slot
         };
-        let plain = TimeFormat::default();
+
         let timing = Timing::new(stream, &mut require);
         // A declared field is checked even when no pattern reads it, so that which records are
         // bad doesn't depend on the patterns.
@@ -90,8 +90,8 @@ impl Decoder {
             let above = paths.iter().filter(|(_, p)| p.len() < path.len() && path.starts_with(p));
             let mut holders: Vec<_> = above.map(|(slot, above)| (*slot, above.len())).collect();
             holders.push((require(path), path.len()));
-            let format = stream.time.format_of(path).unwrap_or(&plain);
-            (Coercion::new(path, *to, format), holders)
+
+            (Coercion::new(path, *to, stream.time.format_of(path).is_some()), holders)
         });
         let coercions = coercions.collect();
         let unpacker = Unpacker::of_stream(stream, &shape, schemas.clone());
@@ -355,9 +355,10 @@ impl Decoder {
     /// Makes an event of the filled slots, and leaves them null.
     #[inline(always)]
     fn event(&mut self, record: &Record, index: u32) -> Result<Event, DecodeError> {
-        let time = self.timing.read(record, &mut self.slots)?;
-        for (coercion, holders) in &self.coercions {
-            for &(slot, depth) in holders {
+        let time = self.timing.read(record, &self.slots)?;
+        for (coercion, holders) in &mut self.coercions {
+            coercion.note_event_time(time);
+            for &mut (slot, depth) in holders {
                 coercion.apply(&mut self.slots[slot], depth)?;
             }
         }

@@ -13,7 +13,7 @@ use super::reshape::{JsonFields, nullify};
 use super::schemas::{NoRegistry, Schemas};
 use super::stray;
 use super::unpack::Unpacker;
-use crate::catalog::{Dialect, Schema, Table, TableSource, TimeFormat};
+use crate::catalog::{Dialect, Schema, Table, TableSource};
 use crate::event::{Text, Value};
 
 pub struct TableDecoder {
@@ -40,7 +40,7 @@ impl TableDecoder {
     }
 
     fn with(table: &Table, unpacker: Unpacker) -> Self {
-        let coercion = |(path, to): &(Vec<_>, _)| Coercion::new(path, *to, &TimeFormat::default());
+        let coercion = |(path, to): &(Vec<_>, _)| Coercion::new(path, *to, false);
         Self {
             key: table.key.clone(),
             coercions: table.fields.iter().map(coercion).collect(),

@@ -3,7 +3,7 @@
 use super::error::{DecodeError, Reason, dotted, excerpt};
 use super::record::Record;
 use crate::catalog::{
-    FieldType, Readings, Stream, TimeFormat, TimeReader, TimeSource, better_unit, compact_format,
+    Readings, Stream, TimeFormat, TimeReader, TimeSource, better_unit, compact_format,
 };
 use crate::event::{MINUTE, Micros, Rfc3339, Text, Value};
 
@@ -27,8 +27,6 @@ pub struct Timing {
     slots: Vec<usize>,
     /// The slot whose whole numbers need only be scaled, once the unit has been judged.
     epoch_slot: usize,
-    /// The slot of a time field that is declared a timestamp, and so holds the event's time.
-    timestamp_slot: Option<usize>,
     /// The greatest time in the partition.
     greatest: Micros,
     ambiguous: bool,
@@ -42,15 +40,13 @@ impl Timing {
     pub fn new(stream: &Stream, require: &mut dyn FnMut(&[Text]) -> usize) -> Self {
         let source = stream.time.clone();
         let slots: Vec<_> = source.paths().iter().map(|path| require(path)).collect();
-        let is_timestamp = (stream.fields.iter())
-            .any(|(path, to)| *to == FieldType::Timestamp && source.format_of(path).is_some());
         Self {
             stream: stream.name.clone(),
             lateness: stream.lateness,
             reader: TimeReader::new(source.format().unwrap_or(&TimeFormat::default())),
             source,
             epoch_slot: usize::MAX,
-            timestamp_slot: slots.first().copied().filter(|_| is_timestamp),
+
             slots,
             greatest: Micros::MIN,
             ambiguous: false,
@@ -60,7 +56,7 @@ impl Timing {
     }
 
     #[inline(always)]
-    pub fn read(&mut self, record: &Record, slots: &mut [Value]) -> Result<Micros, DecodeError> {
+    pub fn read(&mut self, record: &Record, slots: &[Value]) -> Result<Micros, DecodeError> {
         if let Some(Value::Int(number)) = slots.get(self.epoch_slot)
             && let Some(time) = self.reader.epoch(*number)
         {
@@ -70,7 +66,7 @@ impl Timing {
     }
 
     #[inline(never)]
-    fn read_any(&mut self, record: &Record, slots: &mut [Value]) -> Result<Micros, DecodeError> {
+    fn read_any(&mut self, record: &Record, slots: &[Value]) -> Result<Micros, DecodeError> {
         let elsewhere;
         let value = match &self.source {
             TimeSource::Field(..) => &slots[self.slots[0]],
@@ -91,9 +87,6 @@ impl Timing {
         let readings = self.reader.readings(value, &near);
         let time = self.choose(readings.map_err(|cause| self.fault(value, &cause))?);
         self.greatest = self.greatest.max(time);
-        if let Some(slot) = self.timestamp_slot {
-            slots[slot] = Value::Timestamp(time);
-        }
         Ok(time)
     }
 

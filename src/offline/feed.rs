@@ -113,10 +113,7 @@ pub fn open_all(
 
 fn dump_in(chunk: &Chunk, stream: &StreamPlan) -> Option<Dump> {
     let is_text = stream.definition.format == Format::Text;
-    // kcat's own messages begin with `%`.
-    let line =
-        chunk.records().filter_map(|(_, line)| line.ok()).find(|it| !it.starts_with(b"% "))?;
-    let dump = Dump::of(line, is_text)?;
+    let (dump, line) = Dump::among(chunk.records().filter_map(|(_, line)| line.ok()), is_text)?;
     // Patterns may be written for kcat's own fields, and then its lines are the events.
     let is_envelope = |name: &str| name == "payload" || name == "tstype";
     let read = stream.projection.columns.iter().filter_map(|column| match column {

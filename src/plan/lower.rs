@@ -3,6 +3,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::catalog::TimeFormat;
 use crate::event::{Column, StreamId, Value};
 use crate::language::{self, Attribute, Element, ExprKind, Fold, Function, Pattern, VariableId};
 
@@ -119,22 +120,40 @@ impl Lowering<'_> {
             other => other,
         };
         let mut arguments = self.all(written.iter());
-        if let Some(Expr::Field(Field { place, stream, slot })) = arguments.first().cloned()
-            && let stream = &self.streams[stream.index()]
-            && let Column::Field(path) = &stream.projection.columns[slot as usize]
-            && let Some(format) = stream.definition.time.format_of(path)
+        if TimeArgument::concerns(function)
+            && let Some((time, format)) = written.first().and_then(|it| self.by_event_time(it))
         {
             match TimeArgument::of(function, arguments.len() > 1, format) {
                 TimeArgument::Field => {}
-                TimeArgument::Event => arguments[0] = Expr::Time(place),
+                TimeArgument::Event => arguments[0] = self.expr(&time),
                 TimeArgument::Unzoned(reader) => {
                     let call = Box::new((function, Call::unzoned(function, reader)));
-                    return Expr::Call(call, [arguments[0].clone(), Expr::Time(place)].into());
+                    return Expr::Call(call, [arguments[0].clone(), self.expr(&time)].into());
                 }
             }
         }
         let constants: Vec<_> = arguments.iter().map(constant).collect();
         Expr::Call(Box::new((function, Call::prepare(function, &constants))), arguments)
+    }
+
+    /// Of `A.t` or `LAST(A.t)`, where `t` is the time field: the same of `TIME(A)`, and how `t` is read.
+    fn by_event_time(&self, expr: &language::Expr) -> Option<(language::Expr, &TimeFormat)> {
+        let mut time = expr.clone();
+        let field = match &mut time.kind {
+            ExprKind::Aggregate(aggregate) => {
+                let picks_one =
+                    matches!(aggregate.function, Fold::First | Fold::Last | Fold::Min | Fold::Max);
+                &mut aggregate.argument.as_mut().filter(|_| picks_one)?.kind
+            }
+            other => other,
+        };
+        let ExprKind::Of { variable, attribute, .. } = field else { return None };
+        let Attribute::Field(path) = std::mem::replace(attribute, Attribute::Time) else {
+            return None;
+        };
+        let format =
+            self.streams[self.inputs[*variable].index()].definition.time.format_of(&path)?;
+        Some((time, format))
     }
 
     fn pair(&mut self, left: &language::Expr, right: &language::Expr) -> Box<[Expr; 2]> {

@@ -9,6 +9,8 @@ use serde_json::value::RawValue;
 use crate::event::{MILLISECOND, Micros};
 use crate::format::record::Record;
 
+const MOST_MESSAGES: usize = 19;
+
 /// A *dump* is a topic's records as a tool printed them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dump {
@@ -51,9 +53,23 @@ struct Envelope<'a> {
 }
 
 impl Dump {
+    /// The tool that printed these lines, and its first record, which its messages may precede.
+    pub fn among<'a>(
+        lines: impl Iterator<Item = &'a [u8]>,
+        is_text: bool,
+    ) -> Option<(Self, &'a [u8])> {
+        for (number, line) in lines.take(MOST_MESSAGES + 1).enumerate() {
+            let dump = Self::of(line, is_text || number > 0);
+            if dump.is_some() || line.trim_ascii_start().starts_with(b"{") {
+                return dump.map(|dump| (dump, line));
+            }
+        }
+        None
+    }
+
     /// The tool that printed this line. A line of text may hold tabs and JSON of its own, so there
     /// only the console consumer's labels count.
-    pub fn of(line: &[u8], is_text: bool) -> Option<Self> {
+    fn of(line: &[u8], is_text: bool) -> Option<Self> {
         if kcat(line).is_ok() {
             return Some(Self::Kcat);
         }
@@ -239,6 +255,14 @@ mod tests {
             (read(line).key, read(line).value),
             (Some(b"\0\xff".into()), Some("é".as_bytes().into()))
         );
+    }
+
+    #[test]
+    fn messages_may_precede_the_first_record_and_events_may_not() {
+        let among = |first: &'static str| {
+            Dump::among([first.as_bytes(), b"Offset:1\t{}"].into_iter(), false).map(|it| it.0)
+        };
+        assert_eq!(["Warning: deprecated", "{}"].map(among), [Some(Dump::Console), None]);
     }
 
     #[test]

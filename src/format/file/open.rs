@@ -123,9 +123,6 @@ fn text(name: &str, mut head: Head, expected: &Expected) -> io::Result<Box<dyn S
     if lines(&head.seen).next().is_none_or(is_object) {
         return Ok(Box::new(Lines::new(head.rewind())));
     }
-    if lines(&head.seen).next().and_then(|line| Dump::of(line, false)) == Some(Dump::Console) {
-        return Ok(Box::new(Lines::new(head.rewind())));
-    }
     let name = name.to_lowercase();
     let extension = name.trim_end_matches(".gz").rsplit('.').next();
     let sample = head.until(|_| false)?;
@@ -136,6 +133,9 @@ fn text(name: &str, mut head: Head, expected: &Expected) -> io::Result<Box<dyn S
     let is_table = matches!(extension, Some("csv" | "tsv"));
     let is_json = matches!(extension, Some("json" | "jsonl" | "ndjson"));
     Ok(match first[0] {
+        _ if Dump::among(start.iter().copied(), false).is_some() => {
+            Box::new(Lines::new(head.rewind()))
+        }
         b'[' if start.len() > 1 && parse_json(first).is_ok() => Box::new(Lines::new(head.rewind())),
         b'[' if !is_table || first.len() == 1 || first[1..].trim_ascii().starts_with(b"{") => {
             Box::new(Documents::new(head.rewind()))

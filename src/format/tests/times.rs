@@ -189,3 +189,11 @@ fn new_settings_have_their_own_meaning_and_need_the_new_format() {
     let yaml = r#"patterns: ["PATTERN p := A FROM s AS A WHERE HOUR(A.t, 'UTC+8') = 1 INTO out"]"#;
     assert_eq!(Catalog::from_yaml(yaml).unwrap().format_needed(), StoredFormat::V2);
 }
+
+#[test]
+fn a_zone_that_counts_westward_gets_a_warning() {
+    let yaml = r#"{streams: {s: {time: {field: t, zone: Etc/GMT+8}}}, patterns: ["PATTERN p := A FROM s AS A WHERE HOUR(A.t, 'JST+9') = 1 INTO out"]}"#;
+    let checked = Catalog::build(&crate::catalog::Sources::of_file("patterns.yaml", yaml));
+    let told = checked.problems.iter().filter(|it| it.to_string().contains("west of Greenwich"));
+    assert!(told.count() == 2 && checked.catalog.is_some());
+}

@@ -9,7 +9,7 @@ use crate::language::function::{Function, SIGNATURES};
 use crate::language::notation::parse_network;
 use crate::language::syntax::{Call, Form, Name, Node};
 use crate::language::tree::{Attribute, Expr, ExprKind, Span};
-use crate::language::zone::parse_zone;
+use crate::language::zone::{parse_zone, zone_trap};
 
 const OF_A_RECORD: &[(&str, Attribute)] = &[
     ("TIME", Attribute::Time),
@@ -173,11 +173,13 @@ impl Checker<'_> {
                 constants.for_each(|(value, span)| self.check_networks(value, span))
             }
             Function::Hour | Function::Weekday => {
-                for (zone, span) in
-                    constants.filter(|it| it.0.as_str().and_then(parse_zone).is_none())
-                {
-                    let help = "write it like 'Europe/Berlin', 'UTC' or '+05:30'";
-                    self.error(span, format!("{zone} is not a time zone"), help);
+                for (zone, span) in constants {
+                    if zone.as_str().and_then(parse_zone).is_none() {
+                        let help = "write it like 'Europe/Berlin', 'UTC' or '+05:30'";
+                        self.error(span, format!("{zone} is not a time zone"), help);
+                    } else if let Some(trap) = zone.as_str().and_then(zone_trap) {
+                        self.warn(span, trap, "an offset such as 'UTC+8' counts to the east");
+                    }
                 }
             }
             _ => {}

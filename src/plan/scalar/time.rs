@@ -17,6 +17,10 @@ pub enum TimeArgument {
 }
 
 impl TimeArgument {
+    pub fn concerns(function: Function) -> bool {
+        matches!(function, Function::Hour | Function::Weekday | Function::Cast(Type::Timestamp))
+    }
+
     pub fn of(function: Function, is_given_zone: bool, format: &TimeFormat) -> Self {
         let is_plain = format.format.is_none() && format.unit.is_none();
         match function {
