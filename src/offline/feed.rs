@@ -121,7 +121,7 @@ fn dump_in(chunk: &Chunk, stream: &StreamPlan) -> Option<Dump> {
         _ => None,
     });
     let named = read.chain(stream.definition.time.paths()).filter_map(|path| path.first());
-    let value = dump.read(line).ok()?.value.unwrap_or_default();
+    let value = dump.read(line).ok().and_then(|it| it.value).unwrap_or_default();
     let is_inside =
         |name: &str| memchr::memmem::find(&value, format!("\"{name}\"").as_bytes()).is_some();
     let reads_envelope = { named }.any(|name| is_envelope(name) && !is_inside(name));

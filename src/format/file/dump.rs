@@ -31,24 +31,23 @@ pub struct Dumped<'a> {
     pub value: Option<Cow<'a, [u8]>>,
 }
 
-/// No other field is allowed, so that an event that merely has these isn't taken for a record.
+#[rustfmt::skip]
+const KCAT_FIELDS: [&str; 13] = [
+    "topic", "partition", "offset", "tstype", "ts", "broker", "headers", "key", "payload",
+    "key_schema_id", "value_schema_id", "key_error", "payload_error",
+];
+
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-#[expect(dead_code, reason = "some fields are only allowed")]
 struct Envelope<'a> {
     topic: String,
     partition: i32,
     offset: i64,
-    tstype: Option<&'a str>,
     ts: Option<i64>,
-    broker: Option<i64>,
     #[serde(default)]
     headers: Json,
+    #[serde(borrow)]
     key: &'a RawValue,
     payload: &'a RawValue,
-    key_schema_id: Option<i64>,
-    value_schema_id: Option<i64>,
-    key_error: Option<String>,
     payload_error: Option<String>,
 }
 
@@ -70,7 +69,7 @@ impl Dump {
     /// The tool that printed this line. A line of text may hold tabs and JSON of its own, so there
     /// only the console consumer's labels count.
     fn of(line: &[u8], is_text: bool) -> Option<Self> {
-        if kcat(line).is_ok() {
+        if is_of_kcat(line) {
             return Some(Self::Kcat);
         }
         let record = console(line).ok()?;
@@ -125,6 +124,18 @@ fn width(bytes: &[u8]) -> Option<usize> {
             .unwrap_or(&object)
             .len(),
     )
+}
+
+/// Only kcat says `tstype`, so a line with that counts even if it is damaged. Without it, any field
+/// that kcat doesn't write shows an event that merely has a topic and an offset.
+fn is_of_kcat(line: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(line);
+    let is_signed = ["\"tstype\"", "\"offset\"", "\"payload\""].iter().all(|it| text.contains(it));
+    let has_no_others = || {
+        let fields = serde_json::from_str::<serde_json::Map<_, _>>(&text);
+        fields.is_ok_and(|it| it.keys().all(|name| KCAT_FIELDS.contains(&name.as_str())))
+    };
+    text.trim_start().starts_with('{') && (is_signed || kcat(line).is_ok() && has_no_others())
 }
 
 fn kcat(line: &[u8]) -> Result<Dumped<'_>, String> {
@@ -238,7 +249,7 @@ mod tests {
         let start = r#"{"topic":"t","partition":2,"offset":7,"tstype":"create","ts":5,"key":"k""#;
         for rest in [
             r#""headers":["a","1","b",null],"payload":"{\"n\":1}"}"#,
-            r#""headers":{"a":["0","1"],"b":null},"payload":{"n":1}}"#,
+            r#""headers":{"a":["0","1"],"b":null},"payload":{"n":1},"added":0}"#,
         ] {
             assert_eq!(read(format!("{start},{rest}").as_bytes()), expected("t"));
         }
@@ -263,6 +274,18 @@ mod tests {
             Dump::among([first.as_bytes(), b"Offset:1\t{}"].into_iter(), false).map(|it| it.0)
         };
         assert_eq!(["Warning: deprecated", "{}"].map(among), [Some(Dump::Console), None]);
+    }
+
+    #[test]
+    fn a_damaged_first_line_is_a_bad_record_of_a_dump() {
+        let line = br#"{"topic":"t","partition":NaN,"offset":0,"tstype":"create","payload":"{"#;
+        assert!(
+            Dump::of(line, false)
+                .unwrap()
+                .read(line)
+                .unwrap_err()
+                .contains("no record of `kcat -J`")
+        );
     }
 
     #[test]
