@@ -68,7 +68,7 @@ impl Dump {
 
     /// The tool that printed this line. A line of text may hold tabs and JSON of its own, so there
     /// only the console consumer's labels count.
-    fn of(line: &[u8], is_text: bool) -> Option<Self> {
+    pub fn of(line: &[u8], is_text: bool) -> Option<Self> {
         if is_of_kcat(line) {
             return Some(Self::Kcat);
         }
