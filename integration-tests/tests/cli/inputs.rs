@@ -12,9 +12,6 @@ use serde_json::Value;
 
 use crate::support::{Ran, run};
 
-/// The cases that don't pass yet. One that passes must be taken off the list.
-const NOT_YET: &[&str] = &["avro-scale-127"];
-
 fn replay(folder: &Path) -> Ran {
     let mut command = sequela();
     command.current_dir(folder).args(["replay", "rules.yaml"]);
@@ -68,10 +65,8 @@ fn each_file_gives_the_right_matches_or_a_message_that_names_the_cause() {
     for name in names {
         let folder = cases.join(&name);
         let ran = replay(&folder);
-        match (is_right(&folder, &ran), NOT_YET.contains(&name.as_str())) {
-            (false, false) => complaints.push(format!("=== {name}\n{}{}", ran.stdout, ran.stderr)),
-            (true, true) => complaints.push(format!("=== {name} passes: take it off NOT_YET")),
-            _ => {}
+        if !is_right(&folder, &ran) {
+            complaints.push(format!("=== {name}\n{}{}", ran.stdout, ran.stderr));
         }
     }
     assert!(complaints.is_empty(), "{}", complaints.join("\n"));

@@ -34,7 +34,14 @@ pub const STREAMS: [Stream; 3] = [
 ];
 
 fn purchase(random: &mut Rng) -> Value {
-    json!({"customer": format!("c{}", random.u32(..8)), "amount": random.u32(..1000)})
+    let price = ["0.10", "0.1", "5.00", "19.99", "210.04", "1e-2"][random.usize(..6)];
+    json!({
+        "customer": format!("c{}", random.u32(..8)),
+        "amount": random.u32(..1000),
+        "rate": f64::from(random.u32(5..13)) / 10.0,
+        "price": price,
+        "serial": random.u64(1 << 63..),
+    })
 }
 
 fn reading(random: &mut Rng) -> Value {

@@ -3,6 +3,7 @@
 
 mod changes;
 mod costs;
+mod decimals;
 mod filters;
 mod limits;
 mod slices;

@@ -167,14 +167,15 @@ fn logical(schema: &Json, plain: Type) -> Result<Type, String> {
     use Unit::*;
     Ok(match (schema["logicalType"].as_str().unwrap_or_default(), plain) {
         ("decimal", Type::Bytes(size)) => {
-            let scale = schema.get("scale").map_or(Some(0), Json::as_u64);
-            let digits = |count: u64| u16::try_from(count).map_err(|_| "a decimal is too long");
-            match scale.zip(schema["precision"].as_u64()) {
-                Some((scale, precision)) if precision >= scale.max(1) => {
-                    Type::Decimal { size, scale: digits(scale)?, precision: digits(precision)? }
-                }
-                _ => plain,
-            }
+            // Databases give scales that are negative or above the precision. Avro forbids those, but
+            // the bytes are numbers all the same.
+            let Some(scale) = schema.get("scale").map_or(Some(0), Json::as_i64) else {
+                return Ok(plain);
+            };
+            let scale = scale.try_into().map_err(|_| "a decimal's scale is past 32,767")?;
+            let precision = schema["precision"].as_u64().filter(|digits| *digits > 0);
+            let precision = precision.and_then(|digits| digits.try_into().ok()).unwrap_or(u16::MAX);
+            Type::Decimal { size, scale, precision }
         }
         ("big-decimal", Type::Bytes(None)) => Type::BigDecimal,
         ("uuid", Type::String) => Type::UuidText,

@@ -19,7 +19,7 @@ pub enum Type {
     UuidText,
     Decimal {
         size: Option<u32>,
-        scale: u16,
+        scale: i16,
         precision: u16,
     },
     BigDecimal,

@@ -97,6 +97,7 @@ impl Types {
                 fields.iter().all(|(name, _)| declared.iter().any(|field| field.name == *name))
             }
             (Type::Double, Value::Decimal(number)) => number.as_float().is_some(),
+            (Type::Long, Value::Decimal(number)) => number.as_float().is_none(),
             (Type::Null, Value::Null)
             | (Type::Boolean, Value::Bool(_))
             | (Type::Int | Type::Long, Value::Int(_))

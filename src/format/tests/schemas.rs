@@ -182,6 +182,27 @@ fn a_sink_derives_its_schema_from_select() {
 }
 
 #[test]
+fn decimals_pass_through_avro_whole_at_any_scale() {
+    let decimal = |precision, scale| json!({"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale});
+    for (of, digits, read) in [
+        (decimal(38, 0), "-99999999999999999999999999999999999999", None),
+        (decimal(38, 18), "12345678901234567890.123456789012345678", None),
+        (decimal(200, 127), "42.5", None),
+        (decimal(2, 5), "-0.00042", None),
+        (decimal(5, -2), "1250", Some("1300")),
+        (json!(["double", "long"]), "9007199254740993", None),
+        (json!(["double", decimal(30, 0)]), "12345678901234567001", None),
+    ] {
+        let schema = json!({"type": "record", "name": "R", "fields": [{"name": "n", "type": of}]});
+        let types = crate::format::avro::Types::parse(&schema.to_string(), &[]).unwrap();
+        let (record, mut bytes) = ([("n".into(), Value::decimal(digits).unwrap())], Vec::new());
+        types.write(&Value::Object(record.into()), &mut bytes).unwrap();
+        let back = types.parse_record(&bytes).unwrap().value;
+        assert_eq!(back.field("n").unwrap().to_string(), read.unwrap_or(digits), "{schema}");
+    }
+}
+
+#[test]
 fn a_given_schema_converts_what_fits_and_refuses_the_rest() {
     let schema = json!({"type": "record", "name": "Alert", "fields": [
         {"name": "sum", "type": {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": 2}},

@@ -4,7 +4,7 @@ use super::branch::{Branch, branches};
 use super::model::{Pattern, Repeat};
 
 /// Those that their spelling gives away.
-const SPELLED: [&str; 20] = [
+const SPELLED: [&str; 21] = [
     "[i-1]",
     "HAVING",
     "DURATION",
@@ -14,6 +14,7 @@ const SPELLED: [&str; 20] = [
     "TIME(",
     "BETWEEN",
     "COALESCE",
+    "AS DECIMAL",
     "LOOKUP",
     "OVER",
     "FILTER",

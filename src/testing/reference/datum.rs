@@ -3,12 +3,15 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
+use super::exact::Exact;
+
 #[derive(Clone, Debug, PartialEq, PartialOrd)]
 pub enum Datum {
     Null,
     Bool(bool),
     Int(i64),
     Float(f64),
+    Decimal(Exact),
     Text(String),
     Time(i64),
     Span(i64),
@@ -36,7 +39,24 @@ impl Datum {
         match *self {
             Self::Int(number) => Some(number as f64),
             Self::Float(number) => Some(number),
+            Self::Decimal(ref number) => Some(number.float()),
             _ => None,
+        }
+    }
+
+    pub fn is_decimal(&self) -> bool {
+        matches!(self, Self::Decimal(_))
+    }
+
+    pub fn decimal(number: Exact) -> Self {
+        number.held().map_or_else(|| Self::Float(number.float()), Self::Decimal)
+    }
+
+    /// What a number stands for where it meets a decimal.
+    pub fn exact(&self) -> Option<Exact> {
+        match self {
+            Self::Decimal(number) => Some(number.clone()),
+            other => other.number().map(Exact::of_float),
         }
     }
 
@@ -45,6 +65,9 @@ impl Datum {
         match (self, other) {
             (Self::Text(a), Self::Text(b)) => Some(a.cmp(b)),
             (Self::Time(a), Self::Time(b)) | (Self::Span(a), Self::Span(b)) => Some(a.cmp(b)),
+            (Self::Decimal(_), _) | (_, Self::Decimal(_)) => {
+                self.exact()?.partial_cmp(&other.exact()?)
+            }
             _ => self.number()?.partial_cmp(&other.number()?),
         }
     }
@@ -54,6 +77,7 @@ impl Datum {
         match self {
             Self::Int(number) => Self::Float(number as f64),
             Self::Float(number) => Self::Float((number * 1e6).round() / 1e6),
+            Self::Decimal(number) if number.rounded(6) == number => Self::Float(number.float()),
             Self::List(items) => Self::List(items.into_iter().map(Self::canonical).collect()),
             Self::Object(mut fields) => {
                 for value in fields.values_mut() {

@@ -7,6 +7,7 @@ use fastrand::Rng;
 
 use super::case::{Arrival, Input, Outcome};
 use super::datum::Datum;
+use super::exact::Exact;
 use super::model::LIMITS;
 use super::random_conditions::{chance, pick};
 use crate::catalog::{Catalog, Definition};
@@ -214,6 +215,7 @@ fn to_value(datum: &Datum) -> Value {
         Datum::Bool(flag) => Value::Bool(*flag),
         Datum::Int(number) => Value::Int(*number),
         Datum::Float(number) => Value::Float(*number),
+        Datum::Decimal(number) => Value::decimal(&number.to_string()).expect("a number"),
         Datum::Text(text) => Value::text(text.as_str()),
         Datum::Time(time) => Value::Timestamp(*time),
         Datum::Span(length) => Value::Duration(*length),
@@ -230,7 +232,7 @@ fn to_datum(value: &Value) -> Datum {
         Value::Bool(flag) => Datum::Bool(*flag),
         Value::Int(number) => Datum::Int(*number),
         Value::Float(number) => Datum::Float(*number),
-        Value::Decimal(number) => Datum::Float(number.to_f64()),
+        Value::Decimal(number) => Datum::Decimal(Exact::parse(&number.to_string())),
         Value::Str(text) => Datum::text(text),
         Value::Timestamp(time) => Datum::Time(*time),
         Value::Duration(length) => Datum::Span(*length),

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use super::branch::Part;
 use super::datum::{Datum, Event};
+use super::exact::Exact;
 use super::model::{Expr, Fold, Function, Index, LIMITS, Mention, Pattern, Rolling};
 
 /// The events of each variable; None for a variable of another branch.
@@ -142,12 +143,18 @@ fn binary(operator: &str, left: Option<Datum>, right: Option<Datum>) -> Option<D
     }
 }
 
-/// The numbers in a case are small halves, for which floats are exact.
+/// The floats in a case are small halves, for which their arithmetic is exact.
 fn arithmetic(operator: &str, left: Datum, right: Datum) -> Datum {
     let (a, b) = match (operator, &left, &right) {
         ("-", Datum::Time(a), Datum::Time(b)) => return Datum::Span(a - b),
         ("-", Datum::Time(a), Datum::Span(b)) => return Datum::Time(a - b),
         ("+", Datum::Time(a), Datum::Span(b)) => return Datum::Time(a + b),
+        (_, Datum::Decimal(_), _) | (_, _, Datum::Decimal(_)) => {
+            return match left.exact().zip(right.exact()).and_then(|(a, b)| a.apply(operator, &b)) {
+                Some(quotient) if operator == "/" => Datum::Float(quotient.float()),
+                result => result.map_or(Datum::Null, Datum::decimal),
+            };
+        }
         _ => match (left.number(), right.number()) {
             (Some(a), Some(b)) => (a, b),
             _ => return Datum::Null,
@@ -185,10 +192,17 @@ fn call(function: Function, operands: Vec<Option<Datum>>) -> Option<Datum> {
         Function::In => {
             (1..operands.len()).fold(None, |so_far, at| binary("OR", so_far, compared("=", at)))
         }
+        Function::Decimal => Some(match first()? {
+            Datum::Text(text) => Datum::Decimal(Exact::parse(&text)),
+            other => other.exact().map_or(Datum::Null, Datum::decimal),
+        }),
+        Function::Abs if let Datum::Decimal(number) = first()? => {
+            Some(Datum::Decimal(Exact(num_traits::abs(number.0))))
+        }
         Function::Abs => Some(first()?.number().map_or(Datum::Null, |it| Datum::Float(it.abs()))),
         Function::Cap => {
-            let key = first()?.number();
-            let row = LIMITS.iter().find(|(known, _)| Some(*known as f64) == key);
+            let key = first()?.canonical();
+            let row = LIMITS.iter().find(|(known, _)| Datum::Float(*known as f64) == key);
             Some(row.map_or(Datum::Null, |(_, cap)| Datum::Int(*cap)))
         }
     }
@@ -199,6 +213,10 @@ fn fold(kind: Fold, values: Vec<Datum>) -> Datum {
     let numbers: Vec<f64> = values.iter().filter_map(Datum::number).collect();
     let (count, sum) = (numbers.len() as f64, numbers.iter().sum::<f64>());
     let by_value = |a: &&Datum, b: &&Datum| a.compare(b).unwrap_or(Ordering::Equal);
+    let exact: Vec<_> = match values.iter().any(Datum::is_decimal) {
+        true => values.iter().filter_map(Datum::exact).collect(),
+        false => Vec::new(),
+    };
     let result = match kind {
         Fold::Count => Some(Datum::Int(present().count() as i64)),
         Fold::Distinct => {
@@ -206,6 +224,9 @@ fn fold(kind: Fold, values: Vec<Datum>) -> Datum {
             let firsts = (0..all.len()).filter(|&at| !all[..at].contains(&all[at]));
             Some(Datum::Int(firsts.count() as i64))
         }
+        Fold::Sum if !exact.is_empty() => Some(Datum::decimal(Exact::sum(&exact))),
+        Fold::Avg if !exact.is_empty() => Some(Datum::Float(Exact::mean(&exact).float())),
+        Fold::Stddev if exact.len() > 1 => Some(Datum::Float(Exact::deviation(&exact))),
         Fold::Sum => (count > 0.0).then_some(Datum::Float(sum)),
         Fold::Avg => (count > 0.0).then_some(Datum::Float(sum / count)),
         Fold::Min => present().min_by(by_value).cloned(),

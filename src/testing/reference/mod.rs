@@ -2,7 +2,7 @@
 //!
 //! The matcher follows `docs/language.md` sentence by sentence and shares no code with the rest of
 //! the crate, not even the syntax tree: a case is made in the model here and printed as text, so
-//! the parser and its rules are on trial too. Only `drive` knows the engine.
+//! the parser and its rules are on trial too. Only `drive` and `wide_numbers` know the engine.
 
 mod branch;
 mod case;
@@ -10,6 +10,7 @@ mod coverage;
 mod datum;
 mod drive;
 mod evaluate;
+mod exact;
 mod matcher;
 mod model;
 mod print;
@@ -19,3 +20,4 @@ mod refusal;
 mod report;
 mod shrink;
 mod tests;
+mod wide_numbers;

@@ -1,6 +1,7 @@
 //! A pattern as the matcher sees it. Variables go by their index, which is their written order.
 
 use super::datum::Datum;
+use super::exact::Exact;
 
 #[derive(Clone, Debug)]
 pub struct Pattern {
@@ -134,6 +135,8 @@ pub enum Function {
     Coalesce,
     If,
     Abs,
+    /// `CAST(e AS DECIMAL)`.
+    Decimal,
     /// `LOOKUP(limits, e).cap`.
     Cap,
 }
@@ -229,9 +232,12 @@ impl Pattern {
         let value = |part: &KeyPart| match &part.source {
             KeySource::Field => record.field(part.name),
             KeySource::Fields(fields) => record.field(fields[variable]),
-            KeySource::Parity => {
-                record.field("x").number().map_or(Datum::Null, |x| Datum::Float(x % 2.0))
-            }
+            KeySource::Parity => match record.field("x") {
+                Datum::Decimal(x) => {
+                    x.apply("%", &Exact::parse("2")).map_or(Datum::Null, Datum::Decimal)
+                }
+                x => x.number().map_or(Datum::Null, |x| Datum::Float(x % 2.0)),
+            },
         };
         let parts = self.partition.iter().map(|part| value(part).canonical());
         parts.map(|part| (part != Datum::Null).then_some(part)).collect()

@@ -125,9 +125,10 @@ fn part(expr: &Expr) -> String {
 
 fn operand(expr: &Expr) -> String {
     match expr {
-        Expr::Call(Function::Coalesce | Function::If | Function::Abs | Function::Cap, _) => {
-            expr.to_string()
-        }
+        Expr::Call(
+            Function::Coalesce | Function::If | Function::Abs | Function::Decimal | Function::Cap,
+            _,
+        ) => expr.to_string(),
         Expr::Binary(..) | Expr::Call(..) | Expr::Rolling(_) => format!("({expr})"),
         _ => expr.to_string(),
     }
@@ -162,6 +163,7 @@ fn call(function: Function, operands: &[Expr]) -> String {
         Function::Coalesce => format!("COALESCE({})", joined(operands, ", ")),
         Function::If => format!("IF({})", joined(operands, ", ")),
         Function::Abs => format!("ABS({})", operands[0]),
+        Function::Decimal => format!("CAST({} AS DECIMAL)", operands[0]),
         Function::Cap => format!("LOOKUP(limits, {}).cap", operands[0]),
     }
 }
@@ -206,6 +208,7 @@ impl Display for Datum {
             Self::Bool(flag) => write!(f, "{flag}"),
             Self::Int(number) => write!(f, "{number}"),
             Self::Float(number) => write!(f, "{number:?}"),
+            Self::Decimal(number) => write!(f, "CAST('{number}' AS DECIMAL)"),
             Self::Text(text) => write!(f, "'{text}'"),
             Self::Time(time) => write!(f, "@{time}"),
             Self::Span(length) => f.write_str(&duration(*length)),

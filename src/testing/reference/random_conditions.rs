@@ -1,14 +1,18 @@
 //! Random expressions over a pattern's variables.
 //!
 //! Events have these fields: `n`, their number; `t`, a letter; `x`, a small number or null; and
-//! `k`, `j` and `y`, which mix integers, floats, text and null.
+//! `k`, `j` and `y`, which mix integers, floats, decimals, text and null.
 
 use fastrand::Rng;
 
 use super::datum::Datum;
+use super::exact::Exact;
 use super::model::{Expr, Fold, Function, Index, Pattern, Repeat, Rolling};
 
 const COMPARISONS: [&str; 6] = ["=", "!=", "<", "<=", ">", ">="];
+
+/// Only as a float is it one.
+const NEARLY_ONE: &str = "1.00000000000000000001";
 
 pub fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())].clone()
@@ -25,6 +29,10 @@ pub fn letter(rng: &mut Rng) -> Datum {
 pub fn number(rng: &mut Rng) -> Datum {
     match rng.u32(..10) {
         0 => Datum::Float(rng.i64(-2..8) as f64 / 2.0),
+        1 => Datum::Decimal(Exact::parse(pick(
+            rng,
+            &["0.1", "0.2", "0.3", "-0.7", "1.5", "2", NEARLY_ONE],
+        ))),
         _ => Datum::Int(rng.i64(0..5)),
     }
 }
@@ -35,6 +43,7 @@ pub fn mixed(rng: &mut Rng) -> Datum {
         1 => Datum::text("1"),
         2..=4 => Datum::Float(1.0),
         5..=8 => Datum::Int(2),
+        9 => Datum::Decimal(Exact::parse(pick(rng, &["1", "2", NEARLY_ONE]))),
         _ => Datum::Int(1),
     }
 }
@@ -212,6 +221,7 @@ impl Conditions<'_> {
                 Expr::Call(Function::If, vec![test, x, self.field(other, "x")])
             }
             6 => Expr::Call(Function::Cap, vec![self.field(variable, "j")]),
+            9 => Expr::Call(Function::Decimal, vec![x]),
             7 | 8 => {
                 let fold =
                     pick(self.rng, &[Fold::Count, Fold::Sum, Fold::Avg, Fold::Min, Fold::Max]);

@@ -19,7 +19,7 @@ const QUICK_CASES: u64 = 6_000;
 const INPUTS_PER_SET: u64 = 4;
 const MOST_FAILURES_SHOWN: usize = 5;
 
-fn seeds(share: u64) -> Range<u64> {
+pub fn seeds(share: u64) -> Range<u64> {
     let setting = |name, default| {
         std::env::var(name).map_or(default, |text: String| text.parse().expect("a whole number"))
     };
