@@ -34,3 +34,15 @@ patterns:
     PATTERN declared_key := Low NEXT High FROM readings AS Low, readings AS High PARTITION BY device
     WHERE Low.level < 30 AND High.level > 70 WITHIN 20s
     SELECT device, Low AS low, High.level AS high INTO alerts
+  - |
+    PATTERN float_key := O SEQ P FROM orders AS O, payments AS P PARTITION BY rate
+    WHERE P.amount > O.amount + 400 AND O.serial > 9223372036854775808 WITHIN 10s
+    SELECT rate, O.ts AS quoted, P.ts AS settled INTO alerts
+  - |
+    PATTERN decimal_key := O SEQ P FROM orders AS O, payments AS P
+    PARTITION BY CAST(price AS DECIMAL) AS cost
+    WHERE CAST(P.amount AS NUMERIC) > O.amount + 500 WITHIN 10s
+    SELECT cost, O.ts AS priced, P.ts AS charged INTO alerts
+  - |
+    PATTERN decimal_mark := P FROM payments AS P PARTITION BY CAST(price AS DECIMAL) AS cost
+    SUPPRESS FOR 15s SELECT cost, P.ts AS repeated INTO alerts
