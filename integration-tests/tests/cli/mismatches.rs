@@ -126,11 +126,13 @@ fn check_warns_of_what_it_can_see_and_refuses_nothing() {
 fn a_test_that_passes_by_silence_is_told_why() {
     let folder = folder(&[&pattern("WHERE A.userId = 'u' AND A.other = 1")], &[]);
     let rules = fs::read_to_string(folder.path().join("p.yaml")).unwrap();
-    let test = "tests: [{name: quiet, given: [e: {ts: 1, userid: u}], expect: {out: []}}]";
+    let test = "tests: [{name: spelt, given: [e: {ts: 1, userId: u}], expect: {out: []}}, \
+                {name: quiet, given: [e: {ts: 1, userid: u}], expect: {out: []}}]";
     folder.write("p.yaml", rules + test);
     let note =
         "note: in `p`, no event of stream `e` has had a field `userId`; did you mean `userid`?";
-    let expected = format!("p.yaml\n  ok    quiet\n        {note}\n\n1 passed, 0 failed\n");
+    let expected =
+        format!("p.yaml\n  ok    spelt\n  ok    quiet\n        {note}\n\n2 passed, 0 failed\n");
     assert_eq!(folder.run(&["test", "p.yaml"]).stdout, expected);
 }
 

@@ -7,7 +7,7 @@ use crate::catalog::{Catalog, Format, KeyFormat, Stream, Table, TableSource, Tes
 use crate::cli::failure::Failure;
 use crate::cli::tables;
 use crate::engine::{Input, Limits, Mismatch, Pipeline, Tables};
-use crate::event::{Rfc3339, Spelled, Value};
+use crate::event::{Rfc3339, Sightings, Spelled, Value};
 use crate::format::{Decoder, Record, parse_json, write_key};
 use crate::plan::Plan;
 
@@ -22,6 +22,8 @@ pub struct Played {
 }
 
 pub fn play(test: &Test, catalog: &Catalog, plan: &Arc<Plan>) -> Result<Played, Failure> {
+    // The tests of a set share its plan, and each is judged by its own records.
+    plan.streams.iter().for_each(|stream| *stream.census.lock() = Sightings::default());
     let mut pipeline = Pipeline::new(plan.clone(), tables_of(test, catalog)?, Limits::default());
     if let Some(until) = test.until {
         pipeline.stop_at(until);
@@ -171,4 +173,33 @@ fn tables_of(test: &Test, catalog: &Catalog) -> Result<Tables, Failure> {
         }
     }
     Ok(loaded)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::cli::files;
+    use crate::plan::Rules;
+
+    #[test]
+    fn no_recipe_has_a_mismatch_on_the_records_of_all_its_tests() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("config/recipes");
+        let mut recipes = 0;
+        for file in files::read(&[folder]).unwrap().files {
+            let catalog = files::load(&[file.name.clone().into()]).unwrap();
+            let mut all = Test { until: None, ..catalog.tests[0].clone() };
+            for test in &catalog.tests[1..] {
+                all.given.extend(test.given.iter().cloned());
+                all.envelopes.extend(test.envelopes.iter().cloned());
+            }
+            let plan = Arc::new(Plan::new(&catalog, Rules::default()));
+            let played = play(&all, &catalog, &plan).unwrap();
+            let mut notes = played.warnings.iter().chain(&played.hints);
+            assert_eq!(notes.find(|note| note.starts_with("in `")), None);
+            recipes += 1;
+        }
+        assert!(recipes >= 12);
+    }
 }
