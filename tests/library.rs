@@ -109,6 +109,24 @@ fn what_is_promised_to_cross_threads_does() {
     assert_eq!(records(matches), [r#"{"id":1}"#]);
 }
 
+#[test]
+fn lines_in_an_encoding_and_rows_from_connect_are_taken() {
+    let mut matcher = matcher(
+        r"
+streams:
+  log: {format: text, parse: '^(?P<ts>\d+) (?P<user>\S+)', time: ts, encoding: latin1}
+tables:
+  users: {topic: users, key: name, connect: true}
+patterns:
+  - PATTERN p := L FROM log AS L SELECT LOOKUP(users, L.user).home.city AS city INTO out",
+    );
+    let row = r#"{"schema": null, "payload": {"name": "zoë", "home.city": "Köln"}}"#;
+    matcher.set_row("users", row).unwrap();
+    matcher.push("log", b"1 zo\xeb").unwrap();
+    assert_eq!(matcher.push("log", "-").unwrap_err().kind(), ErrorKind::UnreadableRecord);
+    assert_eq!(records(matcher.finish()), [r#"{"city":"Köln"}"#]);
+}
+
 /// It stops compiling if a signature or a trait that programs rely on changes.
 #[test]
 fn the_released_signatures_and_traits_stand() {

@@ -5,7 +5,7 @@ use encoding_rs::{Encoding, UTF_8};
 use super::model::{Dialect, KeyFormat};
 use super::report::Report;
 use super::yaml::Node;
-use crate::event::{StoredFormat, Text};
+use crate::event::{StoredFormat, Text, Value};
 
 pub const KEY_FORMATS: &[(&str, KeyFormat)] = &[
     ("string", KeyFormat::String),
@@ -64,4 +64,12 @@ pub fn format_needed(node: &Node) -> StoredFormat {
         key => KEYS.contains(&key),
     };
     if node.entries().iter().any(is_new) { StoredFormat::V2 } else { StoredFormat::V1 }
+}
+
+/// What to do about `NA`, `-`, `\N` and their like where a number or a time belongs. To declare the
+/// field's type, and no more, would make each such record bad.
+pub fn null_advice(value: &Value) -> Option<String> {
+    let text = value.as_str()?;
+    (text.len() <= 16 && !text.contains(|character: char| character.is_ascii_digit()))
+        .then(|| format!("if that means no value, set `null_values: [{value}]`"))
 }

@@ -25,6 +25,7 @@ mod traps;
 mod upstream;
 mod yaml;
 
+pub use dialect::null_advice;
 pub use flow::diagram;
 pub use model::*;
 pub use problem::{Problem, Problems};

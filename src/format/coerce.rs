@@ -2,6 +2,7 @@
 
 use super::error::{DecodeError, Reason, dotted, excerpt};
 use super::json::write_json;
+use crate::catalog::null_advice;
 
 use crate::catalog::{FieldType, TimeFormat, TimeReader, scaled};
 use crate::event::{Micros, Rfc3339, Text, Value};
@@ -94,18 +95,10 @@ impl Coercion {
             FieldType::Json => "JSON",
         };
         let (field, shown) = (dotted(&self.path), excerpt(value));
-        let cure = match value.as_str().is_some_and(looks_like_no_value) {
-            true => format!("; if that means no value, set `null_values: [{shown}]`"),
-            false => String::new(),
-        };
+        let cure = null_advice(value).map(|advice| format!("; {advice}")).unwrap_or_default();
         Reason::WrongType
             .because(format!("`{field}` is declared {wanted}, and holds {shown}{cure}"))
     }
-}
-
-/// `NA`, `-`, `\N`, `(null)` and their like.
-fn looks_like_no_value(text: &str) -> bool {
-    text.len() <= 16 && !text.contains(|character: char| character.is_ascii_digit())
 }
 
 fn float(text: &str) -> Option<Value> {

@@ -6,8 +6,9 @@ use super::MAX_RECORD_BYTES;
 use super::coerce::Coercion;
 use super::digits::Digits;
 use super::error::{DecodeError, Reason, dotted, excerpt};
+use super::explode::Exploder;
 use super::record::Record;
-use super::reshape::{JsonFields, explode, nullify};
+use super::reshape::{JsonFields, nullify};
 use super::schemas::{NoRegistry, Schemas};
 use super::shape::Shape;
 use super::stray;
@@ -24,6 +25,7 @@ pub struct Decoder {
     id: StreamId,
     unpacker: Unpacker,
     json_fields: JsonFields,
+    exploder: Option<Exploder>,
     route: Route,
     shape: Shape,
     /// The event being read: the projection's slots, then those that only the decoder needs.
@@ -111,6 +113,7 @@ impl Decoder {
             id,
             unpacker,
             json_fields,
+            exploder: stream.explode.as_deref().map(Exploder::new),
             route,
             shape,
             slots: vec![Value::Null; count],
@@ -195,9 +198,12 @@ impl Decoder {
         });
     }
 
-    /// Says, once each, that the time's unit or the encoding is plainly wrong, and what mends it.
+    /// Says, once each, that the time's unit, the encoding or `explode` is plainly wrong, and what mends it.
     pub fn take_warning(&mut self) -> Option<String> {
-        self.take_stray_warning().or_else(|| self.timing.take_warning())
+        let of_explode = self.exploder.as_mut().and_then(Exploder::take_warning);
+        let of_explode =
+            of_explode.map(|warning| format!("stream `{}`: {warning}", self.stream.name));
+        of_explode.or_else(|| self.take_stray_warning()).or_else(|| self.timing.take_warning())
     }
 
     /// Only the warning about the encoding, which any record may be the first to raise.
@@ -322,10 +328,11 @@ impl Decoder {
             return Err(Reason::NotAnObject.because(message));
         }
         self.unpacker.has_strays |= self.json_fields.parse(&mut element)?;
-        let Some(path) = &self.stream.explode else {
+        let Some(exploder) = &mut self.exploder else {
             return self.append_object(record, element, first, out);
         };
-        explode(&element, path)?
+        exploder
+            .events(&element)?
             .into_iter()
             .try_for_each(|it| self.append_object(record, it, first, out))
     }

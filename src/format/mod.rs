@@ -11,6 +11,7 @@ mod decoder;
 mod digits;
 mod encoder;
 mod error;
+mod explode;
 #[cfg(any(feature = "service", test, fuzzing))]
 mod file;
 pub mod json;

@@ -1,17 +1,12 @@
-//! The settings that change an event's shape before its fields get their types: `json` fields,
-//! `explode` and `null_values`.
+//! The settings that replace text before the fields get their types: `json` fields and `null_values`.
 
 use std::sync::Arc;
 
-use super::MAX_RECORD_BYTES;
 use super::digits::Digits;
 use super::error::{DecodeError, Reason, dotted, excerpt};
 use super::json::parse_record;
 use crate::catalog::{Dialect, FieldType};
 use crate::event::{Text, Value};
-
-/// How much the events of one record may repeat of it, all together.
-const MAX_REPEATED_BYTES: usize = 16 * MAX_RECORD_BYTES;
 
 /// The fields that are declared `json`, each after those that hold it.
 pub struct JsonFields {
@@ -80,49 +75,6 @@ fn each_text(
         _ => {}
     }
     Ok(())
-}
-
-/// The event once for each innermost element on `path`, with every list on the way replaced by the
-/// element at hand.
-pub fn explode(event: &Value, path: &[Text]) -> Result<Vec<Value>, DecodeError> {
-    exploded(event, path, &mut { MAX_REPEATED_BYTES }).ok_or_else(|| {
-        let (path, limit) = (dotted(path), MAX_REPEATED_BYTES >> 20);
-        Reason::TooLarge
-            .because(format!("the events of `explode: {path}` would repeat more than {limit} MiB"))
-    })
-}
-
-/// None when `allowance` is spent.
-fn exploded(value: &Value, path: &[Text], allowance: &mut usize) -> Option<Vec<Value>> {
-    let mut all = Vec::new();
-    match value {
-        Value::Null => {}
-        Value::List(items) if path.is_empty() => all.extend_from_slice(items),
-        _ if path.is_empty() => all.push(value.clone()),
-        Value::List(items) => {
-            for item in items.iter() {
-                all.append(&mut exploded(item, path, allowance)?);
-            }
-        }
-        Value::Object(fields) => {
-            for (place, inner, rest) in value.ways(path) {
-                let elements = exploded(inner, rest, allowance)?;
-                let others = fields.iter().enumerate().filter(|(other, _)| *other != place);
-                let repeated: usize = others.map(|(_, it)| it.0.len() + it.1.bytes()).sum();
-                *allowance = allowance.checked_sub(repeated.checked_mul(elements.len())?)?;
-                all.extend(elements.into_iter().map(|element| {
-                    let mut copy: Arc<[_]> = fields.iter().cloned().collect();
-                    Arc::make_mut(&mut copy)[place].1 = element;
-                    Value::Object(copy)
-                }));
-                if !all.is_empty() {
-                    break;
-                }
-            }
-        }
-        _ => {}
-    }
-    Some(all)
 }
 
 /// Makes null of each text in `value` that means null.

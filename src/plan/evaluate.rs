@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 
-use crate::event::{Event, Value};
+use crate::event::{Event, Text, Value};
 use crate::language::{Arithmetic, Comparison};
 
 use super::expr::{Expr, Place};
@@ -194,6 +194,23 @@ impl Expr {
         Cow::Owned(value)
     }
 
+    /// Several members in a row, as in `LOOKUP(t, k).geo.lat`. A dotted name may stand for some of them.
+    #[inline(never)]
+    fn path<S: Scope>(&self, scope: &S) -> Result<Value, Absent> {
+        let (mut root, mut steps, mut names) = (self, Vec::new(), Vec::new());
+        while let Self::Member(object, name) = root {
+            steps.insert(0, root);
+            names.insert(0, name.clone());
+            root = object;
+        }
+        let root = root.evaluate(scope)?;
+        let member = |object: Value, (step, name): (&&Self, &Text)| {
+            object.field(name).cloned().unwrap_or_else(|| step.missed(&object, None, scope))
+        };
+        let found = root.at(&names).cloned();
+        Ok(found.unwrap_or_else(|| steps.iter().zip(&names).fold(root.into_owned(), member)))
+    }
+
     /// The null of a step into a value that has no such field or item.
     #[cold]
     fn missed<S: Scope>(&self, within: &Value, index: Option<&Value>, scope: &S) -> Value {
@@ -231,6 +248,7 @@ impl Expr {
             Self::Time(place) => of(place, |event| Value::Timestamp(event.time)),
             Self::Partition(place) => of(place, |event| Value::Int(event.origin.partition.into())),
             Self::Offset(place) => of(place, |event| Value::Int(event.origin.offset)),
+            Self::Member(object, _) if matches!(**object, Self::Member(..)) => self.path(scope)?,
             Self::Member(object, name) => {
                 let object = object.evaluate(scope)?;
                 object.field(name).cloned().unwrap_or_else(|| self.missed(&object, None, scope))

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::report::{Cause, Reason, excerpt};
+use crate::catalog::null_advice;
 use crate::engine::{Mismatch, reveal};
 use crate::event::{Kind, MismatchKind, Paths, Text, Value};
 use crate::language::*;
@@ -153,6 +154,11 @@ fn unlike((stream, path): &Place, field: &Field, wanted: Kind) -> Option<Reason>
     };
     let name = path.join(".");
     let remedy = match declared {
+        _ if matches!(wanted, Kind::Number | Kind::Timestamp)
+            && let Some(advice) = null_advice(value) =>
+        {
+            format!(", but is used as a {} value; {advice}", wanted.name())
+        }
         "" => format!(", but is used as a {} value", wanted.name()),
         _ => format!("; declare `fields: {{{name}: {declared}}}`"),
     };

@@ -1,12 +1,20 @@
 //! The words for a mismatch that evaluation met: the field to count it under, and the message.
 
+use crate::catalog::null_advice;
 use crate::event::{Column, Kind, MismatchKind, Text, Value};
 use crate::plan::{Cure, Expr, Flaw, Plan, Printer};
 
 pub fn unlike(plan: &Plan, expr: &Expr, left: &Value, right: &Value) -> (Text, String) {
     let compares =
         matches!(expr, Expr::Compare(..) | Expr::In(_) | Expr::Between(_) | Expr::Arithmetic(..));
+    let advice = null_advice(left).or_else(|| null_advice(right)).map(|it| format!("; {it}"));
     let remedy = match [left.kind(), right.kind()] {
+        [Kind::Text, Kind::Number | Kind::Timestamp]
+        | [Kind::Number | Kind::Timestamp, Kind::Text]
+            if let Some(advice) = &advice =>
+        {
+            advice
+        }
         [Kind::Text, Kind::Boolean] if !compares => {
             "; text is no condition, and `||` is OR: join texts with CONCAT"
         }
@@ -34,6 +42,11 @@ pub fn flawed(plan: &Plan, expr: &Expr, flaw: Flaw, value: &Value) -> (Text, Str
     let operand = operand(expr, flaw.operand);
     let cure = match (flaw.cure, input_field(plan, operand)) {
         (Cure::Say(cure), _) => cure.into(),
+        (Cure::Declare("integer" | "float" | "decimal" | "timestamp"), _)
+            if let Some(advice) = null_advice(value) =>
+        {
+            advice
+        }
         // Converting one side alone would make the two unlike.
         (Cure::Declare(wanted), Some(_))
             if flaw.kind == MismatchKind::TextOrder && expr.operands().len() > 1 =>

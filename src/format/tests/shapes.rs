@@ -101,6 +101,26 @@ fn explode_gives_the_whole_record_for_each_innermost_element() {
 }
 
 #[test]
+fn a_path_that_explodes_nothing_is_told_of_once() {
+    let warnings = |records: &[&str]| -> Vec<String> {
+        let mut decoder = decoder("{explode: order.lines}", &[], Arc::new(NoRegistry));
+        let warning = |record: &&str| {
+            shown(
+                &mut decoder,
+                &Record { timestamp: Some(0), ..Record::bare(record.as_bytes(), 0) },
+            );
+            decoder.take_warning()
+        };
+        records.iter().filter_map(warning).collect()
+    };
+    let said = "stream `s`: `explode: order.lines` has given no event:";
+    let misspelt = format!("{said} there is no `lines`; did you mean `line`?");
+    assert_eq!(warnings(&[r#"{"order":[{"line":[1]}]}"#; 2]), [misspelt]);
+    assert_eq!(warnings(&["{}"; 200]), [format!("{said} 100 records had no element there")]);
+    assert!(warnings(&[&["{}", r#"{"order":{"lines":1}}"#][..], &["{}"; 200]].concat()).is_empty());
+}
+
+#[test]
 fn the_settings_apply_in_their_order_and_each_event_has_its_own_index() {
     let settings = "{connect: true, unnest: u, explode: m.l, null_values: [NA], time: m.l.t,
         fields: {m: json, m.l.n: float}}";
