@@ -28,9 +28,27 @@ pub fn text(bytes: &[u8]) -> String {
 /// A value as a sink would write it. One that is too large becomes the start of its JSON, as text.
 pub fn value(value: &Value) -> Json {
     let mut bytes = Vec::new();
-    write_json(value, &mut bytes);
+    write_json(&unrounded(value), &mut bytes);
     let parsed = (bytes.len() <= MOST_BYTES).then(|| serde_json::from_slice(&bytes).ok());
     parsed.flatten().unwrap_or_else(|| text(&bytes).into())
+}
+
+/// The answers' JSON holds 64-bit numbers only, so a decimal that it would round is its digits, as text.
+fn unrounded(value: &Value) -> Value {
+    match value {
+        Value::Decimal(_) => {
+            let digits = value.to_string();
+            let held = serde_json::from_str::<Json>(&digits)
+                .ok()
+                .and_then(|number| Value::decimal(&number.to_string()));
+            if held.as_ref() == Some(value) { value.clone() } else { Value::text(digits) }
+        }
+        Value::List(items) => Value::List(items.iter().map(unrounded).collect()),
+        Value::Object(fields) => {
+            Value::Object(fields.iter().map(|(name, it)| (name.clone(), unrounded(it))).collect())
+        }
+        other => other.clone(),
+    }
 }
 
 /// Reads a stream's records as whole events.
@@ -55,5 +73,18 @@ impl WholeEvents {
             self.0.decode(&record, &|_| true, &mut events)?;
         }
         Ok(events)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_number_is_shown_rounded() {
+        let numbers =
+            ["19.9", "18446744073709551615", "18446744073709551617", "0.12345678901234567891"];
+        let list = Value::List(numbers.map(|digits| Value::decimal(digits).unwrap()).into());
+        assert_eq!(value(&list), json!([19.9, u64::MAX, numbers[2], numbers[3]]));
     }
 }
