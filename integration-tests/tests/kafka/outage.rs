@@ -9,37 +9,23 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
 use crate::shop::Shop;
 
-/// How much longer than the plain client the service may be silent.
-pub const MARGIN: Duration = Duration::from_secs(12);
-
 /// Kafka notices a dead broker within this.
 const NOTICED: Duration = Duration::from_secs(12);
-/// Output that has come without a pause for this long has resumed.
-const STEADY: Duration = Duration::from_secs(3);
-const PAUSE: Duration = Duration::from_secs(2);
 
 /// The pauses between signs of life.
 struct Pulse {
     last: Instant,
-    steady_since: Instant,
     longest_pause: Duration,
 }
 
 impl Pulse {
     fn new() -> Self {
-        Self { last: Instant::now(), steady_since: Instant::now(), longest_pause: Duration::ZERO }
+        Self { last: Instant::now(), longest_pause: Duration::ZERO }
     }
 
     fn beat(&mut self) {
         let pause = std::mem::replace(&mut self.last, Instant::now()).elapsed();
         self.longest_pause = self.longest_pause.max(pause);
-        if pause > PAUSE {
-            self.steady_since = self.last;
-        }
-    }
-
-    fn is_steady(&self) -> bool {
-        self.last - self.steady_since >= STEADY
     }
 }
 
@@ -51,7 +37,7 @@ pub struct Outage {
 }
 
 impl Outage {
-    /// Keeps events coming while `fault` runs, and until shuffled matches come steadily again.
+    /// Keeps events coming while `fault` runs, and until events from after it have matched.
     pub fn of(shop: &mut Shop, fault: impl FnOnce() + Send) -> Self {
         let (kafka, topic) = (shop.app.kafka.clone(), format!("plain-{}", fastrand::u32(..)));
         kafka.create_topic_on(&topic, &[&[1, 2, 3], &[2, 3, 1], &[3, 1, 2]], &[]);
@@ -61,15 +47,15 @@ impl Outage {
             let plain = threads.spawn(|| run_plain_client(&kafka, &topic, &committing, &done));
             let mut pulse = Pulse::new();
             wait_until("both to be at work", || {
-                trickle(shop, &mut pulse) && committing.load(Ordering::Relaxed)
+                trickle(shop, &mut pulse).is_some() && committing.load(Ordering::Relaxed)
             });
             let (mut pulse, started, fault) = (Pulse::new(), Instant::now(), threads.spawn(fault));
-            while !fault.is_finished() {
+            while !fault.is_finished() || started.elapsed() < NOTICED {
                 trickle(shop, &mut pulse);
             }
-            pulse.steady_since = Instant::now().max(started + NOTICED - STEADY);
-            wait_until("matches to come steadily", || {
-                trickle(shop, &mut pulse) && pulse.is_steady()
+            let after = Some(shop.time);
+            wait_until("events from after the fault to match", || {
+                trickle(shop, &mut pulse) >= after
             });
             done.store(true, Ordering::Relaxed);
             let outage = Self { service: pulse.longest_pause, plain_client: plain.join().unwrap() };
@@ -78,9 +64,16 @@ impl Outage {
         })
     }
 
+    /// For a test that has the machine to itself.
     #[track_caller]
     pub fn assert_short(&self) {
-        assert!(self.service <= self.plain_client + MARGIN, "{self:?}");
+        self.assert_within(Duration::from_secs(12));
+    }
+
+    /// `margin` is how much longer than the plain client the service may be silent.
+    #[track_caller]
+    pub fn assert_within(&self, margin: Duration) {
+        assert!(self.service <= self.plain_client + margin, "{self:?}");
     }
 }
 
@@ -92,16 +85,13 @@ impl Drop for SetOnDrop<'_> {
     }
 }
 
-/// Sends a few events. Returns whether a match has come that needed every task's clock.
-fn trickle(shop: &mut Shop, pulse: &mut Pulse) -> bool {
+/// Sends a few events. Returns the latest time among the new matches that needed every task's clock.
+fn trickle(shop: &mut Shop, pulse: &mut Pulse) -> Option<i64> {
     shop.send(40);
     shop.writer.0.poll(Duration::from_millis(100));
     let known = shop.alerts().records.len();
-    let found = shop.alerts().poll()[known..].iter().any(|it| it.text().contains("ordered"));
-    if found {
-        pulse.beat();
-    }
-    found
+    let new = shop.alerts().poll()[known..].iter();
+    new.filter_map(|record| record.json()["paid"].as_i64()).max().inspect(|_| pulse.beat())
 }
 
 /// Commits to every broker, again and again, with the service's time-out for a transaction.
