@@ -25,6 +25,9 @@ const IDLE: Duration = Duration::from_millis(500);
 /// After a failure, so that one that recurs at once doesn't spin.
 const BACKOFF: Duration = Duration::from_millis(20);
 
+/// By default, Kafka has given up on a silent broker within this.
+const LEADERS_MOVE: Duration = Duration::from_secs(11);
+
 /// After this, a new producer is made, which looks for the cluster afresh.
 const LONGEST_COMMIT: Duration = Duration::from_secs(60);
 
@@ -110,6 +113,9 @@ impl Committer {
         let Err(failure) = written else { return Outcome::Committed };
         let took = started.elapsed();
         let broker_failed = slot.as_ref().is_none_or(Producer::has_lost_a_broker);
+        if took >= PATIENCE.mul_f32(0.8) {
+            self.await_leaders(started);
+        }
         // A producer that can't abort is replaced, and the next one aborts what it began.
         let abortable = self.transactional_id.is_some() && matches!(failure, Failure::Before(_));
         slot.take_if(|producer| !(abortable && producer.abort()));
@@ -127,6 +133,17 @@ impl Committer {
                 self.overload(took, transaction).unwrap_or_else(|| error.to_string()),
             ),
             Failure::Before(error) | Failure::Unknown(error) => Outcome::Stop(error.to_string()),
+        }
+    }
+
+    /// Holds back an abort until a silent broker's partitions have moved. Otherwise the coordinator
+    /// sends that broker the abort's markers, and waits 30 seconds for it.
+    fn await_leaders(&self, commit_began: Instant) {
+        while commit_began.elapsed() < LEADERS_MOVE
+            && !self.closing.load(Ordering::Relaxed)
+            && self.cluster.ranges(&self.member.shuffle).is_err()
+        {
+            std::thread::sleep(BACKOFF);
         }
     }
 
