@@ -71,8 +71,8 @@ fn every_query_finds_data_from_a_running_service() {
     for rule in rules() {
         let words = rule["expr"].as_str().unwrap().split(['(', '{', ' ']);
         for metric in words.filter(|word| word.starts_with("sequela_")) {
-            // The one metric that is absent while all is well.
-            assert!(has_data(metric) || metric == "sequela_topic_missing", "{metric}");
+            let absent_while_well = ["sequela_topic_missing", "sequela_data_mismatches_total"];
+            assert!(has_data(metric) || absent_while_well.contains(&metric), "{metric}");
         }
     }
     let live = wait_for("the rules to be evaluated", || {
