@@ -58,6 +58,10 @@ enum Command {
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
+    // Started this way, OpenSSL frees nothing at exit. Every thread of librdkafka holds some of its
+    // state, and some are still running or ending then.
+    #[cfg(feature = "tls")]
+    openssl_sys::init();
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments),
         Command::Demo(arguments) => demo::run(arguments),
