@@ -1,4 +1,4 @@
-# `make demo` needs Rust, make and a C compiler. `make test` installs or names what else it needs.
+# `make demo` needs Rust, make and a C compiler. On Debian and Ubuntu, `make test` installs what else it needs.
 
 SHELL := /bin/bash
 .SHELLFLAGS := -eu -o pipefail -c
@@ -6,6 +6,8 @@ SHELL := /bin/bash
 
 # Downloads and tools that the tests install.
 export SEQUELA_TEST_CACHE ?= $(CURDIR)/.cache
+export PATH := $(SEQUELA_TEST_CACHE)/node/bin:$(PATH)
+export PLAYWRIGHT_BROWSERS_PATH ?= $(SEQUELA_TEST_CACHE)/playwright
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 
 # TLS needs OpenSSL's headers. The demo does not need TLS.
@@ -16,7 +18,7 @@ DEMO_FEATURES = $(if $(HAS_OPENSSL),,--no-default-features --features service)
 RELEASE_BIN := $(or $(SEQUELA_BIN),$(TARGET_DIR)/release/sequela)
 LONG_KAFKA_TEST = SEQUELA_BIN=$(RELEASE_BIN) cargo test --test kafka --
 
-.PHONY: help demo release test lint lint-rust lint-shell needs faults bench-recovery soak
+.PHONY: help demo release test lint lint-rust lint-shell lint-workflows setup faults bench-recovery soak
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 18
@@ -27,21 +29,28 @@ demo: ## Run the service on a simulated city, with nothing else installed
 release: ## Build the optimized binary
 	$(if $(SEQUELA_BIN),@test -x $(SEQUELA_BIN),cargo build --locked --release --package sequela)
 
+# Debian packages none of these. They are taken from the PATH, or from conda-forge if micromamba is there.
+TOOLS := integration-tests/packaging/tools.sh
+lacks = $(if $(COMPLETE),,$(shell $(TOOLS) --lacking $(1)))
+CHART_TESTS = $(if $(call lacks,helm),chart::)
+CLUSTER_TESTS = $(if $(call lacks,helm kubectl kube-apiserver etcd),cluster::the_chart_installs)
+COMPOSE_TESTS = $(if $(call lacks,docker-compose),compose::)
+LEFT_OUT_TESTS = $(CHART_TESTS) $(CLUSTER_TESTS) $(COMPOSE_TESTS)
+LEFT_OUT = $(strip $(LEFT_OUT_TESTS) $(if $(call lacks,actionlint),lint-workflows))
+
 # Each step has all features, since each set of features builds librdkafka anew.
-test: needs lint ## Run every linter and every test
-	cargo test --locked --all-features --no-fail-fast
+test: setup lint ## Set up, and run every linter and every test. COMPLETE=1 leaves none out for want of a tool
+	cargo test --locked --all-features --no-fail-fast -- $(addprefix --skip ,$(LEFT_OUT_TESTS))
+	@$(if $(LEFT_OUT),echo "Left out: $(LEFT_OUT). Install micromamba to run them too.")
 
-needs:
-	@pkg-config --exists openssl || { echo "The tests need OpenSSL's headers and pkg-config (Debian: libssl-dev pkg-config)."; exit 1; }
-	@pkg-config --exists libsasl2 || { echo "The tests need Cyrus SASL (Debian: libsasl2-dev libsasl2-modules-gssapi-mit)."; exit 1; }
-	@for tool in kinit krb5kdc kadmin.local; do \
-	  PATH=$$PATH:/usr/sbin command -v $$tool >/dev/null || { echo "The tests need $$tool (Debian: krb5-user krb5-kdc krb5-admin-server)."; exit 1; }; \
-	done
-	@for tool in openssl javac mvn python3; do \
-	  command -v $$tool >/dev/null || { echo "The tests need $$tool (Debian: openssl default-jdk-headless maven python3-venv)."; exit 1; }; \
-	done
+setup: ## Install what the linters and tests need (Debian and Ubuntu), with sudo if need be
+	@integration-tests/setup.sh
 
-lint: lint-rust lint-shell ## Run the formatters' checks and the linters
+lint: lint-rust lint-shell lint-workflows ## Run the formatters' checks and the linters
+
+lint-workflows: $(SEQUELA_TEST_CACHE)/python-tools/bin/shellcheck
+	$(if $(call lacks,actionlint),@echo "The workflows are not checked: actionlint is missing.",\
+	  "$$($(TOOLS) actionlint)" -shellcheck $< .github/workflows/*.yaml)
 
 lint-rust:
 	cargo fmt --all --check

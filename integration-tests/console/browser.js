@@ -1,4 +1,4 @@
-// Starts the Chromium that is installed, for the tests and for screenshots.
+// Starts the Chromium that is installed, by the system or by `make setup`, for the tests and for screenshots.
 
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
@@ -10,7 +10,7 @@ export function launch() {
   const candidates = (process.env.PATH ?? "")
     .split(delimiter)
     .flatMap((folder) => NAMES.map((name) => join(folder, name)));
-  const executablePath = process.env.SEQUELA_TEST_CHROMIUM ?? candidates.find(existsSync);
+  const executablePath = process.env.SEQUELA_TEST_CHROMIUM ?? [...candidates, chromium.executablePath()].find(existsSync);
   if (!executablePath)
     throw new Error("The tests need Chromium (Debian: chromium) on PATH, or in SEQUELA_TEST_CHROMIUM.");
   const quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];

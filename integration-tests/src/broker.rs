@@ -17,11 +17,13 @@ const LOG: &str = "broker.log";
 
 /// The broker that the tests of one binary share, and that dies with it: the one that
 /// `SEQUELA_TEST_BROKERS` names, else Redpanda if a Docker engine can pull it, else Apache Kafka.
+/// With `SEQUELA_TEST_REDPANDA` set, it is never the last.
 pub fn shared_kafka() -> &'static Kafka {
     static SHARED: OnceLock<Kafka> = OnceLock::new();
     SHARED.get_or_init(|| {
         let named = std::env::var("SEQUELA_TEST_BROKERS").ok().filter(|list| !list.is_empty());
         Kafka::at(&named.or_else(start_redpanda).unwrap_or_else(|| {
+            assert!(std::env::var_os("SEQUELA_TEST_REDPANDA").is_none(), "Redpanda didn't start");
             let broker = Box::leak(Box::new(Broker::start()));
             broker.kafka.servers().to_owned()
         }))
