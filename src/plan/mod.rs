@@ -12,6 +12,7 @@ mod lower;
 mod observed;
 mod pattern;
 mod print;
+mod reach;
 mod rules;
 mod scalar;
 mod stream;
