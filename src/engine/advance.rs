@@ -120,13 +120,13 @@ impl Schedule {
             let spent = *budget == 0 && last.is_some_and(|last| last < now);
             if now >= target || spent {
                 (self.clock, self.cursor) = (self.clock.max(now.min(target)), None);
-                expire(self.clock, processor, journal, work);
+                expire(self.clock, processor, journal);
                 return now >= target;
             }
             journal.note_progress();
             since_expiry += 1;
             if since_expiry % EXPIRY_INTERVAL == 0 {
-                expire(now, processor, journal, work);
+                expire(now, processor, journal);
             }
             if !begun {
                 match event <= timer {
@@ -134,7 +134,7 @@ impl Schedule {
                     false => self.take_timers(now, processor, work),
                 }
                 if now == self.clock {
-                    self.skip_to_cursor(processor, work);
+                    self.skip_to_cursor(processor);
                 }
             }
             let stopped = match self.tick.is_empty() {
@@ -143,7 +143,7 @@ impl Schedule {
             };
             if stopped.is_some() {
                 (self.clock, self.cursor) = (now, stopped);
-                expire(now, processor, journal, work);
+                expire(now, processor, journal);
                 return false;
             }
             last = Some(now);
@@ -161,9 +161,9 @@ impl Schedule {
     ) {
         while let Some(time) = self.sequencer.next_time().filter(|time| *time < self.clock) {
             self.store_tick(time, group, processor, work);
-            self.tick.drain(..).for_each(|waiting| processor.finish(waiting, work));
+            self.tick.drain(..).for_each(|waiting| processor.finish(waiting));
         }
-        expire(self.clock, processor, journal, work);
+        expire(self.clock, processor, journal);
     }
 
     /// Moves the events at `time` from the sequencer into their stores and into `tick`.
@@ -180,13 +180,10 @@ impl Schedule {
             // Without transactions an event may arrive twice, and one copy may lack the columns
             // that only newer patterns read. The copy with more values is kept.
             while let Some(mut copy) = self.sequencer.pop_copy(&waiting.row) {
-                let known = |one: &Waiting| {
-                    one.row.event.values.iter().filter(|value| !value.is_null()).count()
-                };
-                if known(&copy) > known(&waiting) {
+                if copy.row.known() > waiting.row.known() {
                     std::mem::swap(&mut copy, &mut waiting);
                 }
-                processor.finish(copy, work);
+                processor.finish(copy);
             }
             processor.store(group, &mut waiting, &mut self.timers, self.clock, work);
             self.tick.push_back(waiting);
@@ -209,10 +206,10 @@ impl Schedule {
 
     /// Drops the work that was done before a restore or a change of plan.
     #[cold]
-    fn skip_to_cursor(&mut self, processor: &mut Processor, work: &mut Work) {
+    fn skip_to_cursor(&mut self, processor: &mut Processor) {
         let Some(cursor) = &self.cursor else { return };
         while let Some(done) = self.tick.pop_front_if(|next| Cursor::at(&next.row) <= *cursor) {
-            processor.finish(done, work);
+            processor.finish(done);
         }
         self.firing.retain(|&(key_hash, _)| Cursor::Timers { key_hash } > *cursor);
     }
@@ -230,10 +227,10 @@ impl Schedule {
             *budget = budget.saturating_sub(1 + processor.wake(group, &waiting, work));
             if *budget == 0 && work.stops_within_time && !self.tick.is_empty() {
                 let cursor = Cursor::at(&waiting.row);
-                processor.finish(waiting, work);
+                processor.finish(waiting);
                 return Some(cursor);
             }
-            processor.finish(waiting, work);
+            processor.finish(waiting);
         }
         None
     }
@@ -258,7 +255,7 @@ impl Schedule {
     }
 }
 
-fn expire(now: Micros, processor: &mut Processor, journal: &mut Journal, work: &mut Work) {
-    journal.forget_expired(now, work.spares);
-    processor.state_mut().expire(now, work.spares);
+fn expire(now: Micros, processor: &mut Processor, journal: &mut Journal) {
+    journal.forget_expired(now);
+    processor.state_mut().expire(now);
 }

@@ -1,7 +1,6 @@
 //! Checkpoints an engine to changelog records, and restores it from them. `journal` has the format.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use crate::event::{Corrupt, Micros, Reader};
 
@@ -63,7 +62,7 @@ impl Engine {
                     let input = inputs.get(reader.unsigned()? as usize);
                     let (stream, columns) =
                         input.ok_or(Corrupt("an event has an unknown stream"))?;
-                    self.readmit(group, &Rc::new(reader.event(*stream, columns)?), |_| true);
+                    self.readmit(group, &reader.event(*stream, columns)?, |_| true);
                 }
             }
             MARKS => {

@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::event::{Event, MismatchKind, Value};
+use crate::event::{Event, Micros, MismatchKind, Value};
 use crate::plan::{Expr, Flaw, KeyPart, PatternId, Place, Plan, Scope};
 
-use super::memory::Spares;
 use super::mismatch::{Culprit, Ledger, describe};
 use super::output::{Limits, Output};
 use super::tables::Tables;
@@ -24,7 +23,6 @@ pub struct Work<'a> {
     /// Whether a spent budget may stop a clock within one time.
     pub stops_within_time: bool,
     pub tallies: &'a mut Tallies,
-    pub spares: &'a mut Spares,
     pub out: &'a mut Output,
 }
 
@@ -111,8 +109,12 @@ pub struct Alone<'a> {
 
 impl Scope for Alone<'_> {
     #[inline]
-    fn event(&self, _: Place) -> Option<&Event> {
-        Some(self.event)
+    fn field(&self, place: Place, slot: usize) -> Option<Cow<'_, Value>> {
+        self.event.field(place, slot)
+    }
+
+    fn position(&self, place: Place) -> Option<(Micros, i32, i64)> {
+        self.event.position(place)
     }
 
     fn state(&self, expr: &Expr) -> Value {

@@ -16,7 +16,7 @@ pub enum Cursor {
 
 impl Cursor {
     pub fn at(row: &Row) -> Self {
-        Self::Event { input: row.input, origin: row.event.origin.clone() }
+        Self::Event { input: row.input().into(), origin: row.origin() }
     }
 
     /// 0 and the hash, or the input's number plus one and the origin.

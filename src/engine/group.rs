@@ -5,7 +5,6 @@
 //! - the [`Journal`] knows what the changelog holds of the other two, and what it lacks.
 
 use std::borrow::Cow;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -96,7 +95,7 @@ impl GroupState {
     #[inline]
     pub fn take_new(
         &mut self,
-        event: &Rc<Event>,
+        event: &Event,
         takers: &[Taker],
         placement: Placement,
         context: Context,
@@ -115,7 +114,7 @@ impl GroupState {
     /// Takes an event that the group had before a restore or a change of plan.
     pub fn take_again(
         &mut self,
-        event: &Rc<Event>,
+        event: &Event,
         takers: &[Taker],
         placement: Placement,
         context: Context,
@@ -130,7 +129,7 @@ impl GroupState {
     #[inline]
     fn prepare(
         &mut self,
-        event: &Rc<Event>,
+        event: &Event,
         takers: &[Taker],
         placement: Placement,
         context: Context,
@@ -165,7 +164,8 @@ impl GroupState {
             .iter()
             .position(|input| *input == event.stream)
             .filter(|_| !hits.is_empty());
-        (input.map(|input| Waiting { row: Row::new(Rc::clone(event), input as u32), hits }), keyed)
+        let row = |input: usize| Row::new(event, input as u8, group.columns[input].iter().copied());
+        (input.map(|input| Waiting { row: row(input), hits }), keyed)
     }
 
     /// Each waiting or stored event once, in processing order, with how long it is kept.

@@ -1,8 +1,6 @@
 //! Takes events in: filters them, runs the patterns that need no order, and finds the tasks and
 //! stores that need the rest.
 
-use std::rc::Rc;
-
 use smallvec::SmallVec;
 
 use super::mismatch::Culprit;
@@ -32,7 +30,6 @@ impl Engine {
             limits: self.limits,
             stops_within_time: self.stops_within_time,
             tallies: &mut self.tallies,
-            spares: &mut self.spares,
             out,
         };
         let stream = event.stream.index();
@@ -81,7 +78,6 @@ impl Engine {
         tasks.iter().for_each(|task| send(*task, &event));
 
         if kept {
-            let event = work.spares.share(event);
             for takers in self.takers.chunk_by(same_group) {
                 let lacks_key = match takers[0] {
                     Taker::Branch { pattern, branch } => !report_at_once(
@@ -103,7 +99,6 @@ impl Engine {
                     work.blame_shared(Culprit::Key(takers[0]));
                 }
             }
-            work.spares.recycle(event);
         }
         self.streams[stream].keyless += u64::from(keyless);
     }
@@ -112,7 +107,6 @@ impl Engine {
     pub fn admit(&mut self, event: Event) {
         let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
         filter(&event, &mut self.takers, context, |_| {});
-        let event = self.spares.share(event);
         for takers in self.takers.chunk_by(same_group) {
             if let Taker::Store { group, .. } = takers[0]
                 && !self.groups[group as usize].is_in_place()
@@ -123,12 +117,7 @@ impl Engine {
     }
 
     /// Puts an event that a group had before back into its sequencer, for the `wanted` stores.
-    pub(super) fn readmit(
-        &mut self,
-        group: usize,
-        event: &Rc<Event>,
-        wanted: impl Fn(u32) -> bool,
-    ) {
+    pub(super) fn readmit(&mut self, group: usize, event: &Event, wanted: impl Fn(u32) -> bool) {
         let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
         filter(event, &mut self.takers, context, |_| {});
         self.takers.retain(|taker| {
@@ -165,7 +154,7 @@ fn same_group(a: &Taker, b: &Taker) -> bool {
 fn report_at_once(
     id: PatternId,
     number: usize,
-    event: &Rc<Event>,
+    event: &Event,
     late: bool,
     work: &mut Work,
 ) -> bool {
@@ -176,7 +165,9 @@ fn report_at_once(
     let Some(key) = context.key(&feed.key, event) else { return false };
     let key = canonical(key.into_owned());
     let view = View::stateless(context, pattern, &key);
-    let row = Row { time: event.time, input: 0, bytes: 0, event: Rc::clone(event) };
+    let input = pattern.inputs.iter().position(|input| *input == event.stream).unwrap_or(0);
+    let columns = pattern.needs.columns.iter().filter(|(stream, _)| *stream == event.stream);
+    let row = Row::new(event, input as u8, columns.map(|(_, slot)| *slot));
     let found = Found::single(number, &row);
     let scope = Bindings::of_match(&view, &found);
     let tally = work.tallies.of(id, context.plan);

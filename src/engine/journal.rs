@@ -14,13 +14,11 @@
 //! columns of each input and events, each after its input's number; or 1 and marks.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::rc::Rc;
 
 use super::cursor::Cursor;
-use crate::event::{Corrupt, Event, Micros, Reader, StreamId, Value, Writer};
+use crate::event::{Corrupt, Micros, Reader, Value, Writer};
 use crate::plan::{Group, Plan};
 
-use super::memory::{Spares, prefetch_event};
 use super::row::Row;
 use super::state::{Mark, Waiting};
 
@@ -64,15 +62,10 @@ impl Journal {
         }
     }
 
-    /// Drops the events that expired before a checkpoint wrote them. Doing so now, and not at the
-    /// checkpoint, frees them while they are still in the processor's cache.
-    pub fn forget_expired(&mut self, now: Micros, spares: &mut Spares) {
+    /// Drops the events that expired before a checkpoint wrote them.
+    pub fn forget_expired(&mut self, now: Micros) {
         let Some(unwritten) = &mut self.unwritten else { return };
-        while let Some((row, _)) =
-            unwritten.pop_front_if(|(row, kept)| row.time.saturating_add(*kept) < now)
-        {
-            unwritten.get(8).into_iter().for_each(|(row, _)| prefetch_event(&row.event));
-            spares.recycle(row.event);
+        while unwritten.pop_front_if(|(row, kept)| row.time.saturating_add(*kept) < now).is_some() {
         }
     }
 
@@ -123,16 +116,14 @@ impl Journal {
             return;
         }
         let mut head = vec![EVENTS];
-        for input in &group.inputs {
-            Writer(&mut head).columns(&plan.streams[input.index()].projection);
+        for (input, slots) in group.inputs.iter().zip(&group.columns) {
+            let columns = &plan.streams[input.index()].projection.columns;
+            Writer(&mut head).some_columns(slots.iter().map(|slot| &columns[*slot as usize]));
         }
-        let rows = rows.iter().enumerate().map(|(index, (row, kept))| {
-            rows.get(index + 8).into_iter().for_each(|(row, _)| prefetch_event(&row.event));
-            (row, row.time.saturating_add(*kept), *kept)
-        });
+        let rows = rows.iter().map(|(row, kept)| (row, row.time.saturating_add(*kept), *kept));
         let write = |out: &mut Writer, row: &Row| {
-            out.unsigned(row.input.into());
-            out.event(&row.event);
+            out.unsigned(row.input().into());
+            row.write(&group.columns[usize::from(row.input())], out);
         };
         self.append((group.id, &head), rows.filter(|row| row.1 >= clock), write, changes);
     }
@@ -239,22 +230,17 @@ pub fn parse_key(key: &[u8]) -> Option<(u64, Option<(u64, u32)>)> {
 
 fn write_mark(out: &mut Writer, mark: &Mark) {
     [mark.expires, mark.suppressed_until, mark.cut].into_iter().for_each(|time| out.signed(time));
-    out.unsigned(mark.floor.as_ref().map_or(0, |floor| u64::from(floor.input) + 1));
+    out.unsigned(mark.floor.as_ref().map_or(0, |floor| u64::from(floor.input()) + 1));
     if let Some(floor) = &mark.floor {
         out.signed(floor.time);
-        out.origin(&floor.event.origin);
+        out.origin(&floor.origin());
     }
 }
 
 pub fn read_mark(reader: &mut Reader) -> Result<Mark, Corrupt> {
     let (expires, suppressed_until, cut) = (reader.signed()?, reader.signed()?, reader.signed()?);
     let floor = match reader.unsigned()?.checked_sub(1) {
-        Some(input) => {
-            let (time, origin) = (reader.signed()?, reader.origin()?);
-            let place =
-                Event { time, stream: StreamId::default(), origin, values: Default::default() };
-            Some(Row::new(Rc::new(place), input as u32))
-        }
+        Some(input) => Some(Row::at(reader.signed()?, input as u8, reader.origin()?)),
         None => None,
     };
     Ok(Mark { floor, suppressed_until, cut, expires })

@@ -8,6 +8,7 @@
 mod advance;
 mod aggregate;
 mod arrival;
+mod cells;
 mod checkpoint;
 mod context;
 mod cursor;
@@ -39,7 +40,6 @@ use crate::plan::{GroupId, Observed, PatternId, PatternPlan, Plan, Taker};
 use context::{Context, Work};
 use group::GroupState;
 use journal::Changes;
-use memory::Spares;
 use mismatch::Ledger;
 use placement::Placement;
 use tally::Tallies;
@@ -60,7 +60,6 @@ pub struct Engine {
     groups: Vec<GroupState>,
     streams: Vec<StreamCounts>,
     tallies: Tallies,
-    spares: Spares,
     /// The mismatches that are counted and reported.
     ledger: Ledger,
     /// Absorbs the mismatches of events that are filtered a second time, so none counts twice.
@@ -89,7 +88,6 @@ impl Engine {
             limits,
             stops_within_time: false,
             placement: Placement::new(task, tasks),
-            spares: Spares::default(),
             ledger: Ledger::default(),
             unheard: Ledger::default(),
             retired: Vec::new(),
@@ -129,7 +127,6 @@ impl Engine {
             limits: self.limits,
             stops_within_time: self.stops_within_time,
             tallies: &mut self.tallies,
-            spares: &mut self.spares,
             out,
         };
         self.groups[group].advance(clock, budget, &mut work)

@@ -10,7 +10,7 @@ use crate::event::{Micros, Value};
 use crate::plan::{Cause, Due, Group, GroupId, Stage, Wake};
 
 use super::context::{Context, Work};
-use super::memory::{prefetch, prefetch_event};
+use super::memory::prefetch;
 use super::operators::{Occasion, Operators};
 use super::row::Row;
 use super::search::{Bindings, View, index_value, windows};
@@ -77,9 +77,8 @@ impl Processor {
 
     /// Ends an event's wait: drops its holds on its keys.
     #[inline]
-    pub fn finish(&mut self, waiting: Waiting, work: &mut Work) {
+    pub fn finish(&mut self, waiting: Waiting) {
         waiting.hits.iter().for_each(|(_, key)| self.state.drop_hold(*key));
-        work.spares.recycle(waiting.row.event);
     }
 
     /// Searches for the matches that a timer ends. Returns the steps taken.
@@ -93,7 +92,6 @@ impl Processor {
     pub fn prefetch_upcoming(&self, group: &Group, sequencer: &Sequencer) {
         let key_of = |upcoming: &Waiting| upcoming.hits.first().map(|(_, key)| *key);
         if let Some(upcoming) = sequencer.upcoming(6) {
-            prefetch_event(&upcoming.row.event);
             for &(store, key) in upcoming.hits.iter().take(2) {
                 prefetch(&group.stores[store as usize]);
                 self.state.stores().prefetch(Address { store, key, index: key });
@@ -192,7 +190,7 @@ impl Processor {
         clock: Micros,
         work: &mut Work,
     ) {
-        self.state.expire(time, work.spares);
+        self.state.expire(time);
         let mut needed_from = Micros::MAX;
         for &(member, feed) in &group.stores[address.store as usize].users {
             let plan = &group.members[member as usize].plan;

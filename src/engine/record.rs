@@ -4,9 +4,10 @@ use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::event::{Column, Event, Micros, Origin, Text, Value, stable_hash};
-use crate::plan::{PatternId, Plan, Record};
+use crate::plan::{PatternId, Record};
 
 use super::output::{Match, Output, Turn};
+use super::row::Row;
 use super::search::{Bindings, Found, View};
 
 /// `rank` counts the key's matches that end together. `chain` is false for a late event's match.
@@ -32,10 +33,8 @@ pub fn emit(
             }
             Column::Header(_) | Column::Derived(_) | Column::Unused => Value::Null,
         });
-        let origin = Origin {
-            lineage: Some(lineage(view, pattern, found, rank)),
-            ..found.last.event.origin
-        };
+        let origin =
+            Origin { lineage: Some(lineage(view, pattern, found, rank)), ..found.last.origin() };
         out.derived.push(Event { time: found.time, stream, origin, values: values.collect() });
     }
     let (id, turn) = (id(view, found), turn(found));
@@ -44,8 +43,8 @@ pub fn emit(
 
 fn turn(found: &Found) -> Turn {
     let row = if found.ended_by_event { found.last } else { found.first };
-    let Origin { partition, offset, index, .. } = row.event.origin;
-    Turn { by_clock: !found.ended_by_event, event: (row.time, row.input, partition, offset, index) }
+    let event = (row.time, row.input().into(), row.partition, row.offset, row.index);
+    Turn { by_clock: !found.ended_by_event, event }
 }
 
 /// Null without `PARTITION BY`, the lone value, or an object of the parts.
@@ -133,10 +132,10 @@ fn id(view: &View, found: &Found) -> u128 {
         };
         for row in (0..rows.len()).step_by(inner + 1).filter_map(|index| rows.get(index)) {
             // A lineage tells apart only matches of one time.
-            if row.event.origin.lineage.is_some() {
-                put_time(&mut bytes, row.event.time);
+            if row.lineage().is_some() {
+                put_time(&mut bytes, row.time);
             }
-            put_origin(&mut bytes, &row.event.origin);
+            put_origin(&mut bytes, row);
         }
     }
     xxh3_128(&bytes)
@@ -146,13 +145,13 @@ fn id(view: &View, found: &Found) -> u128 {
 fn lineage(view: &View, pattern: PatternId, found: &Found, rank: u64) -> Box<[u8]> {
     let plan = view.context.plan;
     let mut bytes = Bytes::new();
-    put_position(&mut bytes, plan, &found.last.event);
+    put_position(&mut bytes, view, found.last);
     bytes.extend_from_slice(view.pattern.name().as_bytes());
     bytes.extend_from_slice(&[0, u8::from(!found.ended_by_event)]);
     // Where a stream is keyed in two ways, one event can end matches of several keys.
     let group = plan.group_of(pattern).map(|group| &plan.groups[group]);
     if group.is_some_and(|group| group.routes.len() > group.inputs.len()) {
-        put_rank_across_keys(&mut bytes, plan, found);
+        put_rank_across_keys(&mut bytes, view, found);
     }
     put_time(&mut bytes, found.first.time);
     bytes.extend_from_slice(&rank.to_be_bytes());
@@ -161,11 +160,11 @@ fn lineage(view: &View, pattern: PatternId, found: &Found, rank: u64) -> Box<[u8
 }
 
 /// [`Found::rank`] as bytes. To bound them, it gives up on matches that begin with many equal events.
-fn put_rank_across_keys(bytes: &mut Bytes, plan: &Plan, found: &Found) {
+fn put_rank_across_keys(bytes: &mut Bytes, view: &View, found: &Found) {
     const MOST_EVENTS: usize = 16;
-    put_position(bytes, plan, &found.first.event);
+    put_position(bytes, view, found.first);
     bytes.extend_from_slice(&(!(found.count as u32)).to_be_bytes());
-    found.rows().take(MOST_EVENTS).for_each(|row| put_position(bytes, plan, &row.event));
+    found.rows().take(MOST_EVENTS).for_each(|row| put_position(bytes, view, row));
     if found.count <= MOST_EVENTS {
         put_time(bytes, found.window.map_or(0, |(start, _)| start));
         bytes.extend_from_slice(&(found.branch as u16).to_be_bytes());
@@ -174,25 +173,26 @@ fn put_rank_across_keys(bytes: &mut Bytes, plan: &Plan, found: &Found) {
 }
 
 /// Sorts in processing order.
-fn put_position(bytes: &mut Bytes, plan: &Plan, event: &Event) {
-    put_time(bytes, event.time);
-    bytes.extend_from_slice(plan.streams[event.stream.index()].definition.name.as_bytes());
+fn put_position(bytes: &mut Bytes, view: &View, row: &Row) {
+    let stream = view.pattern.inputs[usize::from(row.input())];
+    put_time(bytes, row.time);
+    bytes.extend_from_slice(view.context.plan.streams[stream.index()].definition.name.as_bytes());
     bytes.push(0);
-    put_origin(bytes, &event.origin);
+    put_origin(bytes, row);
 }
 
 fn put_time(bytes: &mut Bytes, time: Micros) {
     bytes.extend_from_slice(&(time ^ Micros::MIN).to_be_bytes());
 }
 
-fn put_origin(bytes: &mut Bytes, origin: &Origin) {
-    match &origin.lineage {
+fn put_origin(bytes: &mut Bytes, row: &Row) {
+    match row.lineage() {
         Some(lineage) => bytes.extend_from_slice(lineage),
         None => {
             let mut place = [0; 16];
-            place[..4].copy_from_slice(&(origin.partition ^ i32::MIN).to_be_bytes());
-            place[4..12].copy_from_slice(&(origin.offset ^ i64::MIN).to_be_bytes());
-            place[12..].copy_from_slice(&origin.index.to_be_bytes());
+            place[..4].copy_from_slice(&(row.partition ^ i32::MIN).to_be_bytes());
+            place[4..12].copy_from_slice(&(row.offset ^ i64::MIN).to_be_bytes());
+            place[12..].copy_from_slice(&row.index.to_be_bytes());
             bytes.extend_from_slice(&place);
         }
     }

@@ -64,7 +64,9 @@ impl Engine {
             stores.for_each(|store| inherited[*store as usize] = true);
         }
         for (row, _) in old.rows() {
-            self.readmit(group, &row.event, |store| inherited[store as usize]);
+            self.readmit(group, &row.event(new.inputs[usize::from(row.input())]), |store| {
+                inherited[store as usize]
+            });
         }
         self.catch_up(group);
 
@@ -82,13 +84,12 @@ impl Engine {
     /// Stores the readmitted events that were processed before, without searching from them.
     pub(super) fn catch_up(&mut self, group: GroupId) {
         let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
-        let (tallies, spares, out) = (&mut self.tallies, &mut self.spares, &mut Output::default());
+        let (tallies, out) = (&mut self.tallies, &mut Output::default());
         self.groups[group].catch_up(&mut Work {
             context,
             limits: self.limits,
             stops_within_time: self.stops_within_time,
             tallies,
-            spares,
             out,
         });
     }

@@ -1,34 +1,146 @@
 //! An event as a group holds it, and the two orders of the language.
+//!
+//! A row has only the columns that its group reads. If those are few and small they are packed into
+//! the row itself, so that a search reads neighbours in one array and follows no pointer.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-use crate::event::{Event, Micros};
+use crate::event::{Event, Micros, Origin, StreamId, Value, Values, Writer};
+
+use super::cells::Cells;
 
 #[derive(Clone, Debug)]
 pub struct Row {
-    /// The event's time, at hand for searches.
     pub time: Micros,
-    /// Its stream's place among the group's inputs, which are in the order of their names.
-    pub input: u32,
-    /// The memory that it is charged with.
-    pub bytes: u32,
-    pub event: Rc<Event>,
+    pub partition: i32,
+    pub offset: i64,
+    /// The event's place in its record.
+    pub index: u32,
+    body: Body,
 }
 
+/// Each form begins with the stream's place among the group's inputs, which are in the order of
+/// their names. Nulls are left out.
+#[derive(Clone, Debug)]
+#[repr(u8)]
+enum Body {
+    Packed { input: u8, cells: Cells },
+    Listed { input: u8, bytes: u32, values: Rc<[(u32, Value)]>, lineage: Option<Rc<[u8]>> },
+}
+
+const _: () = assert!(size_of::<Row>() <= 72);
+
 impl Row {
-    pub fn new(event: Rc<Event>, input: u32) -> Self {
-        // The reference counts, this row, its entry in the expiry queue and their spare capacity.
-        const OVERHEAD: usize = 80;
-        let bytes = u32::try_from(event.bytes() + OVERHEAD).unwrap_or(u32::MAX);
-        Self { time: event.time, input, bytes, event }
+    /// The event's values in `slots`.
+    #[inline]
+    pub fn new(event: &Event, input: u8, slots: impl Iterator<Item = u32> + Clone) -> Self {
+        let values = slots.map(|slot| (slot, event.value(slot as usize)));
+        let Origin { ref lineage, partition, offset, index } = event.origin;
+        let mut cells = Cells::EMPTY;
+        let body = match lineage.is_none() && cells.pack(values.clone()) {
+            true => Body::Packed { input, cells },
+            false => Body::listed(input, values, lineage.as_deref()),
+        };
+        Self { time: event.time, partition, offset, index, body }
+    }
+
+    /// A place in processing order, with no values.
+    pub fn at(time: Micros, input: u8, origin: Origin) -> Self {
+        let event = Event { time, stream: StreamId::default(), origin, values: Values::new() };
+        Self::new(&event, input, std::iter::empty())
+    }
+
+    pub fn event(&self, stream: StreamId) -> Event {
+        let mut values = Values::new();
+        let mut put = |slot: usize, value: Value| {
+            values.resize(values.len().max(slot + 1), Value::Null);
+            values[slot] = value;
+        };
+        match &self.body {
+            Body::Packed { cells, .. } => cells.slots().for_each(|at| put(at, cells.value(at))),
+            Body::Listed { values, .. } => {
+                values.iter().for_each(|(slot, value)| put(*slot as usize, value.clone()));
+            }
+        }
+        Event { time: self.time, stream, origin: self.origin(), values }
+    }
+
+    #[inline]
+    pub fn input(&self) -> u8 {
+        let (Body::Packed { input, .. } | Body::Listed { input, .. }) = self.body;
+        input
+    }
+
+    /// See [`Origin::lineage`].
+    #[inline]
+    pub fn lineage(&self) -> Option<&[u8]> {
+        match &self.body {
+            Body::Packed { .. } => None,
+            Body::Listed { lineage, .. } => lineage.as_deref(),
+        }
+    }
+
+    pub fn origin(&self) -> Origin {
+        let Self { partition, offset, index, .. } = *self;
+        Origin { lineage: self.lineage().map(Box::from), partition, offset, index }
+    }
+
+    #[inline]
+    pub fn value(&self, slot: usize) -> Cow<'_, Value> {
+        match &self.body {
+            Body::Packed { cells, .. } => Cow::Owned(cells.value(slot)),
+            Body::Listed { values, .. } => match values.iter().find(|it| it.0 as usize == slot) {
+                Some((_, value)) => Cow::Borrowed(value),
+                None => Cow::Owned(Value::Null),
+            },
+        }
+    }
+
+    /// How many of its values aren't null.
+    pub fn known(&self) -> usize {
+        match &self.body {
+            Body::Packed { cells, .. } => cells.slots().count(),
+            Body::Listed { values, .. } => values.len(),
+        }
+    }
+
+    /// The memory that it is charged with: itself, spare room in its array and its expiry.
+    #[inline]
+    pub fn bytes(&self) -> u64 {
+        const OVERHEAD: u64 = 32;
+        let apart = match self.body {
+            Body::Packed { .. } => 0,
+            Body::Listed { bytes, .. } => bytes,
+        };
+        size_of::<Self>() as u64 + OVERHEAD + u64::from(apart)
+    }
+
+    /// As [`Writer::event`] writes an event whose columns are `slots`.
+    pub fn write(&self, slots: &[u32], out: &mut Writer) {
+        out.signed(self.time);
+        out.coordinates(self.lineage(), self.partition, self.offset, self.index);
+        out.unsigned(slots.len() as u64);
+        for &slot in slots {
+            match &self.body {
+                Body::Packed { cells, .. } => cells.write(slot as usize, out),
+                Body::Listed { .. } => out.value(&self.value(slot as usize)),
+            }
+        }
     }
 
     /// Processing order.
     #[inline]
     pub fn order(&self, other: &Self) -> Ordering {
-        (self.time.cmp(&other.time))
-            .then_with(|| (self.input, &self.event.origin).cmp(&(other.input, &other.event.origin)))
+        self.time.cmp(&other.time).then_with(|| self.order_within_time(other))
+    }
+
+    fn order_within_time(&self, other: &Self) -> Ordering {
+        let place = |row: &Self| (row.partition, row.offset, row.index);
+        (self.input().cmp(&other.input()))
+            .then_with(|| self.lineage().cmp(&other.lineage()))
+            .then_with(|| place(self).cmp(&place(other)))
     }
 
     /// "Comes before": equal times on different streams are simultaneous.
@@ -36,12 +148,37 @@ impl Row {
     pub fn is_before(&self, other: &Self) -> bool {
         self.time < other.time
             || (self.time == other.time
-                && self.input == other.input
-                && self.event.origin < other.event.origin)
+                && self.input() == other.input()
+                && self.order_within_time(other).is_lt())
     }
 
+    /// Whether both are the same event.
     #[inline]
     pub fn is(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.event, &other.event)
+        self.offset == other.offset && self.order(other).is_eq()
+    }
+}
+
+impl Body {
+    #[inline(never)]
+    fn listed<'a>(
+        input: u8,
+        values: impl Iterator<Item = (u32, &'a Value)> + Clone,
+        lineage: Option<&[u8]>,
+    ) -> Self {
+        const ALLOCATION: usize = 32;
+        let mut known = values.filter(|(_, value)| !value.is_null());
+        let (count, bytes) = known.clone().fold((0, ALLOCATION), |(count, bytes), (_, value)| {
+            (count + 1, bytes + size_of::<u64>() + value.bytes())
+        });
+        let bytes = bytes + lineage.map_or(0, |lineage| ALLOCATION + lineage.len());
+        // A range has a trusted length, which spares a second allocation.
+        let values = (0..count).map(|_| known.next().map(|(slot, value)| (slot, value.clone())));
+        Self::Listed {
+            input,
+            bytes: bytes.try_into().unwrap_or(u32::MAX),
+            values: values.map(Option::unwrap_or_default).collect(),
+            lineage: lineage.map(Rc::from),
+        }
     }
 }

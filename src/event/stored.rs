@@ -64,10 +64,7 @@ impl Writer<'_> {
                 self.unsigned(zigzag as u64);
                 self.unsigned((zigzag >> 64) as u64);
             }
-            Value::Str(text) => {
-                self.byte(5);
-                self.text(text);
-            }
+            Value::Str(text) => self.text_value(text.as_bytes()),
             Value::Timestamp(time) => self.tagged(6, *time),
             Value::Duration(length) => self.tagged(7, *length),
             Value::List(items) => {
@@ -86,6 +83,13 @@ impl Writer<'_> {
         }
     }
 
+    /// The value of a text that is known to be UTF-8.
+    #[inline]
+    pub fn text_value(&mut self, text: &[u8]) {
+        self.byte(5);
+        self.bytes(text);
+    }
+
     #[inline]
     fn tagged(&mut self, tag: u8, number: i64) {
         self.byte(tag);
@@ -93,8 +97,12 @@ impl Writer<'_> {
     }
 
     pub fn columns(&mut self, projection: &Projection) {
-        self.unsigned(projection.columns.len() as u64);
-        for column in &projection.columns {
+        self.some_columns(projection.columns.iter());
+    }
+
+    pub fn some_columns<'c>(&mut self, columns: impl ExactSizeIterator<Item = &'c Column>) {
+        self.unsigned(columns.len() as u64);
+        for column in columns {
             let (tag, names) = match column {
                 Column::Unused => (0, &[][..]),
                 Column::Field(path) => (1, &path[..]),
@@ -110,10 +118,16 @@ impl Writer<'_> {
     }
 
     pub fn origin(&mut self, origin: &Origin) {
-        self.bytes(origin.lineage.as_deref().unwrap_or_default());
-        self.signed(origin.partition.into());
-        self.signed(origin.offset);
-        self.unsigned(origin.index.into());
+        self.coordinates(origin.lineage.as_deref(), origin.partition, origin.offset, origin.index);
+    }
+
+    /// An origin, by its fields.
+    #[inline]
+    pub fn coordinates(&mut self, lineage: Option<&[u8]>, partition: i32, offset: i64, index: u32) {
+        self.bytes(lineage.unwrap_or_default());
+        self.signed(partition.into());
+        self.signed(offset);
+        self.unsigned(index.into());
     }
 
     /// An event, without its stream.

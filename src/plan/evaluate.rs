@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 
-use crate::event::{Event, Text, Value};
+use crate::event::{Event, Micros, Text, Value};
 use crate::language::{Arithmetic, Comparison};
 
 use super::expr::{Expr, Place};
@@ -13,7 +13,11 @@ use super::scalar::{Flaw, arithmetic, negate};
 
 /// What an expression is evaluated on.
 pub trait Scope {
-    fn event(&self, place: Place) -> Option<&Event>;
+    /// A column of the event at `place`. None if there is no such event.
+    fn field(&self, place: Place, slot: usize) -> Option<Cow<'_, Value>>;
+
+    /// The time, partition and offset of the event at `place`.
+    fn position(&self, place: Place) -> Option<(Micros, i32, i64)>;
 
     /// The value of a key, a lookup, an aggregate or a property of the match.
     fn state(&self, expr: &Expr) -> Value;
@@ -30,8 +34,13 @@ pub trait Scope {
 
 /// One event and nothing else, for expressions that read no state.
 impl Scope for Event {
-    fn event(&self, _: Place) -> Option<&Event> {
-        Some(self)
+    #[inline]
+    fn field(&self, _: Place, slot: usize) -> Option<Cow<'_, Value>> {
+        Some(Cow::Borrowed(self.value(slot)))
+    }
+
+    fn position(&self, _: Place) -> Option<(Micros, i32, i64)> {
+        Some((self.time, self.origin.partition, self.origin.offset))
     }
 
     fn state(&self, _: &Expr) -> Value {
@@ -57,7 +66,7 @@ impl Expr {
         // The commonest filter, such as `type = 'login'`, is decided without a call.
         if let Self::Compare(Comparison::Equal, sides) = self
             && let [Self::Field(_), Self::Constant(wanted @ Value::Str(_))] = &**sides
-            && let Some(found @ Value::Str(_)) = sides[0].stored(scope)
+            && let Some(found @ Value::Str(_)) = sides[0].stored(scope).as_deref()
         {
             return found == wanted;
         }
@@ -72,10 +81,10 @@ impl Expr {
 
     /// The value of a field or a constant, which nearly all operands are.
     #[inline(always)]
-    fn stored<'a, S: Scope>(&'a self, scope: &'a S) -> Option<&'a Value> {
+    fn stored<'a, S: Scope>(&'a self, scope: &'a S) -> Option<Cow<'a, Value>> {
         match self {
-            Self::Field(field) => Some(scope.event(field.place)?.value(field.slot as usize)),
-            Self::Constant(value) => Some(value),
+            Self::Field(field) => scope.field(field.place, field.slot as usize),
+            Self::Constant(value) => Some(Cow::Borrowed(value)),
             _ => None,
         }
     }
@@ -86,7 +95,7 @@ impl Expr {
             && let Some(left) = sides[0].stored(scope)
             && let Some(right) = sides[1].stored(scope)
         {
-            return Ok(self.compare(*comparison, left, right, scope));
+            return Ok(self.compare(*comparison, &left, &right, scope));
         }
         self.compound_truth(scope)
     }
@@ -185,7 +194,7 @@ impl Expr {
     #[inline]
     fn guarded<'a, S: Scope>(&'a self, scope: &'a S) -> Cow<'a, Value> {
         if let Some(value) = self.stored(scope) {
-            return Cow::Borrowed(value);
+            return value;
         }
         let value = self.compute(scope).unwrap_or_default();
         if value.is_null() {
@@ -233,21 +242,23 @@ impl Expr {
     #[inline]
     fn evaluate<'a, S: Scope>(&'a self, scope: &'a S) -> Result<Cow<'a, Value>, Absent> {
         match self.stored(scope) {
-            Some(value) => Ok(Cow::Borrowed(value)),
+            Some(value) => Ok(value),
             None => self.compute(scope).map(Cow::Owned),
         }
     }
 
     fn compute<S: Scope>(&self, scope: &S) -> Result<Value, Absent> {
-        let of = |place: &Place, read: fn(&Event) -> Value| {
-            scope.event(*place).map_or(Value::Null, read)
+        let of = |place: &Place, read: fn((Micros, i32, i64)) -> Value| {
+            scope.position(*place).map_or(Value::Null, read)
         };
         Ok(match self {
             Self::Absent => return Err(Absent),
-            Self::Constant(_) | Self::Field(_) => self.stored(scope).cloned().unwrap_or_default(),
-            Self::Time(place) => of(place, |event| Value::Timestamp(event.time)),
-            Self::Partition(place) => of(place, |event| Value::Int(event.origin.partition.into())),
-            Self::Offset(place) => of(place, |event| Value::Int(event.origin.offset)),
+            Self::Constant(_) | Self::Field(_) => {
+                self.stored(scope).unwrap_or_default().into_owned()
+            }
+            Self::Time(place) => of(place, |(time, ..)| Value::Timestamp(time)),
+            Self::Partition(place) => of(place, |(_, partition, _)| Value::Int(partition.into())),
+            Self::Offset(place) => of(place, |(.., offset)| Value::Int(offset)),
             Self::Member(object, _) if matches!(**object, Self::Member(..)) => self.path(scope)?,
             Self::Member(object, name) => {
                 let object = object.evaluate(scope)?;

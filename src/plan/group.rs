@@ -1,6 +1,7 @@
 //! Groups: the ordered patterns that read the same streams by the same keys. They share one
 //! sequencer and one clock, and feeds that are alike share one store.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ahash::AHashMap;
@@ -19,6 +20,8 @@ pub struct Group {
     pub id: u64,
     /// In the order of their names, which is the processing order of equal times.
     pub inputs: Vec<StreamId>,
+    /// By input, the slots that the members read, in order. Its stored events have no others.
+    pub columns: Vec<Box<[u32]>>,
     /// Every input declares that its topic is partitioned by this group's key.
     pub declared_key: bool,
     pub routes: Vec<Route>,
@@ -110,9 +113,14 @@ pub fn group_id(pattern: &PatternPlan) -> u64 {
 
 impl Group {
     pub fn new(id: u64, patterns: Vec<Arc<PatternPlan>>, streams: &[StreamPlan]) -> Self {
+        let inputs = patterns.first().map(|pattern| pattern.inputs.clone()).unwrap_or_default();
+        let read: BTreeSet<_> = patterns.iter().flat_map(|one| &one.needs.columns).collect();
+        let slots =
+            |input: &StreamId| read.iter().filter(|it| it.0 == *input).map(|it| it.1).collect();
         let mut group = Self {
             id,
-            inputs: patterns.first().map(|pattern| pattern.inputs.clone()).unwrap_or_default(),
+            columns: inputs.iter().map(slots).collect(),
+            inputs,
             declared_key: true,
             routes: Vec::new(),
             stores: Vec::new(),

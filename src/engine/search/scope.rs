@@ -1,12 +1,14 @@
 //! What expressions see: one key's state, and the events bound so far.
 
+use std::borrow::Cow;
+
 use smallvec::SmallVec;
 
 use crate::engine::aggregate::{Total, is_unfit};
 use crate::engine::context::Context;
 use crate::engine::row::Row;
 use crate::engine::state::{Address, Buffer, KeyId, KeyedState};
-use crate::event::{Event, Kind, Micros, Value, is_numeral};
+use crate::event::{Kind, Micros, Value, is_numeral};
 use crate::language::{Element, Fold};
 use crate::plan::{Aggregate, Condition, Expr, Flaw, Member, PatternPlan, Place, Rolling, Scope};
 
@@ -243,8 +245,12 @@ impl<'a> Bindings<'a> {
 
 impl Scope for Bindings<'_> {
     #[inline]
-    fn event(&self, place: Place) -> Option<&Event> {
-        self.row(place).map(|row| &*row.event)
+    fn field(&self, place: Place, slot: usize) -> Option<Cow<'_, Value>> {
+        self.row(place).map(|row| row.value(slot))
+    }
+
+    fn position(&self, place: Place) -> Option<(Micros, i32, i64)> {
+        self.row(place).map(|row| (row.time, row.partition, row.offset))
     }
 
     fn state(&self, expr: &Expr) -> Value {

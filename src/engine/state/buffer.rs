@@ -7,7 +7,7 @@ use std::ops::Range;
 use ahash::AHashMap;
 
 use crate::engine::aggregate::Running;
-use crate::engine::memory::prefetch_event;
+use crate::engine::memory::prefetch;
 use crate::engine::row::Row;
 use crate::event::Value;
 use crate::language::{Comparison, Fold};
@@ -67,12 +67,24 @@ impl BlockTest {
 
 impl Buffer {
     #[inline]
+    pub fn push(&mut self, row: Row) {
+        // Rows are large, and doubling would leave a quarter of their memory spare.
+        let length = self.rows.len();
+        if length == self.rows.capacity() {
+            self.rows.reserve_exact(if length == 0 { 1 } else { 3 + length / 4 });
+        }
+        self.rows.push_back(row);
+    }
+
+    #[inline]
     pub fn pop_if(&mut self, stale: impl FnOnce(&Row) -> bool) -> Option<Row> {
         let row = self.rows.pop_front_if(|row| stale(row))?;
         self.expired += 1;
         if self.rows.is_empty() {
             self.summaries.take();
-            self.rows.shrink_to(8);
+        }
+        if self.rows.capacity() > 2 * self.rows.len() + 16 {
+            self.rows.shrink_to(self.rows.len() + self.rows.len() / 4 + 4);
         }
         Some(row)
     }
@@ -80,7 +92,7 @@ impl Buffer {
     /// Starts to load the newest few events, so that a search waits for them all at once.
     #[inline]
     pub fn prefetch_newest(&self) {
-        self.rows.iter().rev().take(4).for_each(|row| prefetch_event(&row.event));
+        self.rows.iter().rev().take(4).for_each(prefetch);
     }
 
     /// Moves the range's start past the `unwanted` rows, which must all precede the others.
@@ -147,9 +159,9 @@ impl Buffer {
     fn extent(&self, slot: usize, index: usize, length: usize) -> (f64, f64) {
         const EMPTY: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
         if length == 1 {
-            let value = self.rows[index].event.value(slot);
+            let value = self.rows[index].value(slot);
             return match value.as_f64() {
-                Some(near) if matches!(value, Value::Decimal(_)) => {
+                Some(near) if matches!(*value, Value::Decimal(_)) => {
                     (near.next_down(), near.next_up())
                 }
                 // Rounding can't carry a large integer across a number below `EXACT`.

@@ -2,7 +2,6 @@
 
 use ahash::AHashSet;
 
-use crate::engine::memory::Spares;
 use crate::engine::output::Usage;
 use crate::engine::row::Row;
 use crate::event::{Micros, Value};
@@ -128,8 +127,8 @@ impl KeyedState {
 
     /// Drops the rows and marks that nothing at or after `now` needs.
     #[inline]
-    pub fn expire(&mut self, now: Micros, spares: &mut Spares) {
-        self.stores.expire(now, &mut self.keys, spares);
+    pub fn expire(&mut self, now: Micros) {
+        self.stores.expire(now, &mut self.keys);
         self.marks.expire(now, &mut self.keys);
     }
 

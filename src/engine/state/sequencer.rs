@@ -40,7 +40,7 @@ impl Sequencer {
         let time = waiting.row.time;
         self.earliest_unsorted = Some(self.earliest_unsorted.map_or(time, |known| known.min(time)));
         self.usage.waiting += 1;
-        self.usage.bytes += u64::from(waiting.row.bytes);
+        self.usage.bytes += waiting.row.bytes();
         self.unsorted.push(waiting);
     }
 
@@ -63,7 +63,7 @@ impl Sequencer {
         let waiting =
             if run.0.len() == 1 { PeekMut::pop(run).0.pop_front() } else { run.0.pop_front() }?;
         self.usage.waiting -= 1;
-        self.usage.bytes -= u64::from(waiting.row.bytes);
+        self.usage.bytes -= waiting.row.bytes();
         Some(waiting)
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use ahash::AHashMap;
 
-use crate::engine::memory::{Spares, prefetch, prefetch_event};
+use crate::engine::memory::prefetch;
 use crate::engine::output::Usage;
 use crate::engine::row::Row;
 use crate::event::Micros;
@@ -100,7 +100,7 @@ impl Stores {
     /// Rows must come in processing order.
     #[inline]
     pub fn push(&mut self, address: Address, row: Row, keys: &mut Keys) -> &Buffer {
-        let mut bytes = u64::from(row.bytes);
+        let mut bytes = row.bytes();
         let number = self.numbers.get(address).unwrap_or_else(|| {
             bytes += BUFFER_BYTES;
             keys.hold(address.key);
@@ -126,7 +126,7 @@ impl Stores {
         }
         queue.entries.push_back((expires, number));
         let buffer = &mut self.buffers[number as usize].1;
-        buffer.rows.push_back(row);
+        buffer.push(row);
         buffer
     }
 
@@ -138,7 +138,7 @@ impl Stores {
 
     /// Drops the rows that nothing at or after `now` needs.
     #[inline]
-    pub fn expire(&mut self, now: Micros, keys: &mut Keys, spares: &mut Spares) {
+    pub fn expire(&mut self, now: Micros, keys: &mut Keys) {
         while let Some(&Reverse((expires, queue))) = self.due.peek()
             && expires < now
         {
@@ -149,7 +149,7 @@ impl Stores {
                 // After a trim, the buffer may be another store's by now.
                 let store = self.buffers[number as usize].0.store;
                 let retention = self.queues[self.ledgers[store as usize].queue as usize].retention;
-                self.drop_rows(number, now.saturating_sub(retention), keys, spares);
+                self.drop_rows(number, now.saturating_sub(retention), keys);
             }
             self.due.pop();
             let next = self.queues[queue as usize].entries.front();
@@ -157,18 +157,14 @@ impl Stores {
         }
     }
 
-    /// An expiry goes through a buffer and a row to an event: each is fetched a stage ahead.
+    /// An expiry goes through a buffer to a row: each is fetched a stage ahead.
     #[inline]
     fn prefetch_expiring(&self, queue: u32) {
         let entries = &self.queues[queue as usize].entries;
         let buffer =
             |ahead: usize| entries.get(ahead).map(|(_, number)| &self.buffers[*number as usize].1);
-        buffer(18).into_iter().for_each(|buffer| prefetch(&buffer.rows));
-        buffer(12).and_then(|buffer| buffer.rows.front()).into_iter().for_each(prefetch);
-        buffer(6)
-            .and_then(|buffer| buffer.rows.front())
-            .into_iter()
-            .for_each(|row| prefetch_event(&row.event));
+        buffer(12).into_iter().for_each(|buffer| prefetch(&buffer.rows));
+        buffer(6).and_then(|buffer| buffer.rows.front()).into_iter().for_each(prefetch);
     }
 
     /// Starts to load the buffer that a row will soon be pushed to.
@@ -192,17 +188,16 @@ impl Stores {
     /// Drops a buffer's rows with times below `time`.
     pub fn trim(&mut self, address: Address, time: Micros, keys: &mut Keys) {
         if let Some(number) = self.numbers.get(address) {
-            self.drop_rows(number, time, keys, &mut Spares::default());
+            self.drop_rows(number, time, keys);
         }
     }
 
     #[inline]
-    fn drop_rows(&mut self, number: u32, time: Micros, keys: &mut Keys, spares: &mut Spares) {
+    fn drop_rows(&mut self, number: u32, time: Micros, keys: &mut Keys) {
         let Slot(address, buffer) = &mut self.buffers[number as usize];
         let (mut entries, mut bytes) = (0, 0);
         while let Some(row) = buffer.pop_if(|row| row.time < time) {
-            (entries, bytes) = (entries + 1, bytes + u64::from(row.bytes));
-            spares.recycle(row.event);
+            (entries, bytes) = (entries + 1, bytes + row.bytes());
         }
         if entries > 0 && buffer.rows.is_empty() {
             bytes += BUFFER_BYTES;

@@ -1,0 +1,166 @@
+//! A few small values, packed into the bytes of a row.
+//!
+//! A cell is its slot, a head and the value's bytes. A head below [`TYPED`] is the length of a text.
+//! Any other names a type, and has the length in its low four bits.
+
+use crate::event::{Decimal, Text, Value, Writer};
+
+const BYTES: usize = 46;
+
+/// In place of a slot, after the last cell.
+const END: u8 = u8::MAX;
+
+const TYPED: u8 = 0x40;
+const FALSE: u8 = 0x40;
+const TRUE: u8 = 0x50;
+const SHORT_INT: u8 = 0x64;
+const INT: u8 = 0x68;
+const FLOAT: u8 = 0x78;
+const TIMESTAMP: u8 = 0x88;
+const DURATION: u8 = 0x98;
+/// The coefficient, with the scale in the low byte.
+const DECIMAL: u8 = 0xa8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Cells(pub [u8; BYTES]);
+
+impl Cells {
+    pub const EMPTY: Self = Self([END; BYTES]);
+
+    /// Fills empty cells with the values that aren't null. False if they don't fit.
+    #[inline]
+    pub fn pack<'a>(&mut self, mut values: impl Iterator<Item = (u32, &'a Value)>) -> bool {
+        let mut at = 0;
+        values.all(|(slot, value)| {
+            let Some(slot) = u8::try_from(slot).ok().filter(|slot| *slot != END) else {
+                return value.is_null();
+            };
+            match *value {
+                Value::Null => true,
+                Value::Str(ref text) => self.put(&mut at, slot, text.len() as u8, text.as_bytes()),
+                Value::Int(number) => match i32::try_from(number) {
+                    Ok(short) => self.put(&mut at, slot, SHORT_INT, &short.to_le_bytes()),
+                    Err(_) => self.put(&mut at, slot, INT, &number.to_le_bytes()),
+                },
+                Value::Float(number) => self.put(&mut at, slot, FLOAT, &number.to_le_bytes()),
+                Value::Bool(flag) => self.put(&mut at, slot, if flag { TRUE } else { FALSE }, &[]),
+                Value::Timestamp(time) => self.put(&mut at, slot, TIMESTAMP, &time.to_le_bytes()),
+                Value::Duration(span) => self.put(&mut at, slot, DURATION, &span.to_le_bytes()),
+                Value::Decimal(number) => decimal_word(number)
+                    .is_some_and(|word| self.put(&mut at, slot, DECIMAL, &word.to_le_bytes())),
+                Value::List(_) | Value::Object(_) => false,
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn put(&mut self, at: &mut usize, slot: u8, head: u8, bytes: &[u8]) -> bool {
+        let Some([first, second, rest @ ..]) = self.0.get_mut(*at..*at + 2 + bytes.len()) else {
+            return false;
+        };
+        (*first, *second) = (slot, head);
+        rest.copy_from_slice(bytes);
+        *at += 2 + bytes.len();
+        true
+    }
+
+    /// Each cell's slot, head, and the bytes from its value on.
+    #[inline(always)]
+    fn iter(&self) -> impl Iterator<Item = (usize, u8, &[u8])> {
+        let mut unread = &self.0[..];
+        std::iter::from_fn(move || {
+            let ([slot, head, bytes @ ..], false) = (unread, unread.first() == Some(&END)) else {
+                return None;
+            };
+            let length = if *head < TYPED { *head } else { head & 0x0f };
+            unread = bytes.get(usize::from(length)..)?;
+            Some((usize::from(*slot), *head, bytes))
+        })
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = usize> {
+        self.iter().map(|(slot, ..)| slot)
+    }
+
+    #[inline]
+    pub fn value(&self, slot: usize) -> Value {
+        self.iter().find(|cell| cell.0 == slot).map_or(Value::Null, |cell| unpack(cell.1, cell.2))
+    }
+
+    /// As [`Writer::value`] of [`Cells::value`], without checking a text once more.
+    #[inline]
+    pub fn write(&self, slot: usize, out: &mut Writer) {
+        match self.iter().find(|cell| cell.0 == slot) {
+            Some((_, length @ ..TYPED, bytes)) => out.text_value(&bytes[..usize::from(length)]),
+            Some((_, head, bytes)) => out.value(&unpack(head, bytes)),
+            None => out.value(&Value::Null),
+        }
+    }
+}
+
+fn decimal_word(number: Decimal) -> Option<i64> {
+    let shifted = i64::try_from(number.coefficient()).ok()?.checked_mul(256)?;
+    Some(shifted | i64::from(u8::try_from(number.scale()).ok()?))
+}
+
+#[inline]
+fn unpack(head: u8, bytes: &[u8]) -> Value {
+    let word = || bytes.first_chunk().map_or(0, |word| i64::from_le_bytes(*word));
+    match head {
+        SHORT_INT => Value::Int(bytes.first_chunk().map_or(0, |it| i32::from_le_bytes(*it)).into()),
+        INT => Value::Int(word()),
+        FLOAT => Value::Float(f64::from_bits(word() as u64)),
+        ..TYPED => Text::from_utf8(&bytes[..usize::from(head)]).map_or(Value::Null, Value::Str),
+        FALSE | TRUE => Value::Bool(head == TRUE),
+        TIMESTAMP => Value::Timestamp(word()),
+        DURATION => Value::Duration(word()),
+        _ => Decimal::new((word() >> 8).into(), (word() as u8).into())
+            .map_or(Value::Null, Value::Decimal),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn packed(values: &[(u32, Value)]) -> Option<Cells> {
+        let mut cells = Cells::EMPTY;
+        cells.pack(values.iter().map(|(slot, value)| (*slot, value))).then_some(cells)
+    }
+
+    #[test]
+    fn every_small_value_comes_back_as_it_was() {
+        let decimal = |digits| Value::decimal(digits).unwrap();
+        let values = [
+            Value::Bool(false),
+            Value::Bool(true),
+            Value::Int(-1),
+            Value::Int(i64::MIN),
+            Value::Float(-0.0),
+            Value::Timestamp(-5),
+            Value::Duration(7),
+            decimal("-19.99"),
+            decimal("1e-200"),
+            Value::text(""),
+            Value::text("é".repeat(15)),
+        ];
+        for value in values {
+            let cells =
+                packed(&[(3, Value::Int(1)), (1, Value::Null), (254, value.clone())]).unwrap();
+            assert_eq!(format!("{:?}", cells.value(254)), format!("{value:?}"));
+            assert_eq!((cells.value(3), cells.value(255)), (Value::Int(1), Value::Null));
+            assert_eq!(cells.slots().collect::<Vec<_>>(), [3, 254]);
+        }
+    }
+
+    #[test]
+    fn what_is_too_large_is_refused() {
+        let text = |length| Value::text("x".repeat(length));
+        assert_eq!(packed(&[(0, text(44))]).unwrap().value(0), text(44));
+        let wide = Value::decimal("123456789012345678.5").unwrap();
+        for value in [text(45), text(256), wide, Value::List([].into())] {
+            assert!(packed(&[(0, value)]).is_none());
+        }
+        assert!(packed(&[(255, Value::Int(1))]).is_none());
+    }
+}
