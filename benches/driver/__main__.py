@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import flink, inputs, kafka, replays
+from . import edits, flink, inputs, kafka, replays
 from .bench import Bench, heading, row
 from .processes import SEQUELA, Failure, build_peers
 
@@ -40,6 +40,7 @@ SECTIONS = {
     "many": replays.many,
     "kafka": kafka.throughput,
     "latency": kafka.latency,
+    "edits": edits.among_many,
     "joins": flink.joins,
     "memory": flink.memory,
     "cep": flink.cep,

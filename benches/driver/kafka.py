@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from . import inputs
 from .bench import COST_COLUMNS, Bench, cells, heading, median, row
@@ -99,13 +100,26 @@ class Session:
             self.wait(child, self.is_ready)
             yield child
 
-    def is_ready(self) -> bool:
+    def request(self, method: str, path: str, body: str | None = None) -> bytes:
         url = re.search(r"serving on (http://[\d.:]+)", self.bench.log.read_text())
+        if not url:
+            raise ConnectionError("the service isn't serving yet")
+        data, headers = body.encode() if body else None, {"content-type": "application/json"}
+        request = urllib.request.Request(url[1] + path, data, headers, method=method)
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(request) as answer:
+            return bytes(answer.read())
+
+    def call(self, method: str, path: str, body: str | None = None) -> dict[str, Any]:
+        """A call of the running service's API."""
+        return dict(json.loads(self.request(method, f"/api/v1{path}", body)))
+
+    def is_ready(self) -> bool:
         try:
-            return url is not None and direct.open(f"{url[1]}/readyz").status == 200
+            self.request("GET", "/readyz")
         except OSError:
             return False
+        return True
 
     def time_sequela(self, backlog: Backlog) -> Cost:
         output = self.topic()

@@ -15,13 +15,15 @@ pub struct Draft {
     /// Its `meaning` is not settled. It may be shared with the previous catalog.
     pub definition: Arc<Definition>,
     pub locator: Locator,
+    /// Whether it is the previous catalog's, so that what was checked there still holds.
+    pub is_reused: bool,
 }
 
 impl Draft {
     pub fn new(pattern: Pattern, text: Arc<str>, defined_in: DefinedIn, locator: Locator) -> Self {
         let verbatim = defined_in != DefinedIn::Flow;
         let definition = Definition { pattern, text, meaning: 0, defined_in, verbatim };
-        Self { definition: Arc::new(definition), locator }
+        Self { definition: Arc::new(definition), locator, is_reused: false }
     }
 
     pub fn pattern(&self) -> &Pattern {
@@ -30,7 +32,7 @@ impl Draft {
 
     pub fn pattern_mut(&mut self) -> &mut Pattern {
         let definition = Arc::make_mut(&mut self.definition);
-        definition.verbatim = false;
+        (definition.verbatim, self.is_reused) = (false, false);
         &mut definition.pattern
     }
 
@@ -54,13 +56,16 @@ impl Draft {
 
 /// Parses patterns, except those whose text the previous catalog has.
 pub struct Drafter<'a> {
+    pub previous: &'a Catalog,
     known: AHashMap<&'a str, &'a Arc<Definition>>,
 }
 
 impl<'a> Drafter<'a> {
     pub fn new(previous: &'a Catalog) -> Self {
         let reusable = previous.patterns.iter().filter(|definition| definition.verbatim);
-        Self { known: reusable.map(|definition| (&*definition.text, definition)).collect() }
+        let mut known = AHashMap::with_capacity(previous.patterns.len());
+        known.extend(reusable.map(|definition| (&*definition.text, definition)));
+        Self { previous, known }
     }
 
     pub fn draft(&self, node: &Node, defined_in: DefinedIn, report: &mut Report) -> Option<Draft> {
@@ -68,7 +73,7 @@ impl<'a> Drafter<'a> {
         let locator = Locator::Scalar(node.clone());
         if let Some(&known) = self.known.get(&*text).filter(|known| known.defined_in == defined_in)
         {
-            return Some(Draft { definition: known.clone(), locator });
+            return Some(Draft { definition: known.clone(), locator, is_reused: true });
         }
         let parsed = language::parse(&text);
         locator.report(parsed.diagnostics, report);

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::draft::{Draft, Drafter};
 use super::flow::Flows;
 use super::model::{DefinedIn, Flow, Stream, Table};
+use super::parsed::ParsedFiles;
 use super::read::beside;
 use super::report::{Place, Report};
 use super::sources::{Source, Sources};
@@ -29,6 +30,7 @@ pub struct Contents {
     pub lost_a_file: bool,
     pub lost_a_pattern: bool,
     pub settings_format: StoredFormat,
+    pub parsed: ParsedFiles,
 }
 
 impl Contents {
@@ -40,14 +42,14 @@ impl Contents {
         report: &mut Report<'a>,
     ) {
         let errors = report.errors();
-        let documents = yaml::parse(report.add_file(&file.name, &file.text), &file.text, report);
+        let documents = self.parsed.parse(file, &drafter.previous.parsed, report);
         // Errors inside a file that could be read lose no more than their own entries.
         let errors = if documents.is_empty() { errors } else { report.errors() };
-        for document in &documents {
+        for document in documents.iter() {
             check_top_level(document, report);
         }
         self.lost_a_file |= report.errors() > errors;
-        for document in &documents {
+        for document in documents.iter() {
             self.add_document(document, sources, drafter, report);
         }
     }

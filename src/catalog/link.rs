@@ -18,13 +18,15 @@ use super::traps;
 use crate::event::Text;
 use crate::language::{Expr, ExprKind, Pattern, Sink, Span, nearest};
 
-/// Makes a catalog, without tests, of all that is sound.
-pub fn link(contents: &mut Contents, report: &mut Report) -> Catalog {
+/// Makes a catalog, without tests, of all that is sound. Patterns that come from `previous` are
+/// looked into again only if the tables or their streams differ.
+pub fn link(contents: &mut Contents, previous: &Catalog, report: &mut Report) -> Catalog {
     let mut drafts = std::mem::take(&mut contents.drafts);
     check_names(&drafts, report);
     resolve_topic_sinks(&mut drafts, contents, report);
+    let same_tables = contents.tables.keys().eq(previous.tables.keys());
     if !contents.lost_a_file && report.errors() == 0 {
-        traps::warn(&mut drafts, &contents.tables.keys().collect(), report);
+        traps::warn(&mut drafts, (&contents.tables.keys().collect(), same_tables), report);
     }
     let mut set = Set::new(&drafts, contents);
     set.check_internal_streams(report);
@@ -34,18 +36,26 @@ pub fn link(contents: &mut Contents, report: &mut Report) -> Catalog {
     set.warn_of_idle_types(report);
     set.warn_of_misspelt_streams(report);
     if !contents.lost_a_file {
-        drafts.iter().for_each(|draft| check_tables(draft, contents, report));
+        let unchecked = drafts.iter().filter(|draft| !(draft.is_reused && same_tables));
+        unchecked.for_each(|draft| check_tables(draft, contents, report));
     }
-    let streams = set.streams.into_iter().map(|(name, stream)| (name, Arc::new(stream))).collect();
+    let streams: BTreeMap<_, _> =
+        set.streams.into_iter().map(|(name, stream)| (name, Arc::new(stream))).collect();
+    let changed = streams.iter().filter(|(name, new)| previous.streams.get(*name) != Some(new));
+    let changed: AHashSet<_> = changed.map(|(name, _)| name).collect();
     let mut patterns = Vec::with_capacity(drafts.len());
-    for Draft { mut definition, .. } in upstream_first(drafts, report) {
-        let meaning = meaning(&definition.pattern, &streams);
-        if definition.meaning != meaning {
-            Arc::make_mut(&mut definition).meaning = meaning;
+    for mut draft in upstream_first(drafts, report) {
+        if !draft.is_reused || draft.reads().any(|(stream, _)| changed.contains(stream)) {
+            let meaning = meaning(draft.pattern(), &streams);
+            if draft.definition.meaning != meaning {
+                Arc::make_mut(&mut draft.definition).meaning = meaning;
+            }
         }
-        patterns.push(definition);
+        patterns.push(draft.definition);
     }
-    patterns.iter().for_each(|definition| note_columns(&definition.pattern, contents));
+    if contents.tables.values().any(|table| matches!(table.value.source, TableSource::File(_))) {
+        patterns.iter().for_each(|definition| note_columns(&definition.pattern, contents));
+    }
     let tables = std::mem::take(&mut contents.tables).into_iter();
     let tables = tables.map(|(name, table)| (name, Arc::new(table.value))).collect();
     Catalog { streams, tables, patterns, ..Catalog::default() }

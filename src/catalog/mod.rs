@@ -11,6 +11,7 @@ mod locate;
 mod meaning;
 mod model;
 mod order;
+mod parsed;
 mod problem;
 mod read;
 mod report;
@@ -83,9 +84,10 @@ impl Catalog {
         if !report.is_accepted {
             admission::check(&contents.drafts, self, &mut report);
         }
-        let settings_format = contents.settings_format;
-        let mut catalog =
-            Catalog { flows, settings_format, ..link::link(&mut contents, &mut report) };
+        let (settings_format, linked) =
+            (contents.settings_format, link::link(&mut contents, self, &mut report));
+        let parsed = std::mem::take(&mut contents.parsed);
+        let mut catalog = Catalog { flows, settings_format, parsed, ..linked };
         let complete = !contents.lost_a_file && !contents.lost_a_pattern;
         catalog.tests = cases::read(&contents.tests, &catalog, complete, &mut report);
         let catalog = (report.errors() == 0).then_some(catalog);

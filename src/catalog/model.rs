@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use encoding_rs::Encoding;
 
+use super::parsed::ParsedFiles;
 use crate::event::StoredFormat;
 use crate::event::{HOUR, Micros, SECOND, Text, Value};
 use crate::language::{ExprKind, Function, Pattern, Sink, Type, is_new_zone};
@@ -23,6 +24,7 @@ pub struct Catalog {
     pub flows: Vec<Flow>,
     /// The oldest stored format whose release knows every setting that the files name.
     pub settings_format: StoredFormat,
+    pub parsed: ParsedFiles,
 }
 
 impl Catalog {

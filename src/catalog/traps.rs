@@ -13,12 +13,16 @@ use crate::language::{Attribute, ExprKind, Item, Pattern, Span, Trap, nearest};
 const DEFAULT_RECORD: [&str; 7] =
     ["pattern", "key", "start", "end", "events", "window_start", "window_end"];
 
-/// `tables` holds the names of the tables.
-pub fn warn(drafts: &mut [Draft], tables: &AHashSet<&Text>, report: &mut Report) {
+/// `tables` holds the names of the tables, which may be the same as in the previous catalog.
+pub fn warn(
+    drafts: &mut [Draft],
+    (tables, same_tables): (&AHashSet<&Text>, bool),
+    report: &mut Report,
+) {
     let written = written_fields(drafts);
     for draft in drafts.iter_mut().filter(|it| it.definition.defined_in != DefinedIn::Flow) {
         let reads_matches = draft.reads().any(|(stream, _)| written.contains_key(stream));
-        if tables.is_empty() && !reads_matches {
+        if (tables.is_empty() || draft.is_reused && same_tables) && !reads_matches {
             continue;
         }
         for (span, kind, field, message, help) in find(draft, tables, &written) {

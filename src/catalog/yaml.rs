@@ -4,7 +4,6 @@
 //! never reinterpreted on the way.
 
 use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError};
@@ -32,9 +31,9 @@ pub struct Node {
 #[derive(Clone, Debug)]
 pub enum Kind {
     Scalar(Arc<str>, Style),
-    List(Rc<[Node]>),
+    List(Arc<[Node]>),
     /// Keys are distinct scalars.
-    Map(Rc<[(Node, Node)]>),
+    Map(Arc<[(Node, Node)]>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

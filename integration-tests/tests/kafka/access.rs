@@ -28,11 +28,12 @@ fn allow(app: &App, acls: &[(&str, &str, &str)]) {
     secure_broker().await_acls();
 }
 
-const INTERNAL_TOPICS: [(&str, &str, &str); 4] = [
+const INTERNAL_TOPICS: [(&str, &str, &str); 5] = [
     ("Read", "topic", "APP-*"),
     ("Write", "topic", "APP-*"),
     ("DescribeConfigs", "topic", "APP-*"),
     ("Delete", "topic", "APP-shuffle"),
+    ("Delete", "topic", "APP-catalog"),
 ];
 const GROUP: (&str, &str, &str) = ("Read", "group", "APP");
 const TRANSACTIONS: (&str, &str, &str) = ("Write", "transactional id", "APP-*");

@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod backtest;
+mod catalog;
 mod changes;
 mod connect;
 mod faults;

@@ -198,3 +198,18 @@ fn rebuilding_shares_what_is_unchanged_and_equals_building() {
     assert_eq!(shared, [true, false, false, false]);
     assert_eq!(format!("{new:?}"), format!("{:?}", Catalog::build(&next).into_result().unwrap()));
 }
+
+#[test]
+fn rebuilding_looks_again_at_what_a_change_in_another_file_touches() {
+    let uses = "patterns: ['PATTERN p := A FROM a AS A WHERE LOOKUP(t, A.x).y > 1 INTO o']";
+    let set = |first: &str| Sources {
+        files: vec![Source::new("first.yaml", first), Source::new("uses.yaml", uses)],
+        ..Sources::default()
+    };
+    let table = "tables: {t: {key: x, rows: [{x: 1, y: 2}]}}";
+    let old = Catalog::build(&set(table)).into_result().unwrap();
+    for first in ["streams: {a: {}}", &format!("{table}\nstreams: {{a: {{time: ts}}}}"), "a: [b"] {
+        let [rebuilt, built] = [old.rebuild(&set(first)), Catalog::build(&set(first))];
+        assert_eq!(format!("{rebuilt:?}"), format!("{built:?}"));
+    }
+}

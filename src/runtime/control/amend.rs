@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use ahash::{AHashMap, AHashSet};
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::catalog::{Catalog, Definition};
 use crate::event::{StoredFormat, Text};
@@ -46,6 +46,15 @@ pub fn plan(before: &Plan, format: StoredFormat, catalog: &Catalog, entries: &En
         let entry = entries.get(&definition.pattern.name)?;
         entry.stopped.is_none().then_some(entry.incarnation)
     })
+}
+
+/// Completes the entries of a stored version, whose catalog this is.
+pub fn fill_hashes(entries: &mut Entries, catalog: &Catalog) {
+    for definition in &catalog.patterns {
+        if let Some(entry) = entries.get_mut(&definition.pattern.name) {
+            (entry.meaning, entry.wording) = (definition.meaning, wording(definition, catalog));
+        }
+    }
 }
 
 fn carry_over(old: &Entries, version: u64, catalog: &Catalog, amendment: &Amendment) -> Entries {
@@ -93,15 +102,15 @@ fn carry_over(old: &Entries, version: u64, catalog: &Catalog, amendment: &Amendm
 }
 
 fn wording(definition: &Definition, catalog: &Catalog) -> u64 {
-    let mut hasher = Xxh3::new();
-    hasher.update(definition.text.as_bytes());
+    let mut bytes = Vec::with_capacity(definition.text.len() + 64);
+    bytes.extend(definition.text.as_bytes());
     let streams =
         definition.pattern.variables.iter().filter_map(|it| catalog.streams.get(&it.stream));
     for stream in streams {
-        hasher.update(&[0]);
-        stream.key.iter().flatten().for_each(|name| hasher.update(name.as_bytes()));
+        bytes.push(0);
+        stream.key.iter().flatten().for_each(|name| bytes.extend(name.as_bytes()));
     }
-    hasher.digest()
+    xxh3_64(&bytes)
 }
 
 /// Decides which groups run in place. State is where it is, so a group with state moves only when

@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::amend::{self, Amendment};
+use super::builder::Builder;
 use super::files::Files;
 use super::follower::Follower;
 use super::format_gate::{FormatGate, common_format};
@@ -11,6 +12,7 @@ use super::peers::Peers;
 use super::request::draft_request;
 use super::tables::TableLoader;
 use super::topics::{self, Topics};
+use super::trim::Trimmer;
 use crate::catalog::{Catalog, Problems, Sources};
 use crate::event::{Micros, SECOND, StoredFormat};
 use crate::plan::Plan;
@@ -18,7 +20,8 @@ use crate::runtime::log::{Admin, Fetched, LogError};
 use crate::runtime::records::Records;
 use crate::runtime::requests::{Refusal, Reply, Request};
 use crate::runtime::shared::SharedState;
-use crate::runtime::versions::catalog_record::{CatalogLog, CatalogRecord, FileSet};
+use crate::runtime::versions::catalog_log::CatalogLog;
+use crate::runtime::versions::catalog_record::{CatalogRecord, FileSet};
 use crate::runtime::versions::deployment::Deployment;
 
 /// How long the reply to a change that counted waits for its tables to load.
@@ -32,6 +35,9 @@ pub struct CatalogSync {
     /// The version of `catalog record`, which catches up with the catalog log's before anything is decided.
     version: u64,
     catalog_record: CatalogRecord,
+    /// Whether its entries are as format 2 stores them, without their hashes.
+    lacks_hashes: bool,
+    builder: Builder,
     /// The last version built. Later ones are planned from it.
     built: Option<Arc<Deployment>>,
     request: Option<Request>,
@@ -40,6 +46,7 @@ pub struct CatalogSync {
     proposal: Option<Proposal>,
     proposals: u64,
     gate: FormatGate,
+    trimmer: Trimmer,
     /// Changes that counted: the version, when, and who waits to hear.
     replies: Vec<(u64, Micros, Reply)>,
 }
@@ -84,12 +91,15 @@ impl CatalogSync {
             catalog_log: CatalogLog::default(),
             version: 0,
             catalog_record: CatalogRecord::default(),
+            lacks_hashes: false,
+            builder: Builder::default(),
             built: None,
             request: None,
             amendment: None,
             proposal: None,
             proposals: 0,
             gate: FormatGate::default(),
+            trimmer: Trimmer::default(),
             replies: Vec::new(),
         }
     }
@@ -143,7 +153,10 @@ impl CatalogSync {
             self.catalog_record =
                 self.catalog_log.catalog_record().map_err(|error| self.damaged(error))?;
             self.version = self.catalog_log.version;
+            self.lacks_hashes = self.catalog_record.format > StoredFormat::V1;
         }
+        let topic = (&self.shared.topics.catalog, topics.catalog_is_compacted);
+        self.trimmer.step(admin, topic, &mut self.catalog_log, now);
         let times = (self.shared.started_at, now);
         self.files.reconsider(&self.catalog_record.files, self.version, now);
         let (purpose, draft) =
@@ -197,7 +210,8 @@ impl CatalogSync {
     fn follow(&mut self, admin: &mut impl Admin, now: Micros) -> Result<bool, LogError> {
         let (mut counted, topic) = (false, &self.shared.topics.catalog);
         let read = self.follower.step(admin, |record| {
-            match self.catalog_log.apply(record.value().unwrap_or_default()) {
+            let key = record.key().unwrap_or_default();
+            match self.catalog_log.apply(record.offset(), key, record.value()) {
                 Ok(id) => counted |= id.is_some() && id == self.proposal.as_ref().map(|own| own.id),
                 Err(error) => {
                     return ControlFlow::Break(LogError::Stop(format!("{topic}: {error}")));
@@ -212,6 +226,8 @@ impl CatalogSync {
             decided.filter(|_| counted)
         {
             self.succeed(purpose, deployment.version, &catalog_record.files, now);
+            self.builder.keep(&deployment.sources, &deployment.catalog);
+            self.lacks_hashes = false;
             (self.version, self.catalog_record, self.built) =
                 (deployment.version, catalog_record, Some(deployment.into()));
         }
@@ -241,35 +257,29 @@ impl CatalogSync {
         }
     }
 
-    /// The current sources, with this instance's paths if it has the same files.
-    fn sources(&self) -> Arc<Sources> {
-        let current = &self.catalog_record.sources;
-        let paths =
-            |sources: &Sources| sources.files.iter().map(|it| it.name.clone()).collect::<Vec<_>>();
-        match self.files.own_copy(&self.catalog_record.files) {
-            Some(own) if paths(own) != paths(current) => {
-                Arc::new(Sources { patterns: current.patterns.clone(), ..own.clone() })
+    /// `sources`, with this instance's paths if it has the same files. Those paths aren't published.
+    fn with_own_paths(&self, sources: &Arc<Sources>, files: &FileSet) -> Arc<Sources> {
+        let same_paths = |own: &Sources| {
+            own.files.iter().map(|it| &it.name).eq(sources.files.iter().map(|it| &it.name))
+        };
+        match self.files.own_copy(files) {
+            Some(own) if !same_paths(own) => {
+                Arc::new(Sources { patterns: sources.patterns.clone(), ..own.clone() })
             }
-            _ => current.clone(),
+            _ => sources.clone(),
         }
     }
 
-    /// The catalog of a version that was admitted.
-    fn stored_catalog(&self, sources: &Arc<Sources>) -> Result<Arc<Catalog>, Problems> {
-        match &self.built {
-            Some(built) if built.sources == *sources => Ok(built.catalog.clone()),
-            Some(built) => built.catalog.reopen(sources).into_result().map(Arc::new),
-            None => Catalog::default().reopen(sources).into_result().map(Arc::new),
+    /// The current version's sources and catalog. Its entries are complete once this has succeeded.
+    fn current(&mut self) -> (Arc<Sources>, Result<Arc<Catalog>, Problems>) {
+        let sources = self.with_own_paths(&self.catalog_record.sources, &self.catalog_record.files);
+        let catalog = self.builder.stored(&sources);
+        if let Ok(catalog) = &catalog
+            && std::mem::take(&mut self.lacks_hashes)
+        {
+            amend::fill_hashes(&mut self.catalog_record.patterns, catalog);
         }
-    }
-
-    /// The catalog of a version to be, whose new and changed patterns have limits of their own.
-    fn proposed_catalog(&self, sources: &Arc<Sources>) -> Result<Arc<Catalog>, Problems> {
-        let current = &self.catalog_record.sources;
-        match self.stored_catalog(current) {
-            catalog if current == sources => catalog,
-            catalog => catalog.unwrap_or_default().rebuild(sources).into_result().map(Arc::new),
-        }
+        (sources, catalog)
     }
 
     fn last_plan(&self) -> Arc<Plan> {
@@ -283,16 +293,16 @@ impl CatalogSync {
             return Err(LogError::Stop(format!("there are no patterns to run: {why}")));
         }
         if self.built.as_ref().is_none_or(|built| built.version < version) {
-            self.catalog_record.sources = self.sources();
-            let catalog =
-                self.stored_catalog(&self.catalog_record.sources).map_err(|problems| {
-                    self.damaged(format!(
-                        "this release of sequela can't run version {version}:\n{problems}"
-                    ))
-                })?;
+            let (sources, catalog) = self.current();
+            let catalog = catalog.map_err(|problems| {
+                self.damaged(format!(
+                    "this release of sequela can't run version {version}:\n{problems}"
+                ))
+            })?;
             let CatalogRecord { format, patterns, .. } = &self.catalog_record;
             let plan = amend::plan(&self.last_plan(), *format, &catalog, patterns);
-            self.built = Some(Deployment::new(version, &self.catalog_record, catalog, plan).into());
+            let deployment = Deployment::new(version, &self.catalog_record, catalog, plan);
+            self.built = Some(Deployment { sources, ..deployment }.into());
         }
         Ok(())
     }
@@ -314,13 +324,15 @@ impl CatalogSync {
         (admin, peers): (&mut impl Admin, &Peers),
         now: Micros,
     ) -> Result<StoredFormat, LogError> {
-        let (config, needed) = (&self.shared.config, catalog.format_needed());
+        let config = &self.shared.config;
         let format = match amendment {
             // Before the first version no instance has run or stored anything.
             _ if self.version == 0 => config.newest_format,
             Amendment::Upgrade(format) => *format,
             _ => self.catalog_record.format,
         };
+        // Finding what a set needs takes a walk through all its patterns.
+        let needed = if format < StoredFormat::NEWEST { catalog.format_needed() } else { format };
         if format >= needed {
             return Ok(format);
         }
@@ -358,8 +370,9 @@ impl CatalogSync {
         now: Micros,
     ) -> Result<(), Failure> {
         let version = self.version + 1;
-        let catalog =
-            self.proposed_catalog(&sources).map_err(|it| Failure::Refused(Refusal::Invalid(it)))?;
+        let ((current, _), own_sources) = (self.current(), self.with_own_paths(&sources, &files));
+        let catalog = self.builder.proposed(&current, &own_sources);
+        let catalog = catalog.map_err(|it| Failure::Refused(Refusal::Invalid(it)))?;
         let format = self.format_for(&catalog, &amendment, (admin, peers), now)?;
         let keyed = catalog.streams.values().filter(|it| it.key.is_some() && !it.fed_by_patterns);
         let found = topics::describe(admin, keyed.filter_map(|it| it.topic.clone()).collect())?;
@@ -374,13 +387,14 @@ impl CatalogSync {
         }
         tables.check(&catalog).map_err(LogError::Stop)?;
         let deployment = Deployment::new(version, &catalog_record, catalog, plan);
+        let deployment = Deployment { sources: own_sources, ..deployment };
         // A change can be refused while the old set runs on. A start must not fail for one sink.
         topics.admit(admin, &deployment, self.files.started)?;
 
         self.proposals += 1;
         let unique = (&self.shared.config.instance, self.shared.started_at, self.proposals);
         let id = ahash::RandomState::with_seeds(1, 2, 3, 4).hash_one(unique);
-        let records = catalog_record.encode(&self.shared.topics.catalog, id, self.version);
+        let records = self.catalog_log.propose(&catalog_record, &self.shared.topics.catalog, id);
         let records = Some(records.map_err(|error| LogError::Stop(error.to_string()))?);
         self.proposal = Some(Proposal { id, records, deployment, catalog_record, purpose });
         Ok(())

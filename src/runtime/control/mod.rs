@@ -1,6 +1,7 @@
 //! The control plane: what an instance does once, and not for each task.
 
 mod amend;
+mod builder;
 mod catalog_sync;
 mod controller;
 mod files;
@@ -11,6 +12,7 @@ mod request;
 mod sinks;
 mod tables;
 mod topics;
+mod trim;
 
 pub use controller::Controller;
 pub use tables::ReadTable;

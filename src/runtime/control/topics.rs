@@ -17,6 +17,7 @@ const REMINDER_INTERVAL: Micros = 60 * SECOND;
 
 pub struct Topics {
     internal: [Text; 4],
+    pub catalog_is_compacted: bool,
     pub sinks: Sinks,
     /// Those of streams and of tables. None for one that is missing.
     inputs: BTreeMap<Text, Option<TopicInfo>>,
@@ -28,8 +29,10 @@ impl Topics {
     pub fn new(admin: &mut impl Admin, shared: &SharedState) -> Result<Self, LogError> {
         let (tasks, dead_letters) = (shared.config.tasks, &shared.config.dead_letter_topic);
         let internal = shared.topics.with_purposes(tasks);
+        let mut catalog_is_compacted = false;
         for (topic, purpose) in internal {
-            let found = admin.ensure(topic, purpose)?.partitions;
+            let TopicInfo { partitions: found, compacted, .. } = admin.ensure(topic, purpose)?;
+            catalog_is_compacted |= compacted && purpose == Purpose::Catalog;
             let why = match purpose {
                 Purpose::Shuffle { .. } | Purpose::Changelog { .. } if found != tasks => format!(
                     "`tasks` is {tasks}, but {topic} has {found} partitions. `tasks` is fixed when \
@@ -44,8 +47,8 @@ impl Topics {
         }
         let internal = internal.map(|(topic, _)| topic.clone());
         let (inputs, refreshed, reminded) = Default::default();
-        let topics =
-            Self { internal, sinks: Sinks::new(admin, dead_letters)?, inputs, refreshed, reminded };
+        let sinks = Sinks::new(admin, dead_letters)?;
+        let topics = Self { internal, catalog_is_compacted, sinks, inputs, refreshed, reminded };
         topics.refuse_internal(dead_letters)?;
         Ok(topics)
     }

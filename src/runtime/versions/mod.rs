@@ -1,5 +1,7 @@
 //! Versions of the catalog: as they are stored, as they run, and when their patterns start.
 
+mod catalog_image;
+pub mod catalog_log;
 pub mod catalog_record;
 pub mod deployment;
 pub mod starts;

@@ -1,6 +1,7 @@
 use super::*;
 use crate::event::{MINUTE, StoredFormat};
-use crate::runtime::versions::catalog_record::{CatalogLog, CatalogRecord};
+use crate::runtime::versions::catalog_log::CatalogLog;
+use crate::runtime::versions::catalog_record::CatalogRecord;
 
 impl World {
     fn start_release(&mut self, newest_format: StoredFormat, yaml: &str) -> usize {
@@ -69,12 +70,12 @@ fn a_pattern_past_the_limit_on_regexes_runs_on_only_while_it_is_unchanged() {
     let mut world = running("", &[EACH]);
     world.stop(0);
     let mut log = CatalogLog::default();
-    for piece in world.records("app-catalog") {
-        log.apply(piece.value.as_deref().unwrap()).unwrap();
+    for (offset, piece) in (0..).zip(world.records("app-catalog")) {
+        log.apply(offset, &[], piece.value.as_deref()).unwrap();
     }
     let sources = Sources::of_file("patterns.yaml", &file("", &[&large])).into();
     let record = CatalogRecord { sources, ..log.catalog_record().unwrap() };
-    for (piece, headers) in record.encode("app-catalog", 7, log.version).unwrap().iter() {
+    for (piece, headers) in log.propose(&record, "app-catalog", 7).unwrap().iter() {
         world.broker().append(piece, headers, None);
     }
 

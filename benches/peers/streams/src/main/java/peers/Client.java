@@ -50,6 +50,7 @@ public final class Client {
             case "create" -> client.create(topic);
             case "load" -> client.load(topic, Path.of(words[2]));
             case "written" -> client.written(topic);
+            case "stored" -> client.stored(topic, Long.parseLong(words[2]));
             case "committed" -> client.committed(topic, Long.parseLong(words[2]));
             case "latency" ->
                 new Latency(client, topic, words[2], Path.of(words[3]))
@@ -89,6 +90,24 @@ public final class Client {
   private String written(String topic) {
     long sum = watcher.endOffsets(partitions(topic)).values().stream().mapToLong(it -> it).sum();
     return "\"records\":" + sum;
+  }
+
+  /** The bytes of the keys and values in a topic's first partition, from an offset to its end. */
+  private String stored(String topic, long from) {
+    TopicPartition partition = new TopicPartition(topic, 0);
+    List<TopicPartition> only = List.of(partition);
+    long end = watcher.endOffsets(only).get(partition);
+    long bytes = 0;
+    try (KafkaConsumer<byte[], byte[]> consumer = consumer("read_uncommitted")) {
+      consumer.assign(only);
+      consumer.seek(partition, Math.max(from, watcher.beginningOffsets(only).get(partition)));
+      while (consumer.position(partition) < end) {
+        for (var record : consumer.poll(Duration.ofMillis(100))) {
+          bytes += record.serializedKeySize() + record.serializedValueSize();
+        }
+      }
+    }
+    return "\"bytes\":" + bytes + ",\"end\":" + end;
   }
 
   /** Reads the committed matches to the topic's end, waiting a while for those expected. */
