@@ -82,12 +82,12 @@ impl Matcher {
             inputs: HashMap::new(),
             resets: 0,
         };
-        for (name, table) in &patterns.0.catalog.tables {
+        for table in patterns.0.catalog.tables.values() {
             if let TableSource::Rows(rows) = &table.source {
                 let decoder = TableDecoder::new(table, Arc::new(NoRegistry));
                 let rows: Result<Vec<_>, _> =
                     rows.iter().map(|row| decoder.row(row.clone())).collect();
-                matcher.tables.replace(name, rows.map_err(unreadable)?.into_iter());
+                matcher.tables.replace(table, rows.map_err(unreadable)?.into_iter());
             }
         }
         Ok(matcher)
@@ -188,7 +188,9 @@ impl Matcher {
     fn change_row(&mut self, table: &str, key: Value, row: Option<Value>) {
         // What is already due sees the table as it was, however seldom matches are taken.
         self.pipeline.advance();
-        self.tables.set(table, key, row);
+        if let Some(table) = self.patterns.0.catalog.tables.get(table) {
+            self.tables.set(table, key, row);
+        }
     }
 
     /// Does the work that is due, and gives the matches since the last call. Events wait in memory
@@ -268,9 +270,15 @@ impl Match {
         if self.found.time < 0 { UNIX_EPOCH - distance } else { UNIX_EPOCH + distance }
     }
 
-    /// The `PARTITION BY` key as JSON: a lone key's value, an object of several, or `null`.
+    /// The key as JSON: that of `KEYED BY`, or else of `PARTITION BY`, which is a lone key's value,
+    /// an object of several, or `null`.
     pub fn key_json(&self) -> String {
         self.found.key.to_string()
+    }
+
+    /// The names and values of the headers that `HEADERS` and `LABELS` give it.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.found.headers.iter().map(|(name, text)| (name.as_str(), text.as_str()))
     }
 
     /// The output record, as JSON.

@@ -56,7 +56,8 @@ fn encoding(node: &Node, report: &mut Report) -> Option<&'static Encoding> {
 /// The oldest stored format whose release knows all these settings of a stream or a table. An
 /// earlier one refuses a key that it doesn't know even where the value changes nothing.
 pub fn format_needed(node: &Node) -> StoredFormat {
-    const KEYS: &[&str] = &["parse", "explode", "connect", "null_values", "encoding", "key_format"];
+    const KEYS: &[&str] =
+        &["parse", "explode", "connect", "null_values", "encoding", "key_format", "match"];
     let is = |node: &Node, word: &str| node.written().eq_ignore_ascii_case(word);
     let is_new = |(key, value): &(Node, Node)| match key.written() {
         "format" => is(value, "text"),

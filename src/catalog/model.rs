@@ -31,7 +31,8 @@ impl Catalog {
     /// The oldest stored format whose release runs this set as it is meant. Each new setting and
     /// each new piece of the language raises it, since an earlier release would refuse or misread it.
     pub fn format_needed(&self) -> StoredFormat {
-        if self.has_new_times() || self.spells_decimals_anew() {
+        let has_additions = self.patterns.iter().any(|it| it.pattern.has_additions());
+        if has_additions || self.has_new_times() || self.spells_decimals_anew() {
             StoredFormat::V2
         } else {
             self.settings_format
@@ -283,11 +284,24 @@ pub struct Table {
     pub name: Text,
     /// The field that holds a row's key. A topic's rows may go by the record key instead.
     pub key: Option<Vec<Text>>,
+    pub matching: KeyMatch,
     pub source: TableSource,
     /// For a file, the fields that patterns look up. A CSV header may spell them otherwise.
     pub columns: Vec<Text>,
     pub dialect: Dialect,
     pub fields: Vec<(Vec<Text>, FieldType)>,
+}
+
+/// How a table's key must fit the value that is looked up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum KeyMatch {
+    #[default]
+    Exact,
+    /// It is a network that holds the address.
+    Cidr,
+    Prefix,
+    Suffix,
+    Contains,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -62,7 +62,7 @@ fn record_fields(pattern: &Pattern) -> Option<Vec<&str>> {
     let Some(items) = &pattern.select else { return Some(DEFAULT_RECORD.into()) };
     let names = items.iter().map(|item| match item {
         Item::Named(name, _) => Some(name.as_str()),
-        Item::Spread(_) => None,
+        Item::Spread(..) => None,
     });
     names.collect()
 }

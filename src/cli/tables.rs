@@ -50,7 +50,7 @@ fn read_file(table: &Table, path: &Path) -> Result<Vec<(Value, Value)>, String> 
 pub fn load(catalog: &Catalog) -> Result<Tables, Failure> {
     let tables = Tables::default();
     for table in catalog.tables.values() {
-        tables.replace(&table.name, rows(table)?.into_iter());
+        tables.replace(table, rows(table)?.into_iter());
     }
     Ok(tables)
 }

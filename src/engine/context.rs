@@ -7,7 +7,7 @@ use crate::plan::{Expr, Flaw, KeyPart, PatternId, Place, Plan, Scope};
 
 use super::mismatch::{Culprit, Ledger, describe};
 use super::output::{Limits, Output};
-use super::tables::Tables;
+use super::tables::{Miss, Tables};
 use super::tally::Tallies;
 
 #[derive(Clone, Copy)]
@@ -72,9 +72,14 @@ impl Context<'_> {
 
     /// The row that the `LOOKUP` at `expr` finds, or null.
     pub fn look_up(&self, expr: &Expr, table: &str, key: &Value) -> Value {
-        self.tables.find(table, key).unwrap_or_else(|_| {
-            let describe = || describe::unlike_key(self.plan, expr, table, key);
-            self.ledger.note(expr, (MismatchKind::UnlikeKeys, 0), describe);
+        self.tables.find(table, key).unwrap_or_else(|miss| {
+            match miss {
+                Miss::UnlikeKey => {
+                    let describe = || describe::unlike_key(self.plan, expr, table, key);
+                    self.ledger.note(expr, (MismatchKind::UnlikeKeys, 0), describe);
+                }
+                Miss::Unfit(flaw) => self.note_flaw(expr, flaw, key),
+            }
             Value::Null
         })
     }
@@ -117,11 +122,12 @@ impl Scope for Alone<'_> {
         self.event.position(place)
     }
 
-    fn state(&self, expr: &Expr) -> Value {
-        match expr {
-            Expr::Lookup(lookup) => self.context.look_up(expr, &lookup.0, &lookup.1.value(self)),
-            _ => Value::Null,
-        }
+    fn state(&self, _: &Expr) -> Value {
+        Value::Null
+    }
+
+    fn look_up(&self, expr: &Expr, table: &str, key: &Value) -> Value {
+        self.context.look_up(expr, table, key)
     }
 
     fn unlike(&self, expr: &Expr, left: &Value, right: &Value) {

@@ -186,7 +186,7 @@ impl GroupState {
     }
 
     pub fn usage(&self) -> Usage {
-        [self.state().usage(), self.schedule.usage()].into_iter().sum()
+        [self.state().usage(), self.processor.usage(), self.schedule.usage()].into_iter().sum()
     }
 
     /// Shared stores and waiting events count for each pattern that they serve.

@@ -12,6 +12,7 @@ use super::output::KeyReset;
 use super::record::{emit, output_key};
 use super::row::Row;
 use super::search::{Anchor, Exceeded, Harvest, Horizon, Search, View, windows};
+use super::sessions::{Session, closing};
 use super::state::{Address, Holder, KeyedState, Mark};
 use super::tally::Tally;
 
@@ -25,13 +26,17 @@ pub enum Occasion<'a> {
     Event(&'a Row, &'a [(Holder, Cause)]),
     /// The clock passing a time.
     Clock(Micros),
+    /// The same, where the time is a computed deadline, with the times of the last events that it follows.
+    Deadline(Micros, &'a [Micros]),
+    /// The same, where it closes the session between these two times.
+    Session(Micros, (Micros, Micros)),
 }
 
 impl Occasion<'_> {
     fn time(self) -> Micros {
         match self {
             Self::Event(row, _) => row.time,
-            Self::Clock(time) => time,
+            Self::Clock(time) | Self::Deadline(time, _) | Self::Session(time, _) => time,
         }
     }
 }
@@ -125,6 +130,70 @@ impl Operators {
         steps
     }
 
+    /// Reports what a timer ends. `lasts` is as in [`Occasion::Deadline`]. Returns the steps taken.
+    #[inline]
+    pub fn fire(
+        &self,
+        state: &mut KeyedState,
+        holder: Holder,
+        due: Micros,
+        lasts: &[Micros],
+        work: &mut Work,
+    ) -> u64 {
+        let member = &self.plan.members[holder.0 as usize];
+        let Window::Session { gap, longest } = member.plan.window() else {
+            let occasion = if lasts.is_empty() {
+                Occasion::Clock(due)
+            } else {
+                Occasion::Deadline(due, lasts)
+            };
+            return self.report(state, holder, occasion, work);
+        };
+        let (view, horizon) =
+            (View::of_key(work.context, member, state, holder.1), self.horizon(state, holder));
+        let Some(Session { first, last }) = closing(&view, horizon, due, gap, longest) else {
+            return 0;
+        };
+        // A session that may have begun in times of which nothing is known is withheld.
+        let is_whole = first - gap > horizon.start;
+        let occasion = Occasion::Session(due, (first, last.time));
+        let steps = if is_whole { self.report(state, holder, occasion, work) } else { 0 };
+        let expires = last.time.saturating_add(member.plan.retention);
+        state.update_mark(holder, expires, |mark| mark.floor = Some(last));
+        steps
+    }
+
+    /// The waits of the matches of a branch that could have `end` as their last event.
+    pub fn waits(
+        &self,
+        state: &KeyedState,
+        holder: Holder,
+        branch: usize,
+        end: (usize, &Row),
+        work: &mut Work,
+    ) -> Result<Vec<Micros>, Exceeded> {
+        let (context, member) = (work.context, &self.plan.members[holder.0 as usize]);
+        let (id, view) =
+            (self.pattern(holder.0, context.plan), View::of_key(context, member, state, holder.1));
+        // The floor is not yet what it will be at the deadline, and a lower one only adds waits.
+        let horizon = Horizon { floor: None, ..self.horizon(state, holder) };
+        let anchor = Anchor::ending(Some(end), end.1.time, member.plan.window().span());
+        let waits = Some(Vec::new());
+        let mut harvest =
+            Harvest { found: Vec::new(), first_only: false, waits, steps: 0, limits: work.limits };
+        let tally = work.tallies.of(id, context.plan);
+        let counts = tally.for_search(branch, &member.plan, context.plan);
+        let outcome = Search::run(&view, branch, horizon, anchor, &mut harvest, counts);
+        tally.counts.steps += harvest.steps;
+        work.blame(id);
+        outcome.map(|()| harvest.waits.unwrap_or_default())
+    }
+
+    fn horizon<'a>(&self, state: &'a KeyedState, holder: Holder) -> Horizon<'a> {
+        let mark = state.mark(holder).unwrap_or(&Mark::NONE);
+        Horizon { start: self.starts[holder.0 as usize].max(mark.cut), floor: mark.floor.as_ref() }
+    }
+
     /// Searches, and emits what is found in the order of rank.
     #[inline]
     fn harvest(
@@ -143,8 +212,13 @@ impl Operators {
         let horizon = Horizon { start, floor: mark.floor.as_ref() };
         let view = View::of_key(context, member, state, holder.1);
         let first_only = member.plan.wants_first_only();
-        let mut harvest =
-            Harvest { found: Vec::new(), first_only, steps: spent.steps, limits: work.limits };
+        let mut harvest = Harvest {
+            found: Vec::new(),
+            first_only,
+            waits: None,
+            steps: spent.steps,
+            limits: work.limits,
+        };
         let tally = work.tallies.of(id, context.plan);
         let outcome = search(&view, horizon, occasion, &mut harvest, tally, context.plan);
         spent.steps = harvest.steps;
@@ -232,21 +306,41 @@ fn search<'a>(
                     Window::Interval(length) => run(branch, Anchor::ending(end, row.time, length))?,
                     Window::Aligned { size, slide } => windows(row.time, size, slide)
                         .try_for_each(|start| run(branch, Anchor::window(end, start, size)))?,
+                    Window::Local { size, .. } => {
+                        let (start, close) = plan.local_window(row.time, size);
+                        run(branch, Anchor::window(end, start, close - start))?;
+                    }
+                    Window::Session { .. } => {}
                 }
             }
         }
-        Occasion::Clock(time) => {
+        Occasion::Session(close, (first, last)) => {
+            (0..plan.branches.len())
+                .try_for_each(|branch| run(branch, Anchor::session(first, last, close)))?;
+        }
+        Occasion::Clock(time) | Occasion::Deadline(time, _) => {
             for (number, branch) in plan.branches.iter().enumerate() {
                 match (branch.ending, plan.window()) {
                     (Ending::WindowClose, Window::Aligned { size, .. }) => {
                         run(number, Anchor::window(None, time - size + 1, size))?;
                     }
+                    (Ending::WindowClose, Window::Local { size, .. }) => {
+                        let (start, close) = plan.local_window(time, size);
+                        run(number, Anchor::window(None, start, close - start))?;
+                    }
                     (Ending::Deadline { after_first, after_last }, Window::Interval(length)) => {
                         if let Some(wait) = after_first {
                             run(number, Anchor::starting(time - wait, length).due(time))?;
                         }
-                        let Some(last) = after_last.map(|wait| time - wait) else { continue };
-                        for end in members(branch.ends) {
+                        let fixed = after_last.map(|wait| time - wait);
+                        let lasts = match (branch.waits_on, occasion) {
+                            (None, _) => fixed.as_slice(),
+                            (Some(_), Occasion::Deadline(_, lasts)) => lasts,
+                            (Some(_), _) => continue,
+                        };
+                        for (end, &last) in members(branch.ends)
+                            .flat_map(|end| lasts.iter().map(move |last| (end, last)))
+                        {
                             for row in view.rows_at(branch.variables[end].feed, last) {
                                 run(
                                     number,

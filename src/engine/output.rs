@@ -1,7 +1,7 @@
 //! What the engine gives back.
 
 use super::mismatch::Mismatch;
-use crate::event::{Event, Micros, Value};
+use crate::event::{Event, Micros, Text, Value};
 use crate::plan::PatternId;
 
 #[derive(Debug, Default)]
@@ -17,13 +17,28 @@ pub struct Output {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Match {
     pub pattern: PatternId,
-    /// Null without `PARTITION BY`, the lone value, or an object of the parts.
+    /// That of `KEYED BY`. Otherwise null without `PARTITION BY`, the lone value, or an object of
+    /// the parts.
     pub key: Value,
+    /// Those of `HEADERS` and `LABELS`.
+    pub headers: Vec<(Text, Text)>,
     pub time: Micros,
     /// A hash of the pattern's name, the branch, the window and the source coordinates.
     pub id: u128,
     pub record: Value,
     pub turn: Turn,
+}
+
+impl Match {
+    /// Its headers as an object.
+    pub fn header_object(&self) -> Value {
+        Value::Object(
+            self.headers
+                .iter()
+                .map(|(name, text)| (name.clone(), Value::Str(text.clone())))
+                .collect(),
+        )
+    }
 }
 
 /// Orders a group's matches of one time, however its keys are shared among engines: by the events

@@ -10,8 +10,10 @@ use crate::event::{Micros, Value};
 use crate::plan::{Cause, Due, Group, GroupId, Stage, Wake};
 
 use super::context::{Context, Work};
+use super::deadlines::{Deadlines, Stored};
 use super::memory::prefetch;
 use super::operators::{Occasion, Operators};
+use super::output::Usage;
 use super::row::Row;
 use super::search::{Bindings, View, index_value, windows};
 use super::state::{Address, Holder, KeyId, KeyedState, Mark, Sequencer, Timers, Waiting};
@@ -23,6 +25,7 @@ const WAKES_A_LINE: usize = 64 / size_of::<Wake>();
 pub struct Processor {
     state: KeyedState,
     operators: Operators,
+    deadlines: Deadlines,
     /// Empty between calls, and kept for its capacity.
     wakes: Vec<(Holder, Cause)>,
 }
@@ -32,6 +35,7 @@ impl Processor {
         Self {
             state: KeyedState::new(&plan),
             operators: Operators::new(id, plan),
+            deadlines: Deadlines::default(),
             wakes: Vec::new(),
         }
     }
@@ -73,6 +77,16 @@ impl Processor {
             }
             entered
         });
+        if group.computes_deadlines {
+            let stored =
+                Stored { group, operators: &self.operators, state: &mut self.state, clock };
+            self.deadlines.set(waiting, stored, timers, work);
+        }
+    }
+
+    /// What it holds beside the keyed state.
+    pub fn usage(&self) -> Usage {
+        self.deadlines.usage()
     }
 
     /// Ends an event's wait: drops its holds on its keys.
@@ -83,7 +97,8 @@ impl Processor {
 
     /// Searches for the matches that a timer ends. Returns the steps taken.
     pub fn fire(&mut self, due: Micros, holder: Holder, work: &mut Work) -> u64 {
-        self.operators.report(&mut self.state, holder, Occasion::Clock(due), work)
+        let lasts = self.deadlines.take(due, holder);
+        self.operators.fire(&mut self.state, holder, due, &lasts, work)
     }
 
     /// Starts to load what the next events will touch. A row is reached through its buffer, so
@@ -144,6 +159,14 @@ impl Processor {
             };
             match alarm.due {
                 Due::After(wait) => set(row.time.saturating_add(wait)),
+                Due::Computed { .. } => {}
+                Due::LocalClose(size) => {
+                    let plan = &group.members[alarm.member as usize].plan;
+                    let (start, close) = plan.local_window(row.time, size);
+                    if rows.iter().nth_back(1).is_none_or(|previous| previous.time < start) {
+                        set(close - 1);
+                    }
+                }
                 Due::WindowClose { size, slide } => {
                     // Windows that also hold the buffer's previous event already have timers.
                     let previous = rows.iter().nth_back(1).map_or(Micros::MIN, |row| row.time);

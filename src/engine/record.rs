@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::event::{Column, Event, Micros, Origin, Text, Value, stable_hash};
-use crate::plan::{PatternId, Record};
+use crate::event::{Column, Event, Micros, Origin, Text, Value, canonical, stable_hash};
+use crate::plan::{PatternId, Record, Selected, as_text};
 
 use super::output::{Match, Output, Turn};
 use super::row::Row;
@@ -19,7 +19,7 @@ pub fn emit(
     chain: bool,
     out: &mut Output,
 ) {
-    let key = output_key(&view.pattern.definition.pattern.keys, view.key);
+    let (key, headers) = key_and_headers(view, found);
     let record = record(view, found);
     let plan = view.context.plan;
     for &stream in plan.chained(pattern).iter().filter(|_| chain) {
@@ -31,14 +31,35 @@ pub fn emit(
             Column::Header(name) if name == "sequela.pattern" => {
                 Value::Str(view.pattern.name().clone())
             }
-            Column::Header(_) | Column::Derived(_) | Column::Unused => Value::Null,
+            Column::Header(name) => headers
+                .iter()
+                .find(|it| it.0 == name)
+                .map_or(Value::Null, |(_, text)| Value::Str(text.clone())),
+            Column::Derived(_) | Column::Unused => Value::Null,
         });
         let origin =
             Origin { lineage: Some(lineage(view, pattern, found, rank)), ..found.last.origin() };
         out.derived.push(Event { time: found.time, stream, origin, values: values.collect() });
     }
     let (id, turn) = (id(view, found), turn(found));
-    out.matches.push(Match { pattern, key, time: found.time, id, record, turn });
+    out.matches.push(Match { pattern, key, headers, time: found.time, id, record, turn });
+}
+
+#[inline]
+fn key_and_headers(view: &View, found: &Found) -> (Value, Vec<(Text, Text)>) {
+    let partition_key = || output_key(&view.pattern.definition.pattern.keys, view.key);
+    let Some(alert) = &view.pattern.branches[found.branch].alert else {
+        return (partition_key(), Vec::new());
+    };
+    let scope = Bindings::of_match(view, found);
+    let headers = alert
+        .headers
+        .iter()
+        .filter_map(|(name, value)| Some((name.clone(), as_text(&value.value(&scope))?)));
+    (
+        alert.key.as_ref().map_or_else(partition_key, |key| canonical(key.value(&scope))),
+        headers.collect(),
+    )
 }
 
 fn turn(found: &Found) -> Turn {
@@ -86,29 +107,38 @@ fn record(view: &View, found: &Found) -> Value {
             fields.push(("events".into(), named(events)));
             Value::Object(fields.into())
         }
-        Record::Spreading(items) => {
-            let mut fields: Vec<(Text, Value)> = Vec::new();
-            for (name, expr) in items {
-                // A later item replaces an earlier one's field of the same name.
-                let earlier = fields.len();
-                let mut put = |name: &Text, value: Value| match fields[..earlier]
-                    .iter_mut()
-                    .find(|(known, _)| known == name)
-                {
-                    Some((_, known)) => *known = value,
-                    None => fields.push((name.clone(), value)),
-                };
-                match (name, expr.value(&scope)) {
-                    (Some(name), value) => put(name, value),
-                    (None, Value::Object(spread)) => {
-                        spread.iter().for_each(|(name, value)| put(name, value.clone()));
-                    }
-                    (None, _) => {}
-                }
+        Record::Spreading(items) => spread(items, &scope),
+    }
+}
+
+/// A field stands where its name first comes. An item with a name wins over a field of an event,
+/// and of two events the later one does.
+fn spread(items: &[Selected], scope: &Bindings) -> Value {
+    let is_named = |name: &Text| {
+        items.iter().any(|item| matches!(item, Selected::Named(own, _) if own == name))
+    };
+    let mut fields: Vec<(Text, Value)> = Vec::new();
+    for item in items {
+        let earlier = fields.len();
+        let mut put = |name: &Text, value: Value, may_yield: bool| match fields[..earlier]
+            .iter_mut()
+            .find(|(known, _)| known == name)
+        {
+            Some(_) if may_yield && is_named(name) => {}
+            Some((_, known)) => *known = value,
+            None => fields.push((name.clone(), value)),
+        };
+        match item {
+            Selected::Named(name, expr) => put(name, expr.value(scope), false),
+            Selected::Spread(event, except) => {
+                let event =
+                    except.iter().fold(event.value(scope), |event, path| event.without(path));
+                let Value::Object(own) = event else { continue };
+                own.iter().for_each(|(name, value)| put(name, value.clone(), true));
             }
-            Value::Object(fields.into())
         }
     }
+    Value::Object(fields.into())
 }
 
 type Bytes = SmallVec<[u8; 256]>;

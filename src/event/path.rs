@@ -20,6 +20,24 @@ impl Value {
         Arc::make_mut(fields)[place].1.at_mut(rest)
     }
 
+    /// Without the field at `path`, in any spelling, and in each item of a list on the way.
+    pub fn without(&self, path: &[Text]) -> Value {
+        let kept = |(name, value): &(Text, Value)| match (1..=path.len())
+            .find(|length| spells(name, &path[..*length]))
+        {
+            Some(length) if length == path.len() => None,
+            Some(length) => Some((name.clone(), value.without(&path[length..]))),
+            // A dotted name such as `card.number` lies within `card`.
+            None if name.match_indices('.').any(|(dot, _)| spells(&name[..dot], path)) => None,
+            None => Some((name.clone(), value.clone())),
+        };
+        match self {
+            Self::Object(fields) => Self::Object(fields.iter().filter_map(kept).collect()),
+            Self::List(items) => Self::List(items.iter().map(|item| item.without(path)).collect()),
+            other => other.clone(),
+        }
+    }
+
     /// The fields that `path` may go on through, the most nested spelling first. Each comes as its
     /// place, its value and the rest of the path.
     pub fn ways<'p>(&self, path: &'p [Text]) -> impl Iterator<Item = (usize, &Value, &'p [Text])> {

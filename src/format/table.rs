@@ -13,11 +13,13 @@ use super::reshape::{JsonFields, nullify};
 use super::schemas::{NoRegistry, Schemas};
 use super::stray;
 use super::unpack::Unpacker;
-use crate::catalog::{Dialect, Schema, Table, TableSource};
+use crate::catalog::{Dialect, KeyMatch, Schema, Table, TableSource};
 use crate::event::{Text, Value};
+use crate::language::parse_network;
 
 pub struct TableDecoder {
     key: Option<Vec<Text>>,
+    matching: KeyMatch,
     coercions: Vec<Coercion>,
     unpacker: Unpacker,
     json_fields: JsonFields,
@@ -43,6 +45,7 @@ impl TableDecoder {
         let coercion = |(path, to): &(Vec<_>, _)| Coercion::new(path, *to, false);
         Self {
             key: table.key.clone(),
+            matching: table.matching,
             coercions: table.fields.iter().map(coercion).collect(),
             unpacker,
             json_fields: JsonFields::new(&table.fields, &table.dialect),
@@ -68,7 +71,11 @@ impl TableDecoder {
         };
         if self.key.is_none() {
             let row = self.coerced(row)?;
-            let keys = self.record_keys(record)?;
+            let mut keys = self.record_keys(record)?;
+            if self.matching == KeyMatch::Cidr {
+                // The last is the one within any quotes or braces.
+                keys = keys.pop().map(|key| self.checked(&key)).transpose()?.into_iter().collect();
+            }
             return Ok(keys.into_iter().map(|key| (key, Some(row.clone()))).collect());
         }
         let (key, row) = self.unpacked_row(row)?;
@@ -109,9 +116,17 @@ impl TableDecoder {
             return Err(Reason::MissingKey.because("the table declares no `key`"));
         };
         match row.at(path) {
-            Some(key) if !key.is_null() => Ok((key.clone(), row)),
+            Some(key) if !key.is_null() => Ok((self.checked(key)?, row)),
             _ => Err(Reason::MissingKey.because(format!("the key `{}` is missing", dotted(path)))),
         }
+    }
+
+    fn checked(&self, key: &Value) -> Result<Value, DecodeError> {
+        if self.matching == KeyMatch::Cidr && key.as_str().and_then(parse_network).is_none() {
+            let message = format!("the key {} is not a network such as 10.0.0.0/8", excerpt(key));
+            return Err(Reason::WrongType.because(message));
+        }
+        Ok(key.clone())
     }
 
     fn coerced(&self, mut row: Value) -> Result<Value, DecodeError> {

@@ -28,12 +28,38 @@ pub enum Function {
     Seconds,
     Hour,
     Weekday,
+    DateTrunc,
+    Trim,
+    Replace,
+    Split,
+    Sha256,
+    ParseJson,
+    /// It gives its first argument when the second is null.
+    NullIf,
+    /// `text LIKE ANY (pattern, ...)` and its kin, with whether it is `ILIKE`. It has three values.
+    Likes(Quantifier, bool),
     /// `text LIKE pattern`
     Like,
     /// `text ILIKE pattern`
     Ilike,
     /// `CAST(value AS type)`
     Cast(Type),
+}
+
+/// Whether a condition must hold for some item or for every one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Quantifier {
+    Any,
+    All,
+}
+
+impl Quantifier {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Any => "ANY",
+            Self::All => "ALL",
+        }
+    }
 }
 
 /// What `CAST` can convert to.
@@ -100,6 +126,13 @@ pub(super) const SIGNATURES: &[Signature] = &[
     takes("SECONDS", Function::Seconds, (1, 1), "duration"),
     takes("HOUR", Function::Hour, (1, 2), "timestamp [, zone]"),
     takes("WEEKDAY", Function::Weekday, (1, 2), "timestamp [, zone]"),
+    takes("DATE_TRUNC", Function::DateTrunc, (2, 3), "'day', timestamp [, zone]"),
+    takes("TRIM", Function::Trim, (1, 2), "text [, characters]"),
+    takes("REPLACE", Function::Replace, (3, 3), "text, from, to"),
+    takes("SPLIT", Function::Split, (2, 2), "text, separator"),
+    takes("SHA256", Function::Sha256, (1, 1), "text"),
+    takes("PARSE_JSON", Function::ParseJson, (1, 1), "text"),
+    takes("NULLIF", Function::NullIf, (2, 2), "value, other"),
 ];
 
 impl Function {
@@ -107,6 +140,10 @@ impl Function {
         match self {
             Self::Like => "LIKE",
             Self::Ilike => "ILIKE",
+            Self::Likes(Quantifier::Any, false) => "LIKE ANY",
+            Self::Likes(Quantifier::All, false) => "LIKE ALL",
+            Self::Likes(Quantifier::Any, true) => "ILIKE ANY",
+            Self::Likes(Quantifier::All, true) => "ILIKE ALL",
             Self::Cast(_) => "CAST",
             _ => SIGNATURES.iter().find(|known| known.function == self).map_or("", |it| it.name),
         }

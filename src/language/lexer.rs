@@ -48,6 +48,14 @@ pub enum Kind {
     OpenBracket,
     #[token("]")]
     CloseBracket,
+    #[token("{")]
+    OpenBrace,
+    #[token("}")]
+    CloseBrace,
+    #[token("->")]
+    Arrow,
+    #[token("?")]
+    Question,
     #[token("+")]
     Plus,
     #[token("-")]

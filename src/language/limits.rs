@@ -23,6 +23,8 @@ pub const KEYS: usize = 32;
 /// The text of one key, which is copied for every variable.
 pub const KEY_BYTES: usize = 4_096;
 
+/// The `HEADERS` of one pattern, and likewise its `LABELS`.
+pub const HEADERS: usize = 100;
 /// The sum of n over the `A[n]` of one branch.
 pub const COMBINED_EVENTS: u64 = 1_000;
 

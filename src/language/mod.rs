@@ -1,5 +1,7 @@
 //! Pattern text to a checked syntax tree, with spans.
 
+mod additions;
+mod calendar;
 mod checker;
 mod diagnostic;
 mod duration;
@@ -18,9 +20,10 @@ mod tree;
 mod walk;
 mod zone;
 
+pub use calendar::{CalendarUnit, local_window};
 pub use diagnostic::{Diagnostic, Parsed, nearest};
 pub use duration::parse_duration;
-pub use function::{Function, Type};
+pub use function::{Function, Quantifier, Type};
 pub use notation::{idle_escape, is_time_text, parse_network, parse_regex};
 use parser::Parser;
 pub use show::quote;
@@ -44,6 +47,8 @@ pub fn parse_with(text: &str, parameters: &dyn Fn(&str) -> Option<Value>) -> Par
     let mut diagnostics = parser.diagnostics;
     let pattern = statement.and_then(|statement| checker::check(text, statement, &mut diagnostics));
     diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
+    let pattern =
+        pattern.map(|pattern| Pattern { parameters: parser.used.into_iter().collect(), ..pattern });
     let is_valid = !diagnostics.iter().any(Diagnostic::is_error);
     Parsed { pattern: pattern.filter(|_| is_valid), diagnostics }
 }

@@ -89,7 +89,31 @@ impl Fold {
             Self::Stddev => "STDDEV",
             Self::First => "FIRST",
             Self::Last => "LAST",
-            Self::List => "LIST",
+            Self::List | Self::ListDistinct => "LIST",
+            Self::Percentile(Fraction::HALF) => "MEDIAN",
+            Self::Percentile(_) => "PERCENTILE",
+            Self::MinBy => "MIN_BY",
+            Self::MaxBy => "MAX_BY",
+        }
+    }
+
+    pub fn is_distinct(self) -> bool {
+        matches!(self, Self::CountDistinct | Self::ListDistinct)
+    }
+
+    /// Whether it takes only numbers and durations.
+    pub fn is_numeric(self) -> bool {
+        matches!(self, Self::Sum | Self::Avg | Self::Stddev | Self::Percentile(_))
+    }
+
+    /// Its call, given the text of what it aggregates.
+    pub fn called_with(self, argument: impl Display) -> String {
+        match self {
+            Self::Percentile(fraction) if fraction != Fraction::HALF => {
+                format!("PERCENTILE({argument}, {:?})", fraction.get())
+            }
+            _ if self.is_distinct() => format!("{}(DISTINCT {argument})", self.name()),
+            _ => format!("{}({argument})", self.name()),
         }
     }
 }
@@ -134,7 +158,7 @@ fn has_negated_form(expr: &Expr) -> bool {
         ExprKind::In(..)
             | ExprKind::Between(_)
             | ExprKind::Same(..)
-            | ExprKind::Call(Function::Like | Function::Ilike, _)
+            | ExprKind::Call(Function::Like | Function::Ilike | Function::Likes(..), _)
     )
 }
 
@@ -205,7 +229,9 @@ impl<'a> Names<'a> {
             ExprKind::In(..)
             | ExprKind::Between(_)
             | ExprKind::Same(..)
-            | ExprKind::Call(Function::Like | Function::Ilike, _) => self.test(expr, false, f),
+            | ExprKind::Call(Function::Like | Function::Ilike | Function::Likes(..), _) => {
+                self.test(expr, false, f)
+            }
             ExprKind::Case(arms, otherwise) => {
                 f.write_str("CASE")?;
                 for (condition, result) in arms {
@@ -223,6 +249,25 @@ impl<'a> Names<'a> {
                 write!(f, "{}({})", function.name(), self.list(items, ", ", Level::Or))
             }
             ExprKind::Lookup(table, key) => write!(f, "LOOKUP({}, {})", quote(table), any(key)),
+            ExprKind::List(items) => write!(f, "[{}]", self.list(items, ", ", Level::Or)),
+            ExprKind::Object(names, values) => {
+                let field =
+                    |(name, value): (&Text, _)| format!("{}: {}", quote_field(name), any(value));
+                let fields: Vec<_> = names.iter().zip(values).map(field).collect();
+                write!(f, "{{{}}}", fields.join(", "))
+            }
+            ExprKind::Quantified(each) => {
+                let Quantified { quantifier, list, name, condition } = &**each;
+                write!(
+                    f,
+                    "{}({}, {} -> {})",
+                    quantifier.name(),
+                    any(list),
+                    quote(name),
+                    any(condition)
+                )
+            }
+            ExprKind::ListItem(_, name) => f.write_str(&quote(name)),
             ExprKind::Aggregate(aggregate) => self.aggregate(aggregate, f),
             ExprKind::Rolling(rolling) => self.rolling(rolling, f),
         }
@@ -248,6 +293,12 @@ impl<'a> Names<'a> {
                 };
                 write!(f, "{} IS {verb}{}", operand(left), operand(right))
             }
+            ExprKind::Call(likes @ Function::Likes(..), operands)
+                if let [text, patterns @ ..] = &operands[..] =>
+            {
+                let patterns = self.list(patterns, ", ", Level::Or);
+                write!(f, "{} {not}{} ({patterns})", operand(text), likes.name())
+            }
             ExprKind::Call(like, operands) => {
                 let separator = format!(" {not}{} ", like.name());
                 write!(f, "{}", self.list(operands, &separator, Level::Sum))
@@ -257,12 +308,14 @@ impl<'a> Names<'a> {
     }
 
     fn aggregate(self, aggregate: &'a Aggregate, f: &mut Formatter<'_>) -> fmt::Result {
-        let name = aggregate.function.name();
-        let distinct = if aggregate.function == Fold::CountDistinct { "DISTINCT " } else { "" };
-        match &aggregate.argument {
-            Some(argument) => write!(f, "{name}({distinct}{})", self.of(argument, Level::Or)),
-            None => write!(f, "{name}({})", self.event(aggregate.variable, Element::Each)),
-        }
+        let argument = match (aggregate.function, &aggregate.argument) {
+            (Fold::MinBy | Fold::MaxBy, Some(Expr { kind: ExprKind::List(pair), .. })) => {
+                self.list(pair, ", ", Level::Or).to_string()
+            }
+            (_, Some(argument)) => self.of(argument, Level::Or).to_string(),
+            (_, None) => self.event(aggregate.variable, Element::Each),
+        };
+        f.write_str(&aggregate.function.called_with(argument))
     }
 
     fn rolling(self, rolling: &'a Rolling, f: &mut Formatter<'_>) -> fmt::Result {
@@ -272,6 +325,8 @@ impl<'a> Names<'a> {
             write!(f, " FILTER (WHERE {})", names.of(filter, Level::Or))?;
         }
         write!(f, " OVER {}", Spelled(rolling.reach))?;
+        rolling.step.iter().try_for_each(|step| write!(f, " STEP {}", Spelled(*step)))?;
+        rolling.last.iter().try_for_each(|count| write!(f, " LAST {count}"))?;
         if rolling.excluding_current { f.write_str(" EXCLUDING CURRENT") } else { Ok(()) }
     }
 }

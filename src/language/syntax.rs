@@ -1,7 +1,7 @@
 //! A pattern as it is written, before its names are resolved.
 
-use super::function::Function;
-use super::tree::{Arithmetic, Comparison, Repeat, Sink, Span, Window};
+use super::function::{Function, Quantifier};
+use super::tree::{Arithmetic, Comparison, Repeat, Sink, Span, WarmUp, Window};
 use crate::event::{Micros, Text, Value};
 
 impl Span {
@@ -54,6 +54,10 @@ pub struct Clauses {
     pub reset: Option<Name>,
     pub suppress: Option<(Micros, Span)>,
     pub select: Option<Vec<Selected>>,
+    pub keyed_by: Option<Node>,
+    pub headers: Vec<(Name, Node)>,
+    pub labels: Vec<(Name, Node)>,
+    pub warm_up: Option<WarmUp>,
     pub sinks: Vec<(Sink, Span)>,
     pub order: Vec<Name>,
 }
@@ -69,6 +73,8 @@ pub struct Within {
     pub window: Window,
     /// Written `SLIDING`, even if it slides by its whole size.
     pub sliding: bool,
+    /// The zone after `IN`.
+    pub zone: Option<(Text, Span)>,
     pub time_field: Option<(Text, Span)>,
     pub span: Span,
 }
@@ -76,6 +82,8 @@ pub struct Within {
 pub struct Selected {
     pub value: Node,
     pub alias: Option<Name>,
+    /// The paths after `A.* EXCEPT`.
+    pub except: Vec<Vec<Text>>,
 }
 
 pub struct Events {
@@ -85,8 +93,10 @@ pub struct Events {
 
 pub enum EventsForm {
     Variable(Name, Repeat),
-    /// `NOT events [FOR reach]`
-    Not(Box<Events>, Option<Micros>),
+    /// `B?`
+    Optional(Name),
+    /// `NOT events [FOR reach]`, or `NOT events FOR wait UP TO reach`
+    Not(Box<Events>, Option<Micros>, Option<Box<Node>>),
     Pair(Operator, Box<Events>, Box<Events>),
 }
 
@@ -129,9 +139,13 @@ pub enum Form {
     Special(Function, Vec<Node>),
     Lookup(Text, Box<Node>),
     Call(Box<Call>),
+    List(Vec<Node>),
+    Object(Vec<(Name, Node)>),
+    /// The list, the name of its item, and the condition.
+    Quantified(Quantifier, Box<(Node, Name, Node)>),
 }
 
-/// `name([DISTINCT] arguments) [FILTER (WHERE filter)] [OVER reach [EXCLUDING CURRENT]]`
+/// `name([DISTINCT] arguments) [FILTER (WHERE filter)] [OVER reach ...]`
 #[derive(Clone, Debug)]
 pub struct Call {
     pub name: Name,
@@ -139,6 +153,8 @@ pub struct Call {
     pub arguments: Vec<Node>,
     pub filter: Option<Node>,
     pub over: Option<Micros>,
+    pub step: Option<Micros>,
+    pub last: Option<u32>,
     pub excluding_current: bool,
 }
 
@@ -159,7 +175,11 @@ impl Form {
             | Self::Compare(_, left, right)
             | Self::Arithmetic(_, left, right)
             | Self::Same(left, right) => left.depth.max(right.depth),
-            Self::And(items) | Self::Or(items) | Self::Special(_, items) => deepest(items),
+            Self::And(items) | Self::Or(items) | Self::Special(_, items) | Self::List(items) => {
+                deepest(items)
+            }
+            Self::Object(fields) => deepest(fields.iter().map(|(_, value)| value)),
+            Self::Quantified(_, parts) => parts.0.depth.max(parts.2.depth),
             Self::In(value, items) => value.depth.max(deepest(items)),
             Self::Between(items) => deepest(items.iter()),
             Self::Case(arms, otherwise) => {

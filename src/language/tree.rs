@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use super::function::Quantifier;
 use crate::event::{Micros, MismatchKind, Text, Value};
 
 /// A range of bytes in the pattern's text.
@@ -41,18 +42,53 @@ pub struct Pattern {
     /// The parts of `WHERE`, then those of `HAVING`.
     pub parts: Vec<Expr>,
     pub window: Option<Window>,
+    /// The zone of a [`Window::Local`], as it is written.
+    pub zone: Option<Text>,
     /// The `ts` of a bracketed window.
     pub time_field: Option<(Text, Span)>,
     pub consuming: bool,
     pub reset: Option<Reset>,
     pub suppress: Option<Micros>,
     pub select: Option<Vec<Item>>,
+    pub alert: Alert,
+    /// It doesn't count towards the meaning.
+    pub warm_up: Option<WarmUp>,
     pub sinks: Vec<(Sink, Span)>,
     /// `ORDER`, which may list only some of the variables.
     pub order: Vec<VariableId>,
+    /// The value of each `$name` in its text.
+    pub parameters: Vec<(Text, Value)>,
     pub traps: Vec<Trap>,
     /// Not an error here, as a pattern that already runs may have it.
     pub regex_excess: Option<Box<RegexExcess>>,
+}
+
+/// What an output record has beside its value.
+#[derive(Clone, Debug, Default)]
+pub struct Alert {
+    /// `KEYED BY`
+    pub key: Option<Expr>,
+    pub headers: Vec<(Text, Expr)>,
+    pub labels: Vec<(Text, Text)>,
+}
+
+impl Alert {
+    /// The expressions of `KEYED BY` and `HEADERS`.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.key.iter().chain(self.headers.iter().map(|(_, value)| value))
+    }
+
+    pub fn has_headers(&self) -> bool {
+        !self.headers.is_empty() || !self.labels.is_empty()
+    }
+}
+
+/// How much history a new or changed pattern reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WarmUp {
+    /// `WARM UP NONE`
+    None,
+    For(Micros),
 }
 
 /// A pattern's regular expressions are too large together. Those past the limit are unchecked.
@@ -82,6 +118,8 @@ pub struct Variable {
     pub repeat: Repeat,
     /// One expression of this variable alone, as [`Element::Each`], for each of [`Pattern::keys`].
     pub key: Vec<Expr>,
+    /// The `e` of `NOT N FOR e UP TO bound`. The bound is the reach of its [`Role::Negated`].
+    pub wait: Option<Expr>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,6 +151,9 @@ pub struct Member {
     pub earlier: VariableSet,
     /// Likewise for all later steps.
     pub later: VariableSet,
+    /// A `B?` that this branch goes without. It is absent, and its role is that of a negation
+    /// which only an event that could be bound to it blocks.
+    pub skipped: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,14 +191,41 @@ pub enum Window {
         size: Micros,
         slide: Micros,
     },
+    /// `TUMBLING size IN zone`: whole days from midnight in [`Pattern::zone`].
+    Local {
+        size: Micros,
+        /// No window is longer, though clocks go back.
+        longest: Micros,
+    },
+    /// `SESSION gap UP TO longest`
+    Session {
+        gap: Micros,
+        longest: Micros,
+    },
+}
+
+impl Window {
+    /// The furthest that a window reaches from its first event, its wait for the close included.
+    pub fn span(self) -> Micros {
+        match self {
+            Self::Interval(size) | Self::Aligned { size, .. } => size,
+            Self::Local { longest, .. } => longest,
+            Self::Session { gap, longest } => gap + longest,
+        }
+    }
+
+    /// Whether each window is matched as if it were the whole input, and has a start and an end.
+    pub fn has_edges(self) -> bool {
+        !matches!(self, Self::Interval(_))
+    }
 }
 
 #[derive(Clone, Debug)]
 pub enum Item {
     /// One field of the record, under its final name.
     Named(Text, Expr),
-    /// `A.*`
-    Spread(VariableId),
+    /// `A.*`, without the fields at the paths of its `EXCEPT`.
+    Spread(VariableId, Vec<Vec<Text>>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -194,7 +262,7 @@ pub enum ExprKind {
     WindowEnd,
     /// `e.name`, where `e` is not a plain path of fields.
     Member(Box<Expr>, Text),
-    /// `e[index]`, from 1.
+    /// `e[index]`, from 1, or from -1 at the end.
     Index(Box<Expr>, Box<Expr>),
     Not(Box<Expr>),
     Negate(Box<Expr>),
@@ -215,10 +283,26 @@ pub enum ExprKind {
     Call(super::Function, Vec<Expr>),
     /// `LOOKUP(table, key)`
     Lookup(Text, Box<Expr>),
+    /// `[e, ...]`
+    List(Vec<Expr>),
+    /// `{name: e, ...}`: the names, and a value for each.
+    Object(Vec<Text>, Vec<Expr>),
+    Quantified(Box<Quantified>),
+    /// The item of a [`Quantified`] around it, which is this many out from the innermost, by its name.
+    ListItem(u8, Text),
     /// An aggregate of a repeated variable's elements.
     Aggregate(Box<Aggregate>),
     /// `... OVER d`, which acts as a field of the given element.
     Rolling(Box<Rolling>),
+}
+
+/// `ANY(list, name -> condition)` or `ALL(...)`
+#[derive(Clone, Debug)]
+pub struct Quantified {
+    pub quantifier: Quantifier,
+    pub list: Expr,
+    pub name: Text,
+    pub condition: Expr,
 }
 
 /// Which of a variable's events is meant.
@@ -268,6 +352,7 @@ pub struct Aggregate {
     pub function: Fold,
     pub variable: VariableId,
     /// None for `COUNT(A)`. It may also name plain variables, but holds no aggregate.
+    /// That of `MIN_BY(e, by)` and `MAX_BY` is the list `[e, by]`.
     pub argument: Option<Expr>,
 }
 
@@ -280,7 +365,18 @@ pub struct Rolling {
     /// Under the same rules as the argument.
     pub filter: Option<Expr>,
     pub reach: Micros,
+    /// `STEP`: the start of the history is rounded down to a multiple of this.
+    pub step: Option<Micros>,
+    /// `LAST`: only this many of the newest events count.
+    pub last: Option<u32>,
     pub excluding_current: bool,
+}
+
+impl Rolling {
+    /// The furthest that it reads back from its event.
+    pub fn history(&self) -> Micros {
+        self.reach + self.step.map_or(0, |step| step - 1)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -295,4 +391,25 @@ pub enum Fold {
     First,
     Last,
     List,
+    ListDistinct,
+    /// `MEDIAN` is the one of a half.
+    Percentile(Fraction),
+    MinBy,
+    MaxBy,
+}
+
+/// A number from 0 to 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Fraction(u64);
+
+impl Fraction {
+    pub const HALF: Self = Self(0.5_f64.to_bits());
+
+    pub fn new(number: f64) -> Option<Self> {
+        (0.0..=1.0).contains(&number).then(|| Self(number.abs().to_bits()))
+    }
+
+    pub fn get(self) -> f64 {
+        f64::from_bits(self.0)
+    }
 }

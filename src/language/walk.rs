@@ -12,6 +12,7 @@ impl Expr {
             | ExprKind::Key(_)
             | ExprKind::Of { .. }
             | ExprKind::Events(_)
+            | ExprKind::ListItem(..)
             | ExprKind::Duration
             | ExprKind::WindowStart
             | ExprKind::WindowEnd => (None, None),
@@ -26,6 +27,8 @@ impl Expr {
             ExprKind::And(items)
             | ExprKind::Or(items)
             | ExprKind::Coalesce(items)
+            | ExprKind::List(items)
+            | ExprKind::Object(_, items)
             | ExprKind::Call(_, items) => {
                 list = items;
                 (None, None)
@@ -42,6 +45,7 @@ impl Expr {
                 arms = cases;
                 (None, Some(otherwise))
             }
+            ExprKind::Quantified(each) => (Some(&each.list), Some(&each.condition)),
             ExprKind::Aggregate(aggregate) => (aggregate.argument.as_ref(), None),
             ExprKind::Rolling(over) => (over.aggregate.argument.as_ref(), over.filter.as_ref()),
         };
@@ -56,6 +60,7 @@ impl Expr {
             | ExprKind::Key(_)
             | ExprKind::Of { .. }
             | ExprKind::Events(_)
+            | ExprKind::ListItem(..)
             | ExprKind::Duration
             | ExprKind::WindowStart
             | ExprKind::WindowEnd => {}
@@ -73,12 +78,18 @@ impl Expr {
             ExprKind::And(items)
             | ExprKind::Or(items)
             | ExprKind::Coalesce(items)
+            | ExprKind::List(items)
+            | ExprKind::Object(_, items)
             | ExprKind::Call(_, items) => items.iter_mut().for_each(visit),
             ExprKind::In(value, items) => [&mut **value].into_iter().chain(items).for_each(visit),
             ExprKind::Between(items) => items.iter_mut().for_each(visit),
             ExprKind::Case(arms, otherwise) => {
                 let arms = arms.iter_mut().flat_map(|(condition, result)| [condition, result]);
                 arms.chain([&mut **otherwise]).for_each(visit);
+            }
+            ExprKind::Quantified(each) => {
+                visit(&mut each.list);
+                visit(&mut each.condition);
             }
             ExprKind::Aggregate(aggregate) => aggregate.argument.iter_mut().for_each(visit),
             ExprKind::Rolling(over) => {
@@ -113,13 +124,19 @@ impl super::Pattern {
         found
     }
 
-    /// Every expression that is not part of another: keys, conditions, then `SELECT` items.
+    /// Every expression that is not part of another.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.deciding_expressions().chain(self.alert.expressions())
+    }
+
+    /// Those that decide the matches and their values: keys, waits, conditions and `SELECT` items.
+    pub(super) fn deciding_expressions(&self) -> impl Iterator<Item = &Expr> {
+        let waits = self.variables.iter().flat_map(|variable| &variable.wait);
         let keys = self.variables.iter().flat_map(|variable| &variable.key);
         let items = self.select.iter().flatten().filter_map(|item| match item {
             super::Item::Named(_, expression) => Some(expression),
-            super::Item::Spread(_) => None,
+            super::Item::Spread(..) => None,
         });
-        keys.chain(&self.parts).chain(items)
+        keys.chain(waits).chain(&self.parts).chain(items)
     }
 }

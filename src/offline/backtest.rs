@@ -167,10 +167,7 @@ fn load_table<F: Fetch>(
 ) -> Result<(), Failure> {
     let mut decoder = TableDecoder::new(table, schemas);
     let mut apply = |record: &Record, _| {
-        decoder
-            .decode(record)?
-            .into_iter()
-            .for_each(|(key, row)| tables.set(&table.name, key, row));
+        decoder.decode(record)?.into_iter().for_each(|(key, row)| tables.set(table, key, row));
         Ok(())
     };
     for mut stretch in stretches {

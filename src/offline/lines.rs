@@ -18,6 +18,7 @@ struct Outlet {
     openings: Vec<Vec<u8>>,
     /// Whether one of those sinks is not `NULLOUTPUT`.
     is_kept: bool,
+    has_headers: bool,
 }
 
 impl Lines {
@@ -35,6 +36,10 @@ impl Lines {
                 write_json(&found.key, out);
                 out.extend_from_slice(b",\"time\":");
                 write_json(&Value::Timestamp(found.time), out);
+                if outlet.has_headers {
+                    out.extend_from_slice(b",\"headers\":");
+                    write_json(&found.header_object(), out);
+                }
                 out.extend_from_slice(b",\"value\":");
                 write_json(&found.record, out);
                 out.extend_from_slice(b"}\n");
@@ -49,7 +54,8 @@ impl Lines {
 
 impl Outlet {
     fn new(pattern: &Pattern, plan: &Plan) -> Self {
-        let mut outlet = Self { openings: Vec::new(), is_kept: false };
+        let mut outlet =
+            Self { openings: Vec::new(), is_kept: false, has_headers: pattern.alert.has_headers() };
         for (sink, _) in &pattern.sinks {
             let is_inside_flow = |name| {
                 plan.stream_id(name)

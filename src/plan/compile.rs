@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use crate::catalog::Definition;
-use crate::event::{Column, Micros, StreamId};
+use crate::event::{Column, Micros, StreamId, Value};
 use crate::language::{
     self, Element, ExprKind, Item, Owner, Pattern, Repeat, Role, VariableSet, Window, members,
+    parse_zone,
 };
 
 use super::StreamPlan;
@@ -28,18 +30,31 @@ pub fn compile(
 ) -> PatternPlan {
     let pattern = &definition.pattern;
     let mut needs = Needs::default();
-    let mut lowering =
-        Lowering { pattern, streams, inputs, present: Vec::new(), needs: &mut needs, floats_only };
-    let branches: Vec<Branch> =
-        pattern.branches.iter().map(|written| branch(written, &mut lowering)).collect();
+    let mut lowering = Lowering {
+        pattern,
+        streams,
+        inputs,
+        present: Vec::new(),
+        skipped: 0,
+        keeper: None,
+        needs: &mut needs,
+        floats_only,
+    };
+    let mut session = Vec::new();
+    let branches: Vec<Branch> = pattern
+        .branches
+        .iter()
+        .map(|written| branch(written, &mut session, &mut lowering))
+        .collect();
     let reset = pattern.reset.as_ref().map(|reset| reset_feed(reset, &mut lowering));
 
     let scoped = pattern.consuming
+        || !session.is_empty()
         || pattern.reset.is_some()
         || pattern.suppress.is_some()
         || branches.iter().any(|branch| !branch.histories.is_empty());
     let ordered = scoped
-        || matches!(pattern.window, Some(Window::Aligned { .. }))
+        || pattern.window.is_some_and(Window::has_edges)
         || branches
             .iter()
             .any(|branch| !matches!(branch.variables[..], [Variable { repeat: Repeat::Once, .. }]));
@@ -55,6 +70,8 @@ pub fn compile(
         retention: branches.iter().map(|branch| retention(branch, pattern)).max().unwrap_or(0),
         branches,
         reset,
+        session,
+        zone: pattern.zone.as_deref().and_then(parse_zone).unwrap_or(TimeZone::UTC),
         needs,
     };
     let printer = Printer::anonymous(streams);
@@ -62,7 +79,7 @@ pub fn compile(
     forget_pure_triggers(&mut plan);
     for (number, feed) in plan.needs.feeds.iter_mut().enumerate() {
         let owner = (!rules.share_feeds || !feed.gate.is_empty())
-            .then(|| format!("{} {number}", pattern.name));
+            .then(|| format!("{} {} {number}", pattern.name, definition.meaning));
         feed.identity = identity(feed, owner, printer);
         feed.filter.shrink_to_fit();
     }
@@ -70,18 +87,34 @@ pub fn compile(
     plan
 }
 
-fn branch(written: &language::Branch, lowering: &mut Lowering) -> Branch {
+/// Under `SESSION`, it adds a feed for each of its variables to `session`.
+fn branch(written: &language::Branch, session: &mut Vec<usize>, lowering: &mut Lowering) -> Branch {
     let pattern = lowering.pattern;
     lowering.present = written.members.iter().map(|member| member.variable).collect();
+    lowering.skipped = 0;
     let mut variables: Vec<Variable> =
         written.members.iter().map(|member| variable(member, lowering)).collect();
+    let skipped = written.members.iter().filter(|member| member.skipped);
+    let skipped = skipped.fold(0, |set, member| set | 1 << member.variable);
+    let present = lowering.present.iter().fold(0, |set, variable| set | 1 << variable) & !skipped;
+    let mut own = vec![Vec::new(); variables.len()];
     let mut tests = Vec::new();
     for &(part, owner) in &written.parts {
+        // To ask whether an event could be bound to a skipped variable, that one is not absent.
+        lowering.skipped =
+            if let Owner::Variable(owner) = owner { skipped & !(1 << owner) } else { skipped };
         let Some(mut condition) = condition(&pattern.parts[part], lowering) else { continue };
         let owner = match owner {
             Owner::Variable(owner) => lowering.number(owner).map(usize::from),
             Owner::Match => None,
         };
+        if let Some(owner) = owner
+            && matches!(pattern.window, Some(Window::Session { .. }))
+            && pattern.parts[part].variables() & present == 1 << variables[owner].id
+            && condition.is_of_each_event()
+        {
+            own[owner].push(condition.expr.clone());
+        }
         match owner.filter(|&owner| variables[owner].is_selective()) {
             Some(owner) => {
                 let each = condition.each.map_or(0, |each| 1 << each);
@@ -91,11 +124,27 @@ fn branch(written: &language::Branch, lowering: &mut Lowering) -> Branch {
             None => tests.push(condition),
         }
     }
-    let record = record(&variables, lowering);
+    lowering.skipped = skipped;
+    if matches!(pattern.window, Some(Window::Session { .. })) {
+        let present = variables.iter().zip(own).filter(|(variable, _)| !variable.skipped);
+        session.extend(present.map(|(variable, own)| filtered_feed(variable.id, own, lowering)));
+    }
+    let waits_on = compute_waits(&mut variables, lowering);
+    let (record, alert) = (record(&variables, lowering), alert(lowering));
     let histories = std::mem::take(&mut lowering.needs.histories);
     let ending = ending(&variables, pattern.window);
-    let mut branch =
-        Branch { variables, tests, ending, searched: 0, leads: 0, ends: 0, histories, record };
+    let mut branch = Branch {
+        variables,
+        tests,
+        ending,
+        searched: 0,
+        leads: 0,
+        ends: 0,
+        histories,
+        waits_on,
+        record,
+        alert,
+    };
 
     let positive = branch.select(|variable| !variable.is_negated());
     let required = branch.select(|variable| variable.counts().0 > 0);
@@ -122,6 +171,8 @@ fn variable(member: &language::Member, lowering: &mut Lowering) -> Variable {
         stream,
         repeat: lowering.pattern.variables[member.variable].repeat,
         role: member.role,
+        wait: None,
+        skipped: member.skipped,
         earlier: numbered(member.earlier),
         later: numbered(member.later),
         rivals: 0,
@@ -131,6 +182,23 @@ fn variable(member: &language::Member, lowering: &mut Lowering) -> Variable {
         ranges: Vec::new(),
         fences: Vec::new(),
     }
+}
+
+/// Lowers each computed `FOR`. If there is one, gives the variables that they read.
+fn compute_waits(variables: &mut [Variable], lowering: &mut Lowering) -> Option<VariableSet> {
+    let positive = (0..variables.len()).filter(|&index| !variables[index].is_negated());
+    let positive = positive.fold(0, |set, index| set | 1 << index);
+    lowering.keeper =
+        variables.iter().rfind(|it| it.counts().0 > 0).map(|it| (it.id, Element::Each));
+    let mut needs = None;
+    for variable in variables {
+        let Some(written) = &lowering.pattern.variables[variable.id].wait else { continue };
+        let wait = lowering.expr(written);
+        *needs.get_or_insert(0) |= if wait.reads_match() { positive } else { wait.variables() };
+        variable.wait = Some(wait);
+    }
+    lowering.keeper = None;
+    needs
 }
 
 /// None for a part that is absent, and so holds.
@@ -185,21 +253,39 @@ fn record(variables: &[Variable], lowering: &mut Lowering) -> Record {
         return Record::Default(events.collect());
     };
     let lowered = items.iter().map(|item| match item {
-        Item::Named(name, expr) => (Some(name.clone()), lowering.expr(expr)),
-        Item::Spread(variable) => (None, lowering.column(*variable, Element::Each, Column::Whole)),
+        Item::Named(name, expr) => Selected::Named(name.clone(), lowering.expr(expr)),
+        Item::Spread(variable, except) => Selected::Spread(
+            lowering.column(*variable, Element::Each, Column::Whole),
+            except.clone(),
+        ),
     });
-    if items.iter().any(|item| matches!(item, Item::Spread(_))) {
-        Record::Spreading(lowered.collect())
-    } else {
-        Record::Named(lowered.map(|(name, expr)| (name.unwrap_or_default(), expr)).collect())
+    if items.iter().any(|item| matches!(item, Item::Spread(..))) {
+        return Record::Spreading(lowered.collect());
     }
+    let named = lowered.filter_map(|item| match item {
+        Selected::Named(name, expr) => Some((name, expr)),
+        Selected::Spread(..) => None,
+    });
+    Record::Named(named.collect())
+}
+
+fn alert(lowering: &mut Lowering) -> Option<Box<Alert>> {
+    let language::Alert { key, headers, labels } = &lowering.pattern.alert;
+    let key = key.as_ref().map(|key| lowering.expr(key));
+    let headers = headers.iter().map(|(name, value)| (name.clone(), lowering.expr(value)));
+    let labels = labels.iter().map(|(name, text)| {
+        (format!("sequela.label.{name}").into(), Expr::Constant(Value::Str(text.clone())))
+    });
+    let headers: Vec<_> = headers.chain(labels).collect();
+    (key.is_some() || !headers.is_empty()).then(|| Box::new(Alert { key, headers }))
 }
 
 fn ending(variables: &[Variable], window: Option<Window>) -> Ending {
     let last = || variables.iter().filter(|variable| variable.later == 0);
     let reaches = || last().filter_map(reach);
     match window {
-        Some(Window::Aligned { .. })
+        Some(Window::Session { .. }) => Ending::WindowClose,
+        Some(Window::Aligned { .. } | Window::Local { .. })
             if last().any(|one| one.is_negated() || one.is_collection()) =>
         {
             Ending::WindowClose
@@ -221,7 +307,7 @@ fn reach(variable: &Variable) -> Option<Option<Micros>> {
 }
 
 fn length(window: Option<Window>) -> Micros {
-    window.map_or(0, |(Window::Interval(length) | Window::Aligned { size: length, .. })| length)
+    window.map_or(0, Window::span)
 }
 
 /// From the oldest event that a search looks at, to the latest time at which it is made.
@@ -239,15 +325,22 @@ fn retention(branch: &Branch, pattern: &Pattern) -> Micros {
 }
 
 fn reset_feed(reset: &language::Reset, lowering: &mut Lowering) -> usize {
-    lowering.present = vec![reset.variable];
-    let mut feed = Feed::new(lowering.inputs[reset.variable], lowering.key(reset.variable));
-    feed.stored = false;
-    for &part in &reset.parts {
-        match lowering.expr(&lowering.pattern.parts[part]) {
-            expr if expr.reads_state() => feed.gate.push(expr),
-            expr => feed.filter.push(expr),
-        }
-    }
+    (lowering.present, lowering.skipped) = (vec![reset.variable], 0);
+    let parts =
+        reset.parts.iter().map(|&part| lowering.expr(&lowering.pattern.parts[part])).collect();
+    let feed = filtered_feed(reset.variable, parts, lowering);
+    lowering.needs.feeds[feed].stored = false;
+    feed
+}
+
+/// Adds the feed of a variable's events that meet these conditions.
+fn filtered_feed(
+    variable: language::VariableId,
+    conditions: Vec<Expr>,
+    lowering: &mut Lowering,
+) -> usize {
+    let mut feed = Feed::new(lowering.inputs[variable], lowering.key(variable));
+    (feed.gate, feed.filter) = conditions.into_iter().partition(Expr::reads_state);
     lowering.needs.feeds.push(feed);
     lowering.needs.feeds.len() - 1
 }

@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use smallvec::SmallVec;
 
 use crate::event::{Event, Micros, Text, Value};
-use crate::language::{Arithmetic, Comparison};
+use crate::language::{Arithmetic, Comparison, Function, Quantifier};
 
 use super::expr::{Expr, Place};
 use super::scalar::{Flaw, arithmetic, negate};
@@ -19,8 +19,14 @@ pub trait Scope {
     /// The time, partition and offset of the event at `place`.
     fn position(&self, place: Place) -> Option<(Micros, i32, i64)>;
 
-    /// The value of a key, a lookup, an aggregate or a property of the match.
+    /// The value of a key, an aggregate or a property of the match.
     fn state(&self, expr: &Expr) -> Value;
+    /// The row that the `LOOKUP` at `expr` finds, or null.
+    fn look_up(&self, expr: &Expr, table: &str, key: &Value) -> Value;
+    /// The value of an [`Expr::Item`].
+    fn item(&self, _depth: u8) -> Option<&Value> {
+        None
+    }
 
     /// Hears that `expr` met values that can't be compared.
     fn unlike(&self, expr: &Expr, left: &Value, right: &Value);
@@ -47,11 +53,55 @@ impl Scope for Event {
         Value::Null
     }
 
+    fn look_up(&self, _: &Expr, _: &str, _: &Value) -> Value {
+        Value::Null
+    }
+
     fn unlike(&self, _: &Expr, _: &Value, _: &Value) {}
 
     fn flawed(&self, _: &Expr, _: Flaw, _: &Value) {}
 
     fn excuse(&self, _: &Expr) {}
+}
+
+/// The scope of the condition of an `ANY` or an `ALL`.
+struct WithItem<'a> {
+    outer: &'a dyn Scope,
+    item: &'a Value,
+}
+
+impl Scope for WithItem<'_> {
+    fn field(&self, place: Place, slot: usize) -> Option<Cow<'_, Value>> {
+        self.outer.field(place, slot)
+    }
+
+    fn position(&self, place: Place) -> Option<(Micros, i32, i64)> {
+        self.outer.position(place)
+    }
+
+    fn state(&self, expr: &Expr) -> Value {
+        self.outer.state(expr)
+    }
+
+    fn look_up(&self, expr: &Expr, table: &str, key: &Value) -> Value {
+        self.outer.look_up(expr, table, key)
+    }
+
+    fn item(&self, depth: u8) -> Option<&Value> {
+        depth.checked_sub(1).map_or(Some(self.item), |depth| self.outer.item(depth))
+    }
+
+    fn unlike(&self, expr: &Expr, left: &Value, right: &Value) {
+        self.outer.unlike(expr, left, right);
+    }
+
+    fn flawed(&self, expr: &Expr, flaw: Flaw, value: &Value) {
+        self.outer.flawed(expr, flaw, value);
+    }
+
+    fn excuse(&self, expr: &Expr) {
+        self.outer.excuse(expr);
+    }
 }
 
 /// The result depends on a variable of another branch.
@@ -131,6 +181,19 @@ impl Expr {
                 return connect(false, [Ok(above), Ok(below)].into_iter());
             }
             Self::Same(sides) => Some(sides[0].guarded(scope) == sides[1].guarded(scope)),
+            Self::Quantified(quantifier, parts) => {
+                let list = parts[0].evaluate(scope)?;
+                return parts[1].over_items(*quantifier, &list, scope);
+            }
+            // A text is tested where it lies, without a copy of it or of the patterns.
+            Self::Call(call, arguments)
+                if matches!(call.0, Function::Like | Function::Ilike | Function::Likes(..))
+                    && let Some(Value::Str(text)) =
+                        arguments.first().and_then(|it| it.stored(scope)).as_deref()
+                    && let Some(truth) = call.1.test(text) =>
+            {
+                Some(truth)
+            }
             _ => match &*self.evaluate(scope)? {
                 Value::Bool(truth) => Some(*truth),
                 Value::Null => None,
@@ -140,6 +203,19 @@ impl Expr {
                 }
             },
         })
+    }
+
+    /// This condition, joined over the items of `list`.
+    #[inline(never)]
+    fn over_items(&self, quantifier: Quantifier, list: &Value, outer: &dyn Scope) -> Truth {
+        let decisive = quantifier == Quantifier::Any;
+        let items = match list {
+            Value::Null => return Ok(None),
+            Value::List(items) if items.is_empty() => return Ok(Some(!decisive)),
+            Value::List(items) => items,
+            lone => std::slice::from_ref(lone),
+        };
+        connect(decisive, items.iter().map(|item| self.truth(&WithItem { outer, item })))
     }
 
     #[inline(always)]
@@ -303,15 +379,17 @@ impl Expr {
                 let values = values.collect::<Result<SmallVec<[Value; 4]>, _>>()?;
                 call.1.apply(&values, &|flaw, value| scope.flawed(self, flaw, value))
             }
-            Self::Lookup(lookup) if lookup.1.may_be_absent() => {
-                lookup.1.evaluate(scope)?;
-                scope.state(self)
+            Self::Lookup(lookup) => scope.look_up(self, &lookup.0, &*lookup.1.evaluate(scope)?),
+            Self::Item(depth) => scope.item(*depth).cloned().unwrap_or_default(),
+            Self::List(items) => Value::List(items.iter().map(|item| item.value(scope)).collect()),
+            Self::Object(object) => {
+                let values = object.1.iter().map(|value| value.value(scope));
+                Value::Object(object.0.iter().cloned().zip(values).collect())
             }
             Self::Key(_)
             | Self::Duration
             | Self::WindowStart
             | Self::WindowEnd
-            | Self::Lookup(_)
             | Self::Aggregate(_)
             | Self::Rolling(_) => scope.state(self),
             Self::Not(_)
@@ -320,6 +398,7 @@ impl Expr {
             | Self::Compare(..)
             | Self::In(_)
             | Self::Between(_)
+            | Self::Quantified(..)
             | Self::Same(_) => self.truth(scope)?.map_or(Value::Null, Value::Bool),
         })
     }
@@ -341,7 +420,13 @@ fn connect(decisive: bool, sides: impl Iterator<Item = Truth>) -> Truth {
 fn item<'a>(within: &'a Value, index: &Value) -> Option<&'a Value> {
     match (within, index) {
         (Value::List(items), _) => {
-            items.get(usize::try_from(index.as_i64()?).ok()?.checked_sub(1)?)
+            let index = index.as_i64()?;
+            let distance = usize::try_from(index.unsigned_abs()).ok()?;
+            items.get(if index < 0 {
+                items.len().checked_sub(distance)?
+            } else {
+                distance.checked_sub(1)?
+            })
         }
         (Value::Object(_), Value::Str(name)) => within.field(name),
         _ => None,

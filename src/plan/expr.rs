@@ -1,7 +1,7 @@
 //! Expressions with slots in place of names.
 
 use crate::event::{Micros, StreamId, Text, Value};
-use crate::language::{Arithmetic, Comparison, Element, Fold, Function, VariableSet};
+use crate::language::{Arithmetic, Comparison, Element, Fold, Function, Quantifier, VariableSet};
 
 use super::scalar::Call;
 
@@ -49,6 +49,13 @@ pub enum Expr {
     Coalesce(Box<[Expr]>),
     Call(Box<(Function, Call)>, Box<[Expr]>),
     Lookup(Box<(Text, Expr)>),
+    List(Box<[Expr]>),
+    /// The names, and a value for each.
+    Object(Box<(Vec<Text>, Box<[Expr]>)>),
+    /// The list, and the condition on each item.
+    Quantified(Quantifier, Box<[Expr; 2]>),
+    /// The item of the [`Expr::Quantified`] that is this many out from the innermost.
+    Item(u8),
     Aggregate(Box<Aggregate>),
     Rolling(Box<Rolling>),
 }
@@ -71,7 +78,18 @@ pub struct Rolling {
     /// The feed that stores the history.
     pub feed: usize,
     pub reach: Micros,
+    /// The start of the history is rounded down to a multiple of this.
+    pub step: Option<Micros>,
+    /// Only this many of the newest events count.
+    pub last: Option<u32>,
     pub excluding_current: bool,
+}
+
+/// The earliest time that `OVER reach STEP step` covers for an event at `time`.
+#[inline]
+pub fn history_start(time: Micros, reach: Micros, step: Option<Micros>) -> Micros {
+    let start = time.saturating_sub(reach);
+    step.map_or(start, |step| start.saturating_sub(start.rem_euclid(step)))
 }
 
 impl Expr {
@@ -82,14 +100,17 @@ impl Expr {
             Self::Index(two)
             | Self::Compare(_, two)
             | Self::Arithmetic(_, two)
-            | Self::Same(two) => &two[..],
+            | Self::Same(two)
+            | Self::Quantified(_, two) => &two[..],
             Self::Between(three) => &three[..],
             Self::And(many)
             | Self::Or(many)
             | Self::In(many)
             | Self::Case(many)
             | Self::Coalesce(many)
+            | Self::List(many)
             | Self::Call(_, many) => many,
+            Self::Object(object) => &object.1,
             Self::Lookup(lookup) => from_ref(&lookup.1),
             Self::Aggregate(aggregate) => from_ref(&aggregate.argument),
             _ => &[],
@@ -137,12 +158,32 @@ impl Expr {
 
     /// The one event that this is a function of, if it is a function of nothing else.
     pub fn sole_place(&self) -> Option<Place> {
+        self.sole_event().filter(|_| !self.any(&|expr| matches!(expr, Self::Lookup(_))))
+    }
+
+    /// Whether it reads an item from outside itself and the `inner` quantifiers around it.
+    fn reads_outer_item(&self, inner: u8) -> bool {
+        match self {
+            Self::Item(depth) => *depth >= inner,
+            Self::Quantified(_, parts) => {
+                parts[0].reads_outer_item(inner) || parts[1].reads_outer_item(inner + 1)
+            }
+            _ => self.operands().iter().any(|operand| operand.reads_outer_item(inner)),
+        }
+    }
+
+    /// As [`Expr::sole_place`], where tables may be read too.
+    pub fn sole_event(&self) -> Option<Place> {
         fn first(expr: &Expr) -> Option<Place> {
             expr.place().or_else(|| expr.operands().iter().find_map(first))
         }
         let place = first(self)?;
         let alone = !self.any(&|expr| expr.place().is_some_and(|other| other != place));
-        (alone && !self.reads_state() && !self.may_be_absent()).then_some(place)
+        let reads_more = self.reads_match()
+            || self.reads_outer_item(0)
+            || self
+                .any(&|expr| matches!(expr, Self::Key(_) | Self::Aggregate(_) | Self::Rolling(_)));
+        (alone && !reads_more && !self.may_be_absent()).then_some(place)
     }
 
     /// `field op constant`, however it was written.

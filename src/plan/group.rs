@@ -24,6 +24,8 @@ pub struct Group {
     pub columns: Vec<Box<[u32]>>,
     /// Every input declares that its topic is partitioned by this group's key.
     pub declared_key: bool,
+    /// Whether some store has an alarm that is [`Due::Computed`].
+    pub computes_deadlines: bool,
     pub routes: Vec<Route>,
     pub stores: Vec<Store>,
     pub members: Vec<Member>,
@@ -100,6 +102,13 @@ pub enum Due {
         size: Micros,
         slide: Micros,
     },
+    /// At the last microsecond of the local window of this size that holds the event.
+    LocalClose(Micros),
+    /// At the deadline of each match of this branch in which this variable holds it as the last event.
+    Computed {
+        branch: u16,
+        variable: u8,
+    },
 }
 
 /// The id of the group that a pattern belongs in.
@@ -122,6 +131,7 @@ impl Group {
             columns: inputs.iter().map(slots).collect(),
             inputs,
             declared_key: true,
+            computes_deadlines: false,
             routes: Vec::new(),
             stores: Vec::new(),
             members: Vec::with_capacity(patterns.len()),
@@ -181,11 +191,19 @@ impl Group {
                     });
                 }
             }
-            for (variable, due) in alarms(branch, plan.window()) {
+            self.computes_deadlines |= branch.waits_on.is_some();
+            for (variable, due) in alarms(branch, number, plan.window()) {
                 let alarms = &mut self.stores[store_of(variable) as usize].alarms;
                 if alarms.last() != Some(&Alarm { member, due }) {
                     alarms.push(Alarm { member, due });
                 }
+            }
+        }
+        if let Window::Session { gap, .. } = plan.window() {
+            let alarm = Alarm { member, due: Due::After(gap) };
+            for &feed in &plan.session {
+                let alarms = &mut self.stores[stores[feed] as usize].alarms;
+                alarms.extend((alarms.last() != Some(&alarm)).then_some(alarm));
             }
         }
         if let Some(feed) = plan.reset {
@@ -213,19 +231,24 @@ impl Store {
 }
 
 /// The variables whose events set a timer, and for when.
-fn alarms(branch: &Branch, window: Window) -> Vec<(usize, Due)> {
+fn alarms(branch: &Branch, number: u16, window: Window) -> Vec<(usize, Due)> {
+    let one_required = |due| {
+        members(branch.select(|it| it.counts().0 > 0)).take(1).map(|one| (one, due)).collect()
+    };
     match (branch.ending, window) {
         (Ending::Deadline { after_first, after_last }, _) => {
-            let waits = [(branch.leads, after_first), (branch.ends, after_last)].into_iter();
-            waits
-                .filter_map(|(variables, wait)| Some((variables, Due::After(wait?))))
-                .flat_map(|(variables, due)| members(variables).map(move |one| (one, due)))
-                .collect()
+            let from_first =
+                members(branch.leads).filter_map(|lead| Some((lead, Due::After(after_first?))));
+            let from_last = members(branch.ends).filter_map(|end| match branch.waits_on {
+                Some(_) => Some((end, Due::Computed { branch: number, variable: end as u8 })),
+                None => Some((end, Due::After(after_last?))),
+            });
+            from_first.chain(from_last).collect()
         }
         (Ending::WindowClose, Window::Aligned { size, slide }) => {
-            let required = members(branch.select(|variable| variable.counts().0 > 0));
-            required.take(1).map(|variable| (variable, Due::WindowClose { size, slide })).collect()
+            one_required(Due::WindowClose { size, slide })
         }
+        (Ending::WindowClose, Window::Local { size, .. }) => one_required(Due::LocalClose(size)),
         _ => Vec::new(),
     }
 }

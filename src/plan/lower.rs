@@ -4,8 +4,10 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::catalog::TimeFormat;
-use crate::event::{Column, StreamId, Value};
-use crate::language::{self, Attribute, Element, ExprKind, Fold, Function, Pattern, VariableId};
+use crate::event::{Column, StreamId, Text, Value};
+use crate::language::{
+    self, Attribute, Element, ExprKind, Fold, Function, Pattern, VariableId, VariableSet,
+};
 
 use super::StreamPlan;
 use super::expr::{Aggregate, Expr, Field, Place, Rolling};
@@ -20,13 +22,22 @@ pub struct Lowering<'a> {
     pub inputs: &'a [StreamId],
     /// The branch's variables, by their number in it.
     pub present: Vec<VariableId>,
+    /// Those of them that the expression at hand takes for absent: the optional steps that the
+    /// branch goes without.
+    pub skipped: VariableSet,
+    /// Within a computed `FOR`, the event that keeps a table's row if the row's key names none.
+    pub keeper: Option<(VariableId, Element)>,
     pub needs: &'a mut Needs,
     /// See [`Plan::floats_only`](super::Plan::floats_only).
     pub floats_only: bool,
 }
 
 impl Lowering<'_> {
+    /// None if the variable is absent.
     pub fn number(&self, variable: VariableId) -> Option<u8> {
+        if self.skipped >> variable & 1 == 1 {
+            return None;
+        }
         self.present.iter().position(|&present| present == variable).map(|number| number as u8)
     }
 
@@ -66,6 +77,11 @@ impl Lowering<'_> {
                 Expr::Constant(value.without_decimals())
             }
             ExprKind::Literal(value) => Expr::Constant(value.clone()),
+            ExprKind::Key(index) if let Some((variable, element)) = self.keeper => {
+                let mut key = self.pattern.variables[variable].key[*index].clone();
+                move_to(element, &mut key);
+                self.expr(&key)
+            }
             ExprKind::Key(index) => Expr::Key(*index),
             ExprKind::Of { variable, element, attribute } => {
                 self.of(*variable, *element, attribute)
@@ -101,15 +117,30 @@ impl Lowering<'_> {
                 return Expr::Coalesce(choices.iter().map(|one| or_null(self.expr(one))).collect());
             }
             ExprKind::Call(function, arguments) => self.call(*function, arguments),
-            ExprKind::Lookup(table, key) => {
-                let lookup = Expr::Lookup(Box::new((table.clone(), self.expr(key))));
-                self.derive_column(lookup)
+            ExprKind::Lookup(table, key) => self.lookup(table, key),
+            ExprKind::List(items) => return list(self.values(items)),
+            ExprKind::Object(names, values) => {
+                return Expr::Object(Box::new((names.clone(), self.values(values))));
             }
-            ExprKind::Aggregate(aggregate) => match self.aggregate(aggregate, 0) {
+            ExprKind::Quantified(each) => {
+                let quantified =
+                    Expr::Quantified(each.quantifier, self.pair(&each.list, &each.condition));
+                match quantified.sole_event().filter(|_| quantified.reads_state()) {
+                    Some(place) => self.derive_column(quantified, place),
+                    None => quantified,
+                }
+            }
+            ExprKind::ListItem(depth, _) => Expr::Item(*depth),
+            ExprKind::Aggregate(aggregate) => match self.aggregate(aggregate, "") {
                 Some(aggregate) => Expr::Aggregate(Box::new(aggregate)),
                 None => Expr::Absent,
             },
-            ExprKind::Rolling(rolling) => self.rolling(rolling),
+            ExprKind::Rolling(rolling) => {
+                let keeper = self.keeper.take();
+                let rolling = self.rolling(rolling);
+                self.keeper = keeper;
+                rolling
+            }
         };
         fold(lowered)
     }
@@ -120,6 +151,18 @@ impl Lowering<'_> {
             other => other,
         };
         let mut arguments = self.all(written.iter());
+        if matches!(function, Function::Likes(..)) && arguments[1..].iter().any(is_present) {
+            // As `OR` and `AND` do, it ignores an absent pattern.
+            let numbered = arguments.into_iter().enumerate();
+            arguments =
+                numbered.filter(|(at, it)| *at == 0 || is_present(it)).map(|it| it.1).collect();
+        }
+        if function == Function::DateTrunc
+            && let Some((time, format)) = self.by_event_time(&written[1])
+            && *format != TimeFormat::default()
+        {
+            arguments[1] = self.expr(&time);
+        }
         if TimeArgument::concerns(function)
             && let Some((time, format)) = written.first().and_then(|it| self.by_event_time(it))
         {
@@ -164,6 +207,11 @@ impl Lowering<'_> {
         exprs.map(|expr| self.expr(expr)).collect()
     }
 
+    /// The items of a list or an object, where an absent one is null.
+    fn values(&mut self, written: &[language::Expr]) -> Box<[Expr]> {
+        written.iter().map(|value| or_null(self.expr(value))).collect()
+    }
+
     fn connective(&mut self, sides: &[language::Expr], join: fn(Box<[Expr]>) -> Expr) -> Expr {
         let sides = sides.iter().map(|side| self.expr(side));
         let present: Box<[Expr]> = sides.filter(|side| !matches!(side, Expr::Absent)).collect();
@@ -191,10 +239,25 @@ impl Lowering<'_> {
         self.column(variable, element, column)
     }
 
+    fn lookup(&mut self, table: &Text, key: &language::Expr) -> Expr {
+        let outer = self.keeper;
+        self.keeper = outer.and(first_event(key).or(outer));
+        let lookup = Expr::Lookup(Box::new((table.clone(), self.expr(key))));
+        let keeper = std::mem::replace(&mut self.keeper, outer).filter(|_| !lookup.may_be_absent());
+        let kept = || {
+            keeper.and_then(|(variable, element)| {
+                Some(Place { variable: self.number(variable)?, element })
+            })
+        };
+        match lookup.operands()[0].sole_place().or_else(kept) {
+            Some(place) => self.derive_column(lookup, place),
+            None => lookup,
+        }
+    }
+
     /// A lookup by one event's fields is made once, when the event is read, and stays with it:
     /// later changes to the table, and restores, then leave the event as it was.
-    fn derive_column(&mut self, lookup: Expr) -> Expr {
-        let Some(place) = lookup.operands()[0].sole_place() else { return lookup };
+    fn derive_column(&mut self, lookup: Expr, place: Place) -> Expr {
         let text = Printer::stored(self.streams).show(&lookup);
         let variable = self.present[usize::from(place.variable)];
         let column = self.column(variable, place.element, Column::Derived(text.into()));
@@ -205,7 +268,7 @@ impl Lowering<'_> {
     }
 
     /// `salt` tells apart totals that slide over different ranges.
-    fn aggregate(&mut self, aggregate: &language::Aggregate, salt: i64) -> Option<Aggregate> {
+    fn aggregate(&mut self, aggregate: &language::Aggregate, salt: &str) -> Option<Aggregate> {
         let variable = self.number(aggregate.variable)?;
         let argument = match &aggregate.argument {
             Some(argument) => self.expr(argument),
@@ -231,22 +294,25 @@ impl Lowering<'_> {
 
     fn rolling(&mut self, rolling: &language::Rolling) -> Expr {
         let variable = rolling.aggregate.variable;
-        let salt = rolling.reach * 2 + i64::from(rolling.excluding_current) + 1;
+        let &language::Rolling { reach, step, last, excluding_current, .. } = rolling;
+        let salt = &format!("{:?}", (reach, step, last, excluding_current));
         let Some(aggregate) = self.aggregate(&rolling.aggregate, salt) else { return Expr::Absent };
         let mut history = Feed::new(self.inputs[variable], self.key(variable));
-        history.history = Some(rolling.reach);
+        history.history = Some(rolling.history());
         match rolling.filter.as_ref().map(|filter| self.expr(filter)) {
             Some(filter) if filter.reads_state() => history.gate.push(filter),
             filter => history.filter.extend(filter),
         }
         self.needs.feeds.push(history);
-        self.needs.histories.push((aggregate.variable, rolling.reach));
+        self.needs.histories.push((aggregate.variable, reach, step));
         Expr::Rolling(Box::new(Rolling {
             place: Place { variable: aggregate.variable, element: rolling.element },
             aggregate,
             feed: self.needs.feeds.len() - 1,
-            reach: rolling.reach,
-            excluding_current: rolling.excluding_current,
+            reach,
+            step,
+            last,
+            excluding_current,
         }))
     }
 }
@@ -255,6 +321,37 @@ fn constant(expr: &Expr) -> Option<&Value> {
     match expr {
         Expr::Constant(value) => Some(value),
         _ => None,
+    }
+}
+
+fn is_present(expr: &Expr) -> bool {
+    !matches!(expr, Expr::Absent)
+}
+
+fn first_event(expr: &language::Expr) -> Option<(VariableId, Element)> {
+    match &expr.kind {
+        ExprKind::Of { variable, element, .. } => Some((*variable, *element)),
+        _ => expr.children().find_map(first_event),
+    }
+}
+
+/// Makes an expression of a variable's events speak of one element.
+fn move_to(wanted: Element, expr: &mut language::Expr) {
+    if let ExprKind::Of { element, .. } = &mut expr.kind {
+        *element = wanted;
+    }
+    expr.for_each_child_mut(&mut |child| move_to(wanted, child));
+}
+
+/// A list of texts and integers is made once. As a constant it is spelled in JSON, which wouldn't
+/// tell other types from those.
+fn list(items: Box<[Expr]>) -> Expr {
+    let plain =
+        |item| constant(item).filter(|it| matches!(it, Value::Str(_) | Value::Int(_))).cloned();
+    let values: Option<_> = items.iter().map(plain).collect();
+    match values {
+        Some(values) => Expr::Constant(Value::List(values)),
+        None => Expr::List(items),
     }
 }
 

@@ -28,13 +28,15 @@ use crate::event::{Event, StreamId, Text, Value};
 pub use common_keys::CommonKeys;
 pub use evaluate::Scope;
 pub use explain::{Explanation, Node, explain};
-pub use expr::{Aggregate, Expr, Place, Rolling};
+pub use expr::{Aggregate, Expr, Place, Rolling, history_start};
 pub use group::{Cause, Due, Group, Member, Stage, Wake};
 pub use observed::{BranchCounts, Observed};
-pub use pattern::{Branch, Condition, Ending, KeyPart, Limit, PatternPlan, Record, Variable};
+pub use pattern::{
+    Branch, Condition, Ending, KeyPart, Limit, PatternPlan, Record, Selected, Variable,
+};
 pub use print::Printer;
 pub use rules::{Rules, order_joins};
-pub use scalar::{Cure, Flaw};
+pub use scalar::{Cure, Flaw, as_text};
 pub use stream::{Filter, StreamPlan, Taker};
 pub use uses::{Side, Uses};
 

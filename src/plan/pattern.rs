@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
+
 use crate::catalog::Definition;
 use crate::event::{Micros, StreamId, Text};
-use crate::language::{Comparison, Repeat, Role, VariableId, VariableSet, Window, members};
+use crate::language::{
+    Comparison, Element, Repeat, Role, VariableId, VariableSet, Window, local_window, members,
+};
 
 use super::expr::{Expr, Field};
 
@@ -22,6 +26,10 @@ pub struct PatternPlan {
     pub branches: Vec<Branch>,
     /// The feed of `RESET ON`.
     pub reset: Option<usize>,
+    /// The feeds whose events make a session: those that pass some variable's own conditions.
+    pub session: Vec<usize>,
+    /// That of a [`Window::Local`].
+    pub zone: TimeZone,
     /// How long after its time an event can still matter, apart from `OVER`.
     pub retention: Micros,
     pub needs: Needs,
@@ -34,6 +42,11 @@ impl PatternPlan {
 
     pub fn window(&self) -> Window {
         self.definition.pattern.window.unwrap_or(Window::Interval(0))
+    }
+
+    /// The start and the exclusive end of the [`Window::Local`] of this size that holds `time`.
+    pub fn local_window(&self, time: Micros, size: Micros) -> (Micros, Micros) {
+        local_window(time, size, &self.zone)
     }
 
     /// How long after its time an event can still matter, `OVER` included.
@@ -66,8 +79,8 @@ pub struct Needs {
     pub columns: Vec<(StreamId, u32)>,
     /// Derived columns with their expressions, inner ones first.
     pub lookups: Vec<(Field, Expr)>,
-    /// The variable and reach of each `OVER` in the branch being planned.
-    pub histories: Vec<(u8, Micros)>,
+    /// The variable, reach and step of each `OVER` in the branch being planned.
+    pub histories: Vec<(u8, Micros, Option<Micros>)>,
 }
 
 /// The events of one stream that pass a filter, by key. Equal feeds of a group are stored once.
@@ -134,9 +147,12 @@ pub struct Branch {
     /// The variables that can hold a match's first event, and its last.
     pub leads: VariableSet,
     pub ends: VariableSet,
-    /// The variable and reach of each `OVER`.
-    pub histories: Vec<(u8, Micros)>,
+    /// The variable, reach and step of each `OVER`.
+    pub histories: Vec<(u8, Micros, Option<Micros>)>,
+    /// If a `FOR` is computed, the variables that must be bound to know the deadline.
+    pub waits_on: Option<VariableSet>,
     pub record: Record,
+    pub alert: Option<Box<Alert>>,
 }
 
 impl Branch {
@@ -159,8 +175,9 @@ pub enum Ending {
     /// Their last event.
     Event,
     /// The later of the first event's time plus one wait, and the last event's time plus another.
+    /// Where a `FOR` is computed, the second is the longest that it can be.
     Deadline { after_first: Option<Micros>, after_last: Option<Micros> },
-    /// The last microsecond of an aligned window.
+    /// The last microsecond of an aligned or a local window, or the close of a session.
     WindowClose,
 }
 
@@ -170,6 +187,10 @@ pub struct Variable {
     pub stream: StreamId,
     pub repeat: Repeat,
     pub role: Role,
+    /// The `e` of `FOR e UP TO`, whose bound is the reach of its role.
+    pub wait: Option<Expr>,
+    /// An optional step that the branch goes without: only an event that could be bound blocks.
+    pub skipped: bool,
     pub earlier: VariableSet,
     pub later: VariableSet,
     /// Positive variables of its stream that it has no order with, so that both could take one event.
@@ -233,6 +254,15 @@ pub struct Condition {
 impl Condition {
     pub const FINISHED: VariableSet = VariableSet::MAX;
 
+    /// Whether it tests events one at a time, and not the groups of a repeated variable.
+    pub fn is_of_each_event(&self) -> bool {
+        let is_of_a_group = |expr: &Expr| {
+            matches!(expr, Expr::Aggregate(_))
+                || expr.place().is_some_and(|place| place.element != Element::Each)
+        };
+        !self.from_second && !self.expr.any(&is_of_a_group)
+    }
+
     /// A condition on plain variables.
     pub fn plain(expr: Expr) -> Self {
         Self { needs: expr.variables(), expr, each: None, from_second: false, stepwise: false }
@@ -276,6 +306,20 @@ pub enum Record {
     /// The default record, with these `events`.
     Default(Vec<(Text, Expr)>),
     Named(Vec<(Text, Expr)>),
-    /// Items without a name spread their fields.
-    Spreading(Vec<(Option<Text>, Expr)>),
+    Spreading(Vec<Selected>),
+}
+
+#[derive(Debug)]
+pub enum Selected {
+    Named(Text, Expr),
+    /// An event's fields, without those at these paths.
+    Spread(Expr, Vec<Vec<Text>>),
+}
+
+/// How a match gets a key of its own, and headers.
+#[derive(Debug)]
+pub struct Alert {
+    pub key: Option<Expr>,
+    /// Those of `HEADERS`, then one for each label.
+    pub headers: Vec<(Text, Expr)>,
 }

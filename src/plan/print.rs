@@ -98,11 +98,26 @@ impl<'a> Printer<'a> {
                 name(out, &lookup.0)?;
                 write!(out, ", {})", self.show(&lookup.1))
             }
+            Expr::List(items) => write!(out, "[{}]", self.show_all(items)),
+            Expr::Object(object) => {
+                out.push('{');
+                for (index, (field, value)) in object.0.iter().zip(&object.1).enumerate() {
+                    out.push_str(if index > 0 { ", " } else { "" });
+                    name(out, field)?;
+                    write!(out, ": {}", self.show(value))?;
+                }
+                out.write_char('}')
+            }
+            Expr::Quantified(quantifier, parts) => self.call(out, quantifier.name(), &parts[..]),
+            Expr::Item(0) => out.write_str("ITEM"),
+            Expr::Item(depth) => write!(out, "OUTER_ITEM({depth})"),
             Expr::Aggregate(aggregate) => self.aggregate(out, aggregate),
             Expr::Rolling(rolling) => {
                 self.aggregate(out, &rolling.aggregate)?;
-                let excluding = if rolling.excluding_current { " EXCLUDING CURRENT" } else { "" };
-                write!(out, " OVER {}{excluding}", Spelled(rolling.reach))
+                write!(out, " OVER {}", Spelled(rolling.reach))?;
+                rolling.step.iter().try_for_each(|step| write!(out, " STEP {}", Spelled(*step)))?;
+                rolling.last.iter().try_for_each(|count| write!(out, " LAST {count}"))?;
+                out.write_str(if rolling.excluding_current { " EXCLUDING CURRENT" } else { "" })
             }
         }
     }
@@ -132,8 +147,12 @@ impl<'a> Printer<'a> {
     }
 
     fn call(&self, out: &mut String, function: &str, arguments: &[Expr]) -> Result {
-        let arguments: Vec<_> = arguments.iter().map(|argument| self.show(argument)).collect();
-        write!(out, "{function}({})", arguments.join(", "))
+        write!(out, "{function}({})", self.show_all(arguments))
+    }
+
+    /// With commas between.
+    pub fn show_all(&self, exprs: &[Expr]) -> String {
+        exprs.iter().map(|expr| self.show(expr)).collect::<Vec<_>>().join(", ")
     }
 
     fn aggregate(&self, out: &mut String, aggregate: &Aggregate) -> Result {
@@ -142,10 +161,10 @@ impl<'a> Printer<'a> {
             (Fold::Count, Expr::Constant(Value::Bool(true))) => {
                 write!(out, "COUNT({})", self.place(whole))
             }
-            (Fold::CountDistinct, argument) => {
-                write!(out, "COUNT(DISTINCT {})", self.show(argument))
+            (function @ (Fold::MinBy | Fold::MaxBy), Expr::List(pair)) => {
+                self.call(out, function.name(), pair)
             }
-            (function, argument) => write!(out, "{}({})", function.name(), self.show(argument)),
+            (function, argument) => out.write_str(&function.called_with(self.show(argument))),
         }
     }
 

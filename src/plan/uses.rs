@@ -107,9 +107,16 @@ fn side(expr: &Expr) -> Option<Side> {
     match expr {
         Expr::Field(field) => Some(Side::Column(field.stream, field.slot as usize)),
         Expr::Call(call, _) => match call.0 {
-            Lower | Upper | Concat | Substring | SplitPart | RegexpExtract | Cast(Type::String) => {
-                Some(Side::Computed(Kind::Text))
-            }
+            Lower
+            | Upper
+            | Concat
+            | Substring
+            | SplitPart
+            | RegexpExtract
+            | Cast(Type::String)
+            | Function::Trim
+            | Function::Replace
+            | Function::Sha256 => Some(Side::Computed(Kind::Text)),
             Cast(Type::Integer | Type::Float | Type::Decimal(_)) => {
                 Some(Side::Computed(Kind::Number))
             }

@@ -1,17 +1,17 @@
 //! Attempts that a negation blocked, and the event that did it.
 
-use super::probe::{Probe, expr, is_negated, literal, number_of};
+use super::probe::{Probe, expr, literal, number_of};
 use super::report::Cause;
 use super::sample::{Found, Number};
 use super::search::{Miss, Search};
 use crate::event::{Micros, Value};
-use crate::language::{Comparison, ExprKind, Role, VariableId, Window};
+use crate::language::{Comparison, ExprKind, Member, Role, VariableId, Window};
 
 const DISTANCE: f64 = 0.05;
 
 impl Search<'_> {
     pub fn blocked(&mut self, probe: &Probe) {
-        if !probe.branch().members.iter().any(is_negated) {
+        if !probe.branch().members.iter().any(is_blocker) {
             return;
         }
         let unexplained = |found: Found| Miss {
@@ -54,13 +54,13 @@ impl Search<'_> {
                 &mut fatal
             }) = middle;
         }
-        let mut negated = probe.branch().members.iter().filter(|member| is_negated(member));
+        let mut negated = probe.branch().members.iter().filter(|member| is_blocker(member));
         let blocker = negated.find(|member| {
             let others = pinned
                 .branch()
                 .members
                 .iter()
-                .filter(|it| is_negated(it) && it.variable != member.variable);
+                .filter(|it| is_blocker(it) && it.variable != member.variable);
             let alone = others.fold(pinned.clone(), |probe, other| below(probe, other.variable, 0));
             survives(below(alone, member.variable, fatal)) == Some(false)
         })?;
@@ -80,9 +80,14 @@ impl Search<'_> {
     }
 }
 
+/// An event that could be bound to an optional step loses no match: it is in one.
+fn is_blocker(member: &Member) -> bool {
+    matches!(member.role, Role::Negated { .. }) && !member.skipped
+}
+
 /// Only the events numbered below `limit` block.
 pub fn blocking_below(probe: &Probe, limit: Number) -> Probe {
-    let negated = probe.branch().members.iter().filter(|member| is_negated(member));
+    let negated = probe.branch().members.iter().filter(|member| is_blocker(member));
     negated.fold(probe.clone(), |probe, member| below(probe, member.variable, limit))
 }
 
@@ -96,10 +101,7 @@ fn below(probe: Probe, variable: VariableId, limit: Number) -> Probe {
 
 /// How far from an attempt's own events the events that decide it can lie.
 fn reach(probe: &Probe) -> Micros {
-    let window = match probe.0.window {
-        Some(Window::Interval(size) | Window::Aligned { size, .. }) => size,
-        None => 0,
-    };
+    let window = probe.0.window.map_or(0, Window::span);
     let waits = probe.branch().members.iter().filter_map(|member| match member.role {
         Role::Negated { reach } => reach,
         _ => None,
@@ -108,7 +110,7 @@ fn reach(probe: &Probe) -> Micros {
     for part in &probe.0.parts {
         part.walk(&mut |inner| {
             if let ExprKind::Rolling(rolling) = &inner.kind {
-                history = rolling.reach.max(history);
+                history = rolling.history().max(history);
             }
         });
     }

@@ -177,7 +177,7 @@ fn place_of(expr: &Expr, pattern: &Pattern) -> Option<Place> {
 
 fn takes_numbers(expr: &Expr) -> bool {
     use Function::{Abs, Ceil, DistanceKm, Floor, Ln, Pow, Round, Sqrt};
-    let sums = |it: &Aggregate| matches!(it.function, Fold::Sum | Fold::Avg | Fold::Stddev);
+    let sums = |it: &Aggregate| it.function.is_numeric();
     match &expr.kind {
         ExprKind::Arithmetic(Arithmetic::Add | Arithmetic::Subtract, left, right) => {
             [left, right].iter().all(|side| matches!(kind_of(side), None | Some(Kind::Number)))

@@ -74,7 +74,8 @@ impl Probe {
 
     /// Matches each event of the variable's stream that has a key.
     pub fn of_variable(pattern: &Pattern, variable: VariableId) -> Self {
-        let member = Member { variable, role: Role::Positive, earlier: 0, later: 0 };
+        let member =
+            Member { variable, role: Role::Positive, earlier: 0, later: 0, skipped: false };
         let mut probe =
             Self::of_branch(pattern, Branch { members: vec![member], parts: Vec::new() });
         probe.0.variables[variable].repeat = Repeat::Once;
@@ -84,6 +85,7 @@ impl Probe {
 
     pub fn selecting(mut pattern: Pattern, values: impl IntoIterator<Item = Expr>) -> Pattern {
         let named = |(n, value): (usize, Expr)| Item::Named(Text::from(n.to_string()), value);
+        pattern.alert = Alert::default();
         pattern.select = Some(values.into_iter().enumerate().map(named).collect());
         pattern
     }
@@ -113,7 +115,11 @@ impl Probe {
     pub fn only(mut self, kept: VariableSet) -> Self {
         let gone = set_of(&self.branch().members) & !kept;
         let Pattern { branches, parts, .. } = &mut self.0;
-        branches[0].parts.retain(|(part, _)| parts[*part].variables() & gone == 0);
+        let skipped = set_of(branches[0].members.iter().filter(|member| member.skipped));
+        branches[0].parts.retain(|(part, owner)| match owner {
+            Owner::Variable(owner) if gone >> owner & 1 == 1 => false,
+            _ => parts[*part].variables() & gone & !skipped == 0,
+        });
         branches[0].members.retain_mut(|member| {
             member.earlier &= kept;
             member.later &= kept;

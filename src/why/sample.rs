@@ -10,7 +10,7 @@ use super::probe::{
 use crate::catalog::{Catalog, Definition, Stream};
 use crate::engine::{Limits, Match, Pipeline, Tables};
 use crate::event::{Column, Event, Micros, Origin, Text, Value};
-use crate::language::{Expr, ExprKind, Pattern, Repeat, Window};
+use crate::language::{Expr, ExprKind, Pattern, Repeat};
 use crate::plan::{Plan, Rules};
 
 /// Shared equally by the pattern's streams.
@@ -202,7 +202,7 @@ impl Sample {
                 _ => list_of(id, number_of(id)),
             });
         let window = match pattern.window {
-            Some(Window::Aligned { .. }) => expr(ExprKind::WindowStart),
+            Some(window) if window.has_edges() => expr(ExprKind::WindowStart),
             _ => nothing(),
         };
         let values = [window].into_iter().chain(numbers).chain(shown.iter().cloned());

@@ -109,6 +109,7 @@ impl Search<'_> {
         let verb = if step.earlier == 0 { "came with" } else { "followed" };
         let window = match self.pattern.window {
             Some(Window::Interval(size)) => format!("within the window of {}", Spelled(size)),
+            Some(Window::Session { .. }) => "in the same session".into(),
             _ => "in the same window".into(),
         };
         let message = format!("{wanted} {verb} {} {window}", self.event(found.last(), found));
@@ -117,10 +118,7 @@ impl Search<'_> {
 
     /// Whether all that could still continue the attempt has been searched.
     fn is_settled(&self, found: &Found, complete_before: Micros) -> bool {
-        let size = match self.pattern.window {
-            Some(Window::Interval(size) | Window::Aligned { size, .. }) => size,
-            None => 0,
-        };
+        let size = self.pattern.window.map_or(0, Window::span);
         self.time(found.last()).saturating_add(size) < self.horizon.min(complete_before)
     }
 }

@@ -97,7 +97,10 @@ impl Survey {
     /// Selects whether each condition on the variable alone holds.
     fn variable_tap(&mut self, variable: VariableId) -> Pattern {
         let pattern = &self.definition.pattern;
-        let owned = pattern.branches.iter().flat_map(|branch| &branch.parts);
+        let has_it = |branch: &&Branch| {
+            !branch.members.iter().any(|it| it.skipped && it.variable == variable)
+        };
+        let owned = pattern.branches.iter().filter(has_it).flat_map(|branch| &branch.parts);
         let owned = owned.filter(|(_, owner)| *owner == Owner::Variable(variable)).map(|it| it.0);
         let resets = pattern.reset.iter().filter(|reset| reset.variable == variable);
         let parts: BTreeSet<_> = owned.chain(resets.flat_map(|it| it.parts.clone())).collect();

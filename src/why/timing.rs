@@ -7,7 +7,9 @@ use super::report::Cause;
 use super::sample::{Found, Number};
 use super::search::{Miss, Search, events_of};
 use crate::event::{Micros, SECOND, Spelled};
-use crate::language::{ExprKind, Member, Owner, Repeat, Role, Window, members};
+use crate::language::{
+    ExprKind, Member, Owner, Repeat, Role, Window, local_window, members, parse_zone,
+};
 
 /// A window is widened by each of these until some attempt fits.
 const WIDENINGS: [i64; 3] = [2, 32, 1024];
@@ -18,7 +20,7 @@ const DISTANCE_OF_DISORDER: f64 = 0.5;
 impl Search<'_> {
     pub fn outside_the_window(&mut self, probe: &Probe) {
         let Some(window) = self.pattern.window else { return };
-        let (Window::Interval(size) | Window::Aligned { size, .. }) = window;
+        let size = if let Window::Session { gap, .. } = window { gap } else { window.span() };
         let is_plain =
             |member: &Member| self.pattern.variables[member.variable].repeat == Repeat::Once;
         if probe.positives().count() == 1 && probe.positives().all(is_plain) {
@@ -77,8 +79,12 @@ impl Search<'_> {
                     format!("{closing} was {} outside the window of {opening}", Spelled(over)),
                 )
             }
-            Window::Aligned { size, slide } => {
-                let end = first.div_euclid(slide) * slide + size;
+            Window::Session { gap, longest } => return self.split_session(found, gap, longest),
+            Window::Aligned { size, .. } | Window::Local { size, .. } => {
+                let end = match window {
+                    Window::Aligned { slide, .. } => first.div_euclid(slide) * slide + size,
+                    _ => local_window(first, size, &parse_zone(self.pattern.zone.as_deref()?)?).1,
+                };
                 let over = Some(last - end).filter(|over| *over >= 0)?;
                 let end = self.clock(end, &found);
                 (
@@ -91,6 +97,28 @@ impl Search<'_> {
         Some(Miss::new(found, Cause::Window.because(message), 0.05 + 0.8 * share(over, size)))
     }
 
+    /// Other events may bridge a pause, but the pattern has no such match, so none did or the
+    /// session had reached its bound.
+    fn split_session(&self, found: Found, gap: Micros, longest: Micros) -> Option<Miss> {
+        let mut numbers: Vec<_> = found.numbers().collect();
+        numbers.sort_unstable();
+        let pause = |&[a, b]: &[Number; 2]| self.time(b) - self.time(a);
+        let widest = *numbers.array_windows().max_by_key(|pair| pause(pair))?;
+        let whole = [found.first(), found.last()];
+        let (pair, most, what) = match pause(&whole) > longest {
+            true => (whole, longest, "a session lasts at most"),
+            false => (widest, gap, "a session ends after a gap of"),
+        };
+        let over = Some(pause(&pair) - most).filter(|over| *over > 0)?;
+        let [earlier, later] = pair.map(|it| self.event(it, &found));
+        let message = format!(
+            "{later} came {} after {earlier}, and {what} {}",
+            Spelled(pause(&pair)),
+            Spelled(most)
+        );
+        Some(Miss::new(found, Cause::Window.because(message), 0.05 + 0.8 * share(over, most)))
+    }
+
     pub fn out_of_order(&mut self, probe: &Probe) {
         let ordered: Vec<_> = probe.positives().cloned().collect();
         if ordered.iter().all(|member| member.earlier == 0) {
@@ -98,8 +126,13 @@ impl Search<'_> {
         }
         let mut loose = probe.clone().without_negations();
         for member in loose.members_mut() {
-            *member =
-                Member { variable: member.variable, role: Role::Positive, earlier: 0, later: 0 };
+            *member = Member {
+                variable: member.variable,
+                role: Role::Positive,
+                earlier: 0,
+                later: 0,
+                skipped: false,
+            };
         }
         // A collection needs its neighbours' order to have bounds, so a run stands in for it.
         for member in &ordered {

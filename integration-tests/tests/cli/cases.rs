@@ -32,6 +32,11 @@ fn the_full_cases_pass() {
 }
 
 #[test]
+fn the_cases_of_lists_ranks_and_sessions_pass() {
+    all_pass(&["integration-tests/cases/language"]);
+}
+
+#[test]
 fn the_cases_of_values_and_stream_settings_pass() {
     all_pass(&["integration-tests/cases/values"]);
 }

@@ -51,6 +51,7 @@ fn the_schema_has_the_choices_that_are_read() {
     assert_lists("/definitions/type/enum", names(read::TYPES));
     assert_lists("/definitions/time/properties/unit/enum", names(setting::UNITS));
     assert_lists("/definitions/key_format/enum", names(dialect::KEY_FORMATS));
+    assert_lists("/definitions/table/properties/match/enum", names(tables::KEY_MATCHES));
     assert_lists("/definitions/stream/properties/clock/enum", names(streams::CLOCKS));
     assert_lists("/definitions/test/properties/compare/enum", names(cases::COMPARISONS));
 }

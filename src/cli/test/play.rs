@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::catalog::{Catalog, Format, KeyFormat, Stream, Table, TableSource, Test, TestRows};
 use crate::cli::failure::Failure;
 use crate::cli::tables;
-use crate::engine::{Input, Limits, Mismatch, Pipeline, Tables};
+use crate::engine::{Input, Limits, Match, Mismatch, Pipeline, Tables};
 use crate::event::{Rfc3339, Sightings, Spelled, Value};
 use crate::format::{Decoder, Record, parse_json, write_key};
 use crate::plan::Plan;
@@ -34,13 +34,13 @@ pub fn play(test: &Test, catalog: &Catalog, plan: &Arc<Plan>) -> Result<Played, 
 
     let output = &pipeline.output;
     let definition = |pattern: usize| &plan.patterns[pattern].definition.pattern;
-    for (name, _) in &test.expect {
+    for (name, expected) in &test.expect {
         let reaches = |pattern| {
             let sinks = definition(pattern).sinks.iter();
             sinks.flat_map(|(sink, _)| catalog.sink_names(sink)).any(|sink| sink == name)
         };
         let matches = output.matches.iter().filter(|found| reaches(found.pattern));
-        played.records.push(matches.map(|found| found.record.clone()).collect());
+        played.records.push(as_expected(&matches.collect::<Vec<_>>(), expected));
     }
     for reset in &output.resets {
         let name = &definition(reset.pattern).name;
@@ -64,6 +64,32 @@ pub fn play(test: &Test, catalog: &Catalog, plan: &Arc<Plan>) -> Result<Played, 
         }
     }
     Ok(played)
+}
+
+/// The matches' records, or their envelopes if that is what the test expects: `value`, with `key`,
+/// `headers` or both. A record with an object of its own called `value` is never mistaken for one.
+fn as_expected(matches: &[&Match], expected: &[Value]) -> Vec<Value> {
+    let holds_value = |it: &Value| matches!(it.field("value"), Some(Value::Object(_)));
+    let is_envelope = |it: &Value| matches!(it, Value::Object(fields) if holds_value(it) && fields.iter().all(|(name, _)| ["key", "headers", "value"].contains(&name.as_str())));
+    let wanted = |part| expected.iter().any(|it| is_envelope(it) && it.field(part).is_some());
+    if !wanted("value") || matches.iter().any(|found| holds_value(&found.record)) {
+        return matches.iter().map(|found| found.record.clone()).collect();
+    }
+    let envelope = |found: &&Match| {
+        let parts = [
+            ("key", found.key.clone()),
+            ("headers", found.header_object()),
+            ("value", found.record.clone()),
+        ];
+        Value::Object(
+            parts
+                .into_iter()
+                .filter(|it| wanted(it.0))
+                .map(|(name, part)| (name.into(), part))
+                .collect(),
+        )
+    };
+    matches.iter().map(envelope).collect()
 }
 
 fn give(
@@ -168,8 +194,8 @@ fn tables_of(test: &Test, catalog: &Catalog) -> Result<Tables, Failure> {
     }
     let loaded = tables::load(&stand_in)?;
     for (name, rows) in &test.tables {
-        if let TestRows::Keyed(rows) = rows {
-            loaded.replace(name, rows.iter().cloned());
+        if let (TestRows::Keyed(rows), Some(table)) = (rows, catalog.tables.get(name)) {
+            loaded.replace(table, rows.iter().cloned());
         }
     }
     Ok(loaded)

@@ -2,19 +2,23 @@
 
 mod decimals;
 mod exact;
+mod picks;
+mod ranks;
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, VecDeque, btree_map, hash_map};
 use std::ops::Range;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 
 use crate::event::{Kind, Value};
-use crate::language::Fold;
+use crate::language::{Fold, Fraction};
 
 use decimals::DecimalSums;
 use exact::ExactSum;
+use picks::Picks;
+use ranks::Ranks;
 
 /// Past these, a sum or a sum of squares could overflow, and the result is null.
 const LARGEST_TERM: f64 = 1e290;
@@ -27,6 +31,8 @@ pub enum Total {
     Distinct(AHashMap<Value, i64>),
     Extreme { greatest: bool, values: BTreeMap<Ordered, i64> },
     Arithmetic { function: Fold, numbers: Sums, durations: Sums },
+    Percentile { fraction: Fraction, numbers: Ranks, durations: Ranks },
+    Pick { greatest: bool, picks: Picks },
 }
 
 impl Total {
@@ -40,6 +46,14 @@ impl Total {
             Fold::Sum | Fold::Avg | Fold::Stddev => {
                 Self::Arithmetic { function, numbers: Sums::default(), durations: Sums::default() }
             }
+            Fold::Percentile(fraction) => Self::Percentile {
+                fraction,
+                numbers: Ranks::default(),
+                durations: Ranks::default(),
+            },
+            Fold::MinBy | Fold::MaxBy => {
+                Self::Pick { greatest: function == Fold::MaxBy, picks: Picks::default() }
+            }
             _ => Self::Count(0),
         }
     }
@@ -47,7 +61,10 @@ impl Total {
     /// The total of some values, which may be gone through twice.
     pub fn of<V: Borrow<Value>>(function: Fold, values: impl Iterator<Item = V> + Clone) -> Self {
         let mut total = Self::new(function);
-        values.clone().for_each(|value| total.change(value.borrow(), 1));
+        values
+            .clone()
+            .enumerate()
+            .for_each(|(place, value)| total.change(value.borrow(), place, 1));
         total.settle(values);
         total
     }
@@ -65,10 +82,18 @@ impl Total {
     }
 
     /// Puts a value in if `sign` is 1, and takes it out if -1. Nulls and unfit values are left out.
-    fn change(&mut self, value: &Value, sign: i64) {
+    /// `place` is that of its element, which settles the ties of `MIN_BY` and `MAX_BY`.
+    fn change(&mut self, value: &Value, place: usize, sign: i64) {
         match (self, value) {
             (_, Value::Null) | (Self::Extreme { .. }, Value::List(_) | Value::Object(_)) => {}
             (Self::Count(count), _) => *count += sign,
+            (Self::Percentile { durations, .. }, Value::Duration(length)) => {
+                durations.change(*length as f64, sign)
+            }
+            (Self::Percentile { numbers, .. }, _) => {
+                value.as_f64().into_iter().for_each(|number| numbers.change(number, sign))
+            }
+            (Self::Pick { picks, .. }, _) => picks.change(value, place, sign),
             (Self::Distinct(counts), _) => match counts.entry(value.clone()) {
                 hash_map::Entry::Occupied(count) if count.get() + sign == 0 => _ = count.remove(),
                 count => *count.or_default() += sign,
@@ -86,8 +111,14 @@ impl Total {
         }
     }
 
-    pub fn result(&self) -> Value {
+    pub fn result(&mut self) -> Value {
         match self {
+            Self::Percentile { fraction, numbers, durations } => {
+                let length =
+                    || durations.at(*fraction).map(|length| Value::Duration(length.round() as i64));
+                numbers.at(*fraction).map(Value::float).or_else(length).unwrap_or_default()
+            }
+            Self::Pick { greatest, picks } => picks.first(*greatest).cloned().unwrap_or_default(),
             Self::Count(count) => Value::Int(*count),
             Self::Distinct(counts) => Value::Int(counts.len() as i64),
             Self::Extreme { greatest, values } => {
@@ -110,8 +141,13 @@ impl Total {
 
 /// Whether `function` has to leave the value out although it isn't null.
 pub fn is_unfit(function: Fold, value: &Value) -> bool {
-    matches!(function, Fold::Sum | Fold::Avg | Fold::Stddev)
-        && !matches!(value.kind(), Kind::Null | Kind::Number | Kind::Duration)
+    function.is_numeric() && !matches!(value.kind(), Kind::Null | Kind::Number | Kind::Duration)
+}
+
+/// `LIST(DISTINCT e)`: in the order of first appearance. As in `LIST`, a null is kept.
+pub fn distinct(values: impl Iterator<Item = Value>) -> Value {
+    let mut seen = AHashSet::new();
+    Value::List(values.filter(|value| seen.insert(value.clone())).collect())
 }
 
 #[derive(Debug, Default)]
@@ -249,21 +285,24 @@ impl Running {
             *self = Self { start: wanted.start, ..Self::new(function) };
         }
         while self.start + self.values.len() < wanted.end {
-            let entering = value(self.start + self.values.len());
-            self.total.change(&entering, 1);
+            let place = self.start + self.values.len();
+            let entering = value(place);
+            self.total.change(&entering, place, 1);
             self.values.push_back(entering);
         }
         while self.start > wanted.start {
             self.start -= 1;
             let entering = value(self.start);
-            self.total.change(&entering, 1);
+            self.total.change(&entering, self.start, 1);
             self.values.push_front(entering);
         }
-        for leaving in self.values.drain(..wanted.start - self.start) {
-            self.total.change(&leaving, -1);
+        for (place, leaving) in (self.start..).zip(self.values.drain(..wanted.start - self.start)) {
+            self.total.change(&leaving, place, -1);
         }
         self.start = wanted.start;
-        self.values.drain(wanted.len()..).for_each(|leaving| self.total.change(&leaving, -1));
+        for (place, leaving) in (wanted.end..).zip(self.values.drain(wanted.len()..)) {
+            self.total.change(&leaving, place, -1);
+        }
         self.total.settle(self.values.iter());
         self.total.result()
     }
@@ -292,7 +331,16 @@ mod tests {
             })
             .collect();
         use Fold::*;
-        for function in [Count, CountDistinct, Sum, Avg, Min, Max, Stddev] {
+        let ranked = [0.0, 0.5, 0.95, 1.0].map(|it| Percentile(Fraction::new(it).unwrap()));
+        let pairs: Vec<_> = (0..)
+            .zip(&values)
+            .map(|(place, by)| Value::List([Value::Int(place), by.clone()].into()))
+            .collect();
+        for function in [Count, CountDistinct, Sum, Avg, Min, Max, Stddev, MinBy, MaxBy]
+            .into_iter()
+            .chain(ranked)
+        {
+            let values = if matches!(function, MinBy | MaxBy) { &pairs } else { &values };
             let mut running = Running::new(function);
             for step in 0..300 {
                 let range = step + random.usize(..9)..step + random.usize(40..90);

@@ -91,7 +91,14 @@ impl<'a> Search<'a, '_> {
 
     fn try_collection(&mut self, index: usize, rows: Bound<'a>) -> Flow {
         let (min, max) = self.branch.variables[index].counts();
-        if (min..=max).contains(&rows.len()) {
+        if self.harvest.waits.is_some() {
+            // By the deadline `CONSUMING` may have made it shorter, so it isn't judged yet.
+            self.bound[index] = rows;
+            self.complete |= 1 << index;
+            self.descend()?;
+            self.complete &= !(1 << index);
+            self.bound[index] = Bound::default();
+        } else if (min..=max).contains(&rows.len()) {
             self.bound[index] = rows;
             self.conclude(index)?;
             self.bound[index] = Bound::default();

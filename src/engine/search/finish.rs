@@ -3,7 +3,7 @@
 use crate::engine::row::Row;
 use crate::event::Micros;
 use crate::language::{Role, Window, members};
-use crate::plan::{Condition, Ending};
+use crate::plan::{Condition, Ending, history_start};
 
 use super::found::Found;
 use super::scope::Bindings;
@@ -19,9 +19,9 @@ impl<'a> Search<'a, '_> {
             return Ok(());
         }
         let Some(time) = self.time(first, last) else { return Ok(()) };
-        let unknown_history = |&(variable, reach): &(u8, Micros)| {
-            self.bound[usize::from(variable)].first().unwrap_or(first).time - reach
-                <= self.horizon.start
+        let unknown_history = |&(variable, reach, step): &(u8, Micros, Option<Micros>)| {
+            let time = self.bound[usize::from(variable)].first().unwrap_or(first).time;
+            history_start(time, reach, step) <= self.horizon.start
         };
         if self.branch.histories.iter().any(unknown_history) {
             return Ok(());
@@ -35,7 +35,7 @@ impl<'a> Search<'a, '_> {
                         return Ok(());
                     }
                 }
-                Role::Negated { reach } if self.is_blocked(index, reach, first, last)? => {
+                Role::Negated { .. } if self.is_blocked(index, first, last)? => {
                     return Ok(());
                 }
                 Role::Negated { .. } => self.counts.variables[index].joined += 1,
@@ -49,7 +49,7 @@ impl<'a> Search<'a, '_> {
             count,
             time,
             ended_by_event: self.branch.ending == Ending::Event,
-            window: anchor.aligned.then_some((anchor.from, anchor.to + 1)),
+            window: anchor.aligned.then_some((anchor.from, anchor.due.unwrap_or(anchor.to + 1))),
         };
         let scope = Bindings::of_match(self.view, &found);
         let mut tests = self.branch.tests.iter();
@@ -74,7 +74,7 @@ impl<'a> Search<'a, '_> {
 
     /// The variable that holds the first event, that event, the last, and how many there are.
     #[inline]
-    fn extent(&self) -> Option<(usize, &'a Row, &'a Row, usize)> {
+    pub(super) fn extent(&self) -> Option<(usize, &'a Row, &'a Row, usize)> {
         let firsts =
             members(self.branch.leads).filter_map(|lead| Some((lead, self.bound[lead].first()?)));
         let (lead, first) = firsts.min_by(|a, b| a.1.order(b.1))?;
@@ -88,8 +88,11 @@ impl<'a> Search<'a, '_> {
     fn time(&self, first: &Row, last: &Row) -> Option<Micros> {
         match self.branch.ending {
             Ending::Event => Some(last.time),
-            Ending::WindowClose => Some(self.anchor.to),
-            Ending::Deadline { after_first, after_last } => {
+            Ending::WindowClose => Some(self.anchor.due.unwrap_or(self.anchor.to)),
+            Ending::Deadline { after_first, mut after_last } => {
+                if self.branch.waits_on.is_some() {
+                    after_last = self.longest_wait(last.time - first.time);
+                }
                 let from_first = after_first.map(|wait| first.time + wait);
                 let deadline = from_first.max(after_last.map(|wait| last.time + wait));
                 // If both waits end together, the match belongs to the search from its first event.
@@ -100,19 +103,14 @@ impl<'a> Search<'a, '_> {
     }
 
     /// The anti join. It also blocks where it would reach into times of which nothing is known.
-    fn is_blocked(
-        &mut self,
-        index: usize,
-        reach: Option<Micros>,
-        first: &Row,
-        last: &Row,
-    ) -> Result<bool, Exceeded> {
+    fn is_blocked(&mut self, index: usize, first: &Row, last: &Row) -> Result<bool, Exceeded> {
         let variable = &self.branch.variables[index];
-        let (back, on) = match (reach, self.view.pattern.window()) {
-            (Some(reach), _) => (first.time - reach, last.time + reach),
-            (None, Window::Interval(length)) => (last.time - length, first.time + length),
-            (None, Window::Aligned { .. }) => (self.anchor.from, self.anchor.to),
-        };
+        let (back, on) =
+            match (self.reach(variable, last.time - first.time), self.view.pattern.window()) {
+                (Some(reach), _) => (first.time - reach, last.time + reach),
+                (None, Window::Interval(length)) => (last.time - length, first.time + length),
+                (None, _) => (self.anchor.from, self.anchor.to),
+            };
         let earlier = || members(variable.earlier).filter_map(|one| self.bound[one].last());
         let later = || members(variable.later).filter_map(|one| self.bound[one].first());
         let leading = earlier().next().is_none();
@@ -130,6 +128,12 @@ impl<'a> Search<'a, '_> {
         earlier().for_each(|event| buffer.skip(&mut range, |row| row.is_before(event)));
         later().for_each(|event| buffer.keep(&mut range, |row| !event.is_before(row)));
 
+        if variable.skipped {
+            // An event that is simultaneous with a neighbour, or used up, couldn't be bound.
+            buffer.skip(&mut range, |row| !self.horizon.allows(row));
+            earlier().for_each(|event| buffer.skip(&mut range, |row| !event.is_before(row)));
+            later().for_each(|event| buffer.keep(&mut range, |row| row.is_before(event)));
+        }
         let scope = self.scope();
         let blocks = |row: &Row| {
             !self.bound.iter().any(|rows| rows.contains(row))

@@ -14,6 +14,9 @@ use super::{Flow, Search};
 impl<'a> Search<'a, '_> {
     /// Binds the next variable in every way that it can be.
     pub(super) fn descend(&mut self) -> Flow {
+        if self.knows_wait() {
+            return self.note_wait();
+        }
         if self.branch.searched & !self.complete == 0 {
             return self.collect();
         }

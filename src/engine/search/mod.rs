@@ -13,6 +13,7 @@ mod prune;
 mod ranges;
 mod runs;
 mod scope;
+mod waits;
 
 use smallvec::SmallVec;
 
@@ -77,6 +78,11 @@ impl<'a> Anchor<'a> {
         Self { aligned: true, ..Self::ending(end, start + size - 1, size - 1) }
     }
 
+    /// A session, by the times of its first and last event, and of its close.
+    pub fn session(first: Micros, last: Micros, close: Micros) -> Self {
+        Self::window(None, first, last - first + 1).due(close)
+    }
+
     /// Only the matches with this deadline.
     pub fn due(self, time: Micros) -> Self {
         Self { due: Some(time), ..self }
@@ -88,6 +94,8 @@ pub struct Harvest<'a> {
     pub found: Vec<Found<'a>>,
     /// Each search then adds no more than its first match in rank.
     pub first_only: bool,
+    /// Some where the searches are for no matches, but for the waits of their computed `FOR`s.
+    pub waits: Option<Vec<Micros>>,
     pub steps: u64,
     pub limits: Limits,
 }
@@ -224,7 +232,7 @@ impl<'a, 's> Search<'a, 's> {
 
 impl Horizon<'_> {
     #[inline]
-    fn allows(&self, row: &Row) -> bool {
+    pub fn allows(&self, row: &Row) -> bool {
         row.time > self.start && self.floor.is_none_or(|floor| floor.order(row).is_lt())
     }
 }

@@ -4,13 +4,15 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use crate::engine::aggregate::{Total, is_unfit};
+use crate::engine::aggregate::{Total, distinct, is_unfit};
 use crate::engine::context::Context;
 use crate::engine::row::Row;
 use crate::engine::state::{Address, Buffer, KeyId, KeyedState};
 use crate::event::{Kind, Micros, Value, is_numeral};
 use crate::language::{Element, Fold};
-use crate::plan::{Aggregate, Condition, Expr, Flaw, Member, PatternPlan, Place, Rolling, Scope};
+use crate::plan::{
+    Aggregate, Condition, Expr, Flaw, Member, PatternPlan, Place, Rolling, Scope, history_start,
+};
 
 use super::bound::Bound;
 use super::found::Found;
@@ -111,6 +113,11 @@ impl<'a> Bindings<'a> {
     pub fn of_match(view: &'a View<'a>, found: &'a Found) -> Self {
         let duration = Some(found.last.time - found.first.time);
         Self { duration, window: found.window, ..Self::new(view, &found.bound) }
+    }
+
+    /// With `DURATION` known, ahead of the rest of the match.
+    pub fn lasting(self, duration: Micros) -> Self {
+        Self { duration: Some(duration), ..self }
     }
 
     /// With `row` as the variable's event, or as its element after `previous`.
@@ -217,6 +224,7 @@ impl<'a> Bindings<'a> {
             (Fold::First, ..) => indexes.next().map_or(Value::Null, value),
             (Fold::Last, ..) => indexes.next_back().map_or(Value::Null, value),
             (Fold::List, ..) => Value::List(indexes.map(value).collect()),
+            (Fold::ListDistinct, ..) => distinct(indexes.map(value)),
             (Fold::Count, ..) if matches!(argument, Expr::Constant(Value::Bool(true))) => {
                 Value::Int(indexes.len() as i64)
             }
@@ -232,11 +240,15 @@ impl<'a> Bindings<'a> {
         let Some(current) = self.row(rolling.place) else { return Value::Null };
         let history = self.view.buffer(rolling.feed, None).map(|buffer| {
             let mut range = 0..buffer.rows.len();
-            buffer.skip(&mut range, |row| row.time < current.time.saturating_sub(rolling.reach));
+            let start = history_start(current.time, rolling.reach, rolling.step);
+            buffer.skip(&mut range, |row| row.time < start);
             buffer.keep(&mut range, |row| match rolling.excluding_current {
                 true => row.order(current).is_lt(),
                 false => row.order(current).is_le(),
             });
+            if let Some(newest) = rolling.last {
+                range.start = range.start.max(range.end.saturating_sub(newest as usize));
+            }
             Bound::Stretch(buffer, range)
         });
         self.aggregate(expr, &rolling.aggregate, &history.unwrap_or_default())
@@ -264,9 +276,7 @@ impl Scope for Bindings<'_> {
             Expr::Duration => self.duration.map(Value::Duration),
             Expr::WindowStart => self.window.map(|(start, _)| Value::Timestamp(start)),
             Expr::WindowEnd => self.window.map(|(_, end)| Value::Timestamp(end)),
-            Expr::Lookup(lookup) => {
-                Some(self.view.context.look_up(expr, &lookup.0, &lookup.1.value(self)))
-            }
+
             Expr::Aggregate(aggregate) => {
                 let rows = self.bound.get(usize::from(aggregate.variable));
                 rows.map(|rows| self.aggregate(expr, aggregate, rows))
@@ -275,6 +285,10 @@ impl Scope for Bindings<'_> {
             _ => None,
         };
         value.unwrap_or_default()
+    }
+
+    fn look_up(&self, expr: &Expr, table: &str, key: &Value) -> Value {
+        self.view.context.look_up(expr, table, key)
     }
 
     fn unlike(&self, expr: &Expr, left: &Value, right: &Value) {

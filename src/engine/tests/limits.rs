@@ -75,10 +75,13 @@ fn unlike_types_are_counted_and_explained_once() {
 fn a_lookup_stays_as_it_was_when_its_event_was_read() {
     let mut rig = Rig::new(&["PATTERN p := A SEQ B FROM e AS A, e AS B
         WHERE A.v > LOOKUP(caps, A.k).cap AND B.v = 0 WITHIN 1m SELECT A.t INTO out"]);
+    let caps = crate::catalog::Catalog::from_yaml("tables: {caps: {topic: caps}}").unwrap().tables
+        ["caps"]
+        .clone();
     let cap = |cap: i64| Some(Value::from(&serde_json::json!({ "cap": cap })));
-    rig.engine.tables.set("caps", Value::Int(1), cap(5));
+    rig.engine.tables.set(&caps, Value::Int(1), cap(5));
     rig.push(1, r#""k":1,"v":7"#);
-    rig.engine.tables.set("caps", Value::Int(1), cap(9));
+    rig.engine.tables.set(&caps, Value::Int(1), cap(9));
     rig.push(2, r#""k":1,"v":7"#);
     assert_eq!(rig.advance(3), NONE);
     rig.restart();

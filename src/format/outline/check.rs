@@ -7,7 +7,7 @@ use crate::event::Kind;
 use crate::format::encoder::sink_schema;
 use crate::format::error::dotted;
 use crate::format::{DecodeError, Schemas};
-use crate::language::{Attribute, Expr, ExprKind, Fold, Function};
+use crate::language::{Attribute, Expr, ExprKind, Function};
 
 /// The errors that schemas show, each naming its stream or pattern.
 pub fn check_against_schemas(catalog: &Catalog, schemas: &dyn Schemas) -> Vec<String> {
@@ -141,6 +141,12 @@ impl Scope<'_> {
                 | F::InCidr
                 | F::Like
                 | F::Ilike
+                | F::Likes(..)
+                | F::Trim
+                | F::Replace
+                | F::Split
+                | F::Sha256
+                | F::ParseJson
                 | F::Substring
                 | F::SplitPart
                 | F::RegexpExtract => self.unfit(arguments.first(), &[Kind::Text]),
@@ -154,7 +160,7 @@ impl Scope<'_> {
     }
 
     fn unfit_fold(&self, aggregate: &crate::language::Aggregate, due: &[Kind]) -> Option<String> {
-        let adds = matches!(aggregate.function, Fold::Sum | Fold::Avg | Fold::Stddev);
+        let adds = aggregate.function.is_numeric();
         self.unfit(aggregate.argument.as_ref().filter(|_| adds), due)
     }
 

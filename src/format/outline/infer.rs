@@ -19,12 +19,25 @@ pub struct Scope<'a> {
 impl Scope<'_> {
     pub fn record(&self) -> Outline {
         let Some(items) = &self.pattern.select else { return self.record_without_select() };
+        // An item with a name wins over a field of `*`.
+        let named = |field: &Text| {
+            items.iter().find_map(|item| match item {
+                Item::Named(name, expression) if name == field => Some(self.of(expression)),
+                _ => None,
+            })
+        };
         let mut fields: Vec<(Text, Outline)> = Vec::new();
         for item in items {
             let added = match item {
                 Item::Named(name, expression) => vec![(name.clone(), self.of(expression))],
-                Item::Spread(variable) => match self.field(*variable, &[]) {
-                    Outline::Object(spread) => spread,
+                Item::Spread(variable, except) => match except
+                    .iter()
+                    .fold(self.field(*variable, &[]), |event, path| without(event, path))
+                {
+                    Outline::Object(spread) => spread
+                        .into_iter()
+                        .map(|(name, own)| (name.clone(), named(&name).unwrap_or(own)))
+                        .collect(),
                     _ => return Outline::Unknown,
                 },
             };
@@ -55,7 +68,7 @@ impl Scope<'_> {
             ("start".into(), Outline::Timestamp),
             ("end".into(), Outline::Timestamp),
         ];
-        if matches!(pattern.window, Some(Window::Aligned { .. })) {
+        if pattern.window.is_some_and(Window::has_edges) {
             fields.extend(["window_start", "window_end"].map(|n| (n.into(), Outline::Timestamp)));
         }
         fields.push(("events".into(), Outline::Object(events.collect())));
@@ -94,8 +107,14 @@ impl Scope<'_> {
             Is::Duration => Outline::Duration,
             Is::WindowStart | Is::WindowEnd => Outline::Timestamp,
             Is::Member(object, name) => self.of(object).member(name).unwrap_or_default(),
+            Is::List(items) => Outline::List(self.any_of(items).into()),
+            Is::Object(names, values) => Outline::Object(
+                names.iter().cloned().zip(values.iter().map(|it| self.of(it))).collect(),
+            ),
+            Is::ListItem(..) => Outline::Unknown,
+
             Is::Index(list, _) => match self.of(list) {
-                Outline::List(item) => *item,
+                Outline::List(item) | Outline::Map(item) => *item,
                 _ => Outline::Unknown,
             },
             Is::Not(_)
@@ -104,6 +123,7 @@ impl Scope<'_> {
             | Is::Compare(..)
             | Is::In(..)
             | Is::Between(_)
+            | Is::Quantified(_)
             | Is::Same(..) => Outline::Boolean,
             Is::Negate(operand) => self.of(operand),
             Is::Arithmetic(operator, left, right) => {
@@ -133,11 +153,33 @@ impl Scope<'_> {
         let argument = aggregate.argument.as_ref().map(|it| self.of(it)).unwrap_or_default();
         match (aggregate.function, argument) {
             (Fold::Count | Fold::CountDistinct, _) => Outline::Integer,
-            (Fold::List, argument) => Outline::List(argument.into()),
-            (Fold::Avg | Fold::Stddev, Outline::Integer) => Outline::Float,
+            (Fold::List | Fold::ListDistinct, argument) => Outline::List(argument.into()),
+            (Fold::MinBy | Fold::MaxBy, _) => {
+                self.any_of(aggregate.argument.iter().flat_map(Expr::children).take(1))
+            }
+            (Fold::Avg | Fold::Stddev | Fold::Percentile(_), Outline::Integer) => Outline::Float,
             (Fold::Stddev, Outline::Duration) => Outline::Unknown,
             (_, argument) => argument,
         }
+    }
+}
+
+/// As [`Value::without`].
+fn without(outline: Outline, path: &[Text]) -> Outline {
+    match (outline, path) {
+        (Outline::List(item), _) => Outline::List(without(*item, path).into()),
+        (Outline::Object(fields), [first, rest @ ..]) => {
+            let kept = fields.into_iter().filter(|(name, _)| *name != path.join("."));
+            Outline::Object(
+                kept.map(
+                    |(name, own)| {
+                        if name == first { (name, without(own, rest)) } else { (name, own) }
+                    },
+                )
+                .collect(),
+            )
+        }
+        (other, _) => other,
     }
 }
 
@@ -172,7 +214,9 @@ fn arithmetic(operator: Arithmetic, left: &Outline, right: &Outline) -> Outline 
 fn call(function: Function, first: Outline) -> Outline {
     use Function as F;
     match function {
-        F::Abs | F::Round | F::Floor | F::Ceil | F::Least | F::Greatest => first,
+        F::Abs | F::Round | F::Floor | F::Ceil | F::Least | F::Greatest | F::NullIf => first,
+        F::Split => Outline::List(Outline::Text.into()),
+        F::ParseJson => Outline::Unknown,
         F::Sqrt
         | F::Pow
         | F::Ln
@@ -186,6 +230,9 @@ fn call(function: Function, first: Outline) -> Outline {
         | F::Substring
         | F::SplitPart
         | F::RegexpExtract
+        | F::Trim
+        | F::Replace
+        | F::Sha256
         | F::Cast(Type::String) => Outline::Text,
         F::Contains
         | F::StartsWith
@@ -194,8 +241,9 @@ fn call(function: Function, first: Outline) -> Outline {
         | F::InCidr
         | F::Like
         | F::Ilike
+        | F::Likes(..)
         | F::Cast(Type::Boolean) => Outline::Boolean,
-        F::Cast(Type::Timestamp) => Outline::Timestamp,
+        F::DateTrunc | F::Cast(Type::Timestamp) => Outline::Timestamp,
         F::Cast(Type::Duration) => Outline::Duration,
     }
 }

@@ -17,6 +17,10 @@ pub(super) const FOLDS: &[(&str, Fold)] = &[
     ("FIRST", Fold::First),
     ("LAST", Fold::Last),
     ("LIST", Fold::List),
+    ("MEDIAN", Fold::Percentile(Fraction::HALF)),
+    ("PERCENTILE", Fold::Percentile(Fraction::HALF)),
+    ("MIN_BY", Fold::MinBy),
+    ("MAX_BY", Fold::MaxBy),
 ];
 
 impl Checker<'_> {
@@ -27,20 +31,55 @@ impl Checker<'_> {
         span: Span,
         scope: Scope,
     ) -> Option<ExprKind> {
-        self.count_arguments(call, span, (1, 1), "A.field")?;
-        self.check_placement(fold, call, span, scope)?;
-        let function = if call.distinct { Fold::CountDistinct } else { fold };
+        let function = self.function(fold, call, span)?;
+        self.check_placement(function, call, span, scope)?;
         let inside = if call.over.is_some() { Inside::Rolling } else { Inside::Aggregate };
         let scope = Scope { inside, ..scope };
-        let argument = self.argument(function, &call.arguments[0], scope)?;
-        match call.over {
-            Some(reach) => self.rolling(function, argument, reach, call, span, scope),
-            None => self.of_elements(function, argument, span),
+        let hidden = std::mem::replace(&mut self.hidden_items, self.items.len());
+        let aggregate =
+            self.arguments(function, call, scope).and_then(|argument| match call.over {
+                Some(reach) => self.rolling(function, argument, reach, call, span, scope),
+                None => self.of_elements(function, argument, span),
+            });
+        self.hidden_items = hidden;
+        aggregate
+    }
+
+    /// The fold that the call means, given the one that its name stands for.
+    fn function(&mut self, fold: Fold, call: &Call, span: Span) -> Option<Fold> {
+        let (count, arguments) = match fold {
+            Fold::MinBy | Fold::MaxBy => (2, "A.field, A.by"),
+            _ if call.name.is_keyword("PERCENTILE") => (2, "A.field, 0.95"),
+            _ => (1, "A.field"),
+        };
+        self.count_arguments(call, span, (count, count), arguments)?;
+        match (fold, &call.arguments[..]) {
+            (Fold::Count, _) if call.distinct => Some(Fold::CountDistinct),
+            (Fold::List, _) if call.distinct => Some(Fold::ListDistinct),
+            (Fold::Percentile(_), [_, rank]) => {
+                let number =
+                    if let Form::Literal(value) = &rank.form { value.as_f64() } else { None };
+                number.and_then(Fraction::new).map(Fold::Percentile).or_else(|| {
+                    let message = "PERCENTILE takes a constant from 0 to 1";
+                    self.refuse(rank.span, message, "for the 95th, write PERCENTILE(A.field, 0.95)")
+                })
+            }
+            _ => Some(fold),
         }
     }
 
+    fn arguments(&mut self, function: Fold, call: &Call, scope: Scope) -> Option<Option<Expr>> {
+        let (Fold::MinBy | Fold::MaxBy, [value, by]) = (function, &call.arguments[..]) else {
+            return self.argument(function, &call.arguments[0], scope);
+        };
+        let pair =
+            [self.event_argument(value, scope), self.argument(function, by, scope).flatten()];
+        let kind = ExprKind::List(pair.into_iter().collect::<Option<_>>()?);
+        Some(Some(Expr { kind, span: value.span.to(by.span) }))
+    }
+
     fn check_placement(&mut self, fold: Fold, call: &Call, span: Span, scope: Scope) -> Option<()> {
-        let name = fold.name();
+        let name = call.name.text.to_uppercase();
         let is_rolling = call.over.is_some();
         let (message, help) = if matches!(scope.clause, Clause::Partition(_)) {
             ("a key can't hold an aggregate".into(), "make the key from the event's own fields")
@@ -49,14 +88,31 @@ impl Checker<'_> {
         {
             let help = "write the inner one INTO a stream, and aggregate that in a second pattern";
             ("an aggregate can't stand inside another".into(), help)
-        } else if call.distinct && fold != Fold::Count {
-            (format!("{name} takes no DISTINCT"), "only COUNT does")
+        } else if call.distinct && !fold.is_distinct() {
+            (format!("{name} takes no DISTINCT"), "only COUNT and LIST do")
         } else if call.filter.is_some() && !is_rolling {
             let help =
                 "add OVER 1 HOUR, say; among a match's own events, write COUNT(IF(A.failed, 1))";
             ("FILTER needs OVER".into(), help)
-        } else if is_rolling && matches!(fold, Fold::First | Fold::Last | Fold::List) {
-            (format!("{name} takes no OVER"), "OVER goes with COUNT, SUM, AVG, MIN, MAX and STDDEV")
+        } else if is_rolling
+            && matches!(
+                fold,
+                Fold::First
+                    | Fold::Last
+                    | Fold::List
+                    | Fold::ListDistinct
+                    | Fold::MinBy
+                    | Fold::MaxBy
+            )
+        {
+            let help = "OVER goes with COUNT, SUM, AVG, MIN, MAX, STDDEV, MEDIAN and PERCENTILE";
+            (format!("{name} takes no OVER"), help)
+        } else if call.step.is_some() && call.last.is_some() {
+            ("STEP and LAST don't go together".into(), "LAST needs each event, so drop STEP")
+        } else if call.step.is_some() && matches!(fold, Fold::Percentile(_)) {
+            (format!("{name} takes no STEP"), "it needs each value, so drop STEP")
+        } else if call.step == Some(0) || call.last == Some(0) {
+            ("STEP and LAST must be more than 0".into(), "write it like STEP 1 HOUR or LAST 24")
         } else {
             return Some(());
         };
@@ -67,7 +123,12 @@ impl Checker<'_> {
     fn argument(&mut self, function: Fold, node: &Node, scope: Scope) -> Option<Option<Expr>> {
         let needs_values = !matches!(
             function,
-            Fold::Count | Fold::CountDistinct | Fold::First | Fold::Last | Fold::List
+            Fold::Count
+                | Fold::CountDistinct
+                | Fold::First
+                | Fold::Last
+                | Fold::List
+                | Fold::ListDistinct
         );
         match node.form {
             Form::Star(None) if function == Fold::Count => Some(None),
@@ -138,9 +199,9 @@ impl Checker<'_> {
         self.first_rolling.get_or_insert(span);
         let argument = without_whole_event(function, argument);
         let aggregate = Aggregate { function, variable, argument };
-        let excluding_current = call.excluding_current;
+        let &Call { step, last, excluding_current, .. } = call;
         Some(ExprKind::Rolling(
-            Rolling { aggregate, element, filter, reach, excluding_current }.into(),
+            Rolling { aggregate, element, filter, reach, step, last, excluding_current }.into(),
         ))
     }
 }

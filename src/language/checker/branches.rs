@@ -6,6 +6,8 @@ use crate::language::limits;
 use crate::language::syntax::{Events, EventsForm, Operator};
 use crate::language::tree::{Branch, Member, Repeat, Role, Span, VariableId, VariableSet};
 
+const NOT_A_GROUP: &str = "NOT applies to a variable, or to variables joined by OR";
+
 pub(super) type Sequence = Vec<Step>;
 
 #[derive(Clone)]
@@ -15,6 +17,8 @@ pub(super) enum Step {
         role: Role,
         span: Span,
     },
+    /// A `B?` that the branch goes without.
+    Skipped(VariableId, Span),
     /// The two sides of `AND`.
     Both(Sequence, Sequence),
 }
@@ -22,7 +26,7 @@ pub(super) enum Step {
 impl Step {
     pub(super) fn positives(&self) -> VariableSet {
         match self {
-            Self::Variable { role: Role::Negated { .. }, .. } => 0,
+            Self::Variable { role: Role::Negated { .. }, .. } | Self::Skipped(..) => 0,
             Self::Variable { variable, .. } => 1 << variable,
             Self::Both(left, right) => positives(left) | positives(right),
         }
@@ -37,8 +41,10 @@ impl Checker<'_> {
     /// The branches, as yet without their parts. Empty if the events are too wrong to expand.
     pub(super) fn branches(&mut self, events: &Events) -> Vec<Branch> {
         if count_branches(events) > limits::BRANCHES {
-            let message =
-                format!("the ORs make more than the limit of {} branches", limits::BRANCHES);
+            let message = format!(
+                "the ORs and optional steps make more than the limit of {} branches",
+                limits::BRANCHES
+            );
             let help = "where the choices share a stream, use one variable and put the OR in WHERE";
             self.error(events.span, message, help);
             return Vec::new();
@@ -60,7 +66,11 @@ impl Checker<'_> {
             EventsForm::Variable(..) => {
                 return Some(vec![vec![step(next, Role::Positive, events.span)]]);
             }
-            EventsForm::Not(inner, reach) => {
+            EventsForm::Optional(_) => {
+                let skipped = Step::Skipped(*next, events.span);
+                return Some(vec![vec![step(next, Role::Positive, events.span)], vec![skipped]]);
+            }
+            EventsForm::Not(inner, reach, _) => {
                 let mut steps = Vec::new();
                 self.negate(inner, *reach, events.span, next, &mut steps)?;
                 return Some(vec![steps]);
@@ -75,7 +85,17 @@ impl Checker<'_> {
             (Operator::Next, form) => {
                 let help = match form {
                     EventsForm::Not(..) => "write SEQ NOT here",
-                    _ => "write SEQ here, or use one variable and put the choice in WHERE",
+                    EventsForm::Optional(_) => {
+                        "write SEQ here: an optional step takes any event that fits"
+                    }
+                    EventsForm::Pair(Operator::Or, ..) => {
+                        "for whichever comes first, write A SEQ NOT (B2 OR C2) SEQ (B OR C), where B2 and C2 \
+                         repeat B and C; on one stream, use one variable and put the OR in WHERE"
+                    }
+                    EventsForm::Pair(Operator::And, ..) => {
+                        "write SEQ here, or give the two an order: A NEXT B NEXT C"
+                    }
+                    _ => "drop the parentheses: A NEXT B SEQ C",
                 };
                 self.error(right.span, "the right side of NEXT must be one variable", help);
                 self.expand(right, next)?
@@ -115,11 +135,22 @@ impl Checker<'_> {
                 let help = format!("for fewer than 3, say, collect them: {}[0:2]", name.text);
                 self.refuse(events.span, "a negated variable takes no count", help)
             }
-            _ => self.refuse(
-                events.span,
-                "NOT applies to a variable, or to variables joined by OR",
-                "write the group's matches INTO a stream, and negate a variable of that stream",
-            ),
+            EventsForm::Optional(_) => {
+                self.refuse(events.span, "a negated variable can't be optional", "drop the `?`")
+            }
+            EventsForm::Not(..) => self.refuse(events.span, NOT_A_GROUP, "write a single NOT"),
+            EventsForm::Pair(operator, ..) => {
+                let help = match operator {
+                    Operator::And => {
+                        "for neither, write NOT (B OR C); for not both, write \
+                         `PATTERN both := B AND C ... INTO pairs`, and here NOT P with `pairs AS P`"
+                    }
+                    _ => {
+                        "write `PATTERN pair := B SEQ C ... INTO pairs`, and here NOT P with `pairs AS P`"
+                    }
+                };
+                self.refuse(events.span, NOT_A_GROUP, help)
+            }
         }
     }
 }
@@ -132,6 +163,7 @@ fn step(next: &mut VariableId, role: Role, span: Span) -> Step {
 fn count_branches(events: &Events) -> usize {
     match &events.form {
         EventsForm::Variable(..) | EventsForm::Not(..) => 1,
+        EventsForm::Optional(_) => 2,
         EventsForm::Pair(Operator::Or, left, right) => {
             count_branches(left).saturating_add(count_branches(right))
         }
@@ -149,7 +181,11 @@ fn place(steps: &[Step], around: (VariableSet, VariableSet), members: &mut Vec<M
         later &= !own;
         match *step {
             Step::Variable { variable, role, .. } => {
-                members.push(Member { variable, role, earlier, later });
+                members.push(Member { variable, role, earlier, later, skipped: false });
+            }
+            Step::Skipped(variable, _) => {
+                let role = Role::Negated { reach: None };
+                members.push(Member { variable, role, earlier, later, skipped: true });
             }
             Step::Both(ref left, ref right) => {
                 place(left, (earlier, later), members);

@@ -4,6 +4,7 @@ use super::Checker;
 use super::aggregates::FOLDS;
 use super::expression::Scope;
 use crate::event::Value;
+use crate::language::calendar::CalendarUnit;
 use crate::language::diagnostic::nearest;
 use crate::language::function::{Function, SIGNATURES};
 use crate::language::notation::parse_network;
@@ -32,6 +33,14 @@ const ELSEWHERE: &[(&str, &str)] = &[
     ("ARRAY_AGG", "write LIST"),
     ("COLLECT", "write LIST"),
     ("MOD", "write a % b"),
+    ("EXISTS", "write ANY(list, item -> condition)"),
+    ("ANY_MATCH", "write ANY(list, item -> condition)"),
+    ("ARG_MAX", "write MAX_BY"),
+    ("ARG_MIN", "write MIN_BY"),
+    ("QUANTILE", "write PERCENTILE(A.field, 0.95)"),
+    ("PERCENTILE_CONT", "write PERCENTILE(A.field, 0.95)"),
+    ("JSON_EXTRACT", "write PARSE_JSON(text).field"),
+    ("JSON_VALUE", "write PARSE_JSON(text).field"),
     ("DURATION", "write DURATION without parentheses"),
 ];
 
@@ -43,6 +52,14 @@ impl Checker<'_> {
         }
         let kind = if let Some(known) = SIGNATURES.iter().find(|known| is(known.name)) {
             self.count_arguments(call, span, (known.least, known.most), known.arguments)?;
+            if known.function == Function::DateTrunc
+                && let Form::Name(unit) = &call.arguments[0].form
+                && CalendarUnit::parse(&unit.text).is_some()
+            {
+                let help =
+                    format!("put it in quotes: DATE_TRUNC('{}', ...)", unit.text.to_lowercase());
+                return self.refuse(unit.span, "the unit of DATE_TRUNC is text", help);
+            }
             let arguments = self.resolve_all(&call.arguments, scope)?;
             self.check_constants(known.function, &arguments);
             ExprKind::Call(known.function, arguments)
@@ -151,7 +168,7 @@ impl Checker<'_> {
         let known = (SIGNATURES.iter().map(|known| known.name))
             .chain(FOLDS.iter().map(|(name, _)| *name))
             .chain(OF_A_RECORD.iter().map(|(name, _)| *name))
-            .chain(["CAST", "COALESCE", "HEADER", "IF", "LOOKUP"]);
+            .chain(["ALL", "ANY", "CAST", "COALESCE", "HEADER", "IF", "LOOKUP"]);
         let help = match ELSEWHERE.iter().find(|(foreign, _)| name.is_keyword(foreign)) {
             Some((_, help)) => (*help).into(),
             None => match nearest(&name.text, known) {
@@ -163,26 +180,44 @@ impl Checker<'_> {
     }
 
     fn check_constants(&mut self, function: Function, arguments: &[Expr]) {
-        let constants = arguments.iter().skip(1).filter_map(|argument| match &argument.kind {
-            ExprKind::Literal(value) if !value.is_null() => Some((value, argument.span)),
-            _ => None,
-        });
+        let constants = arguments.iter().skip(1).filter_map(constant);
         match function {
             Function::Matches | Function::RegexpExtract => self.check_regex(arguments),
             Function::InCidr => {
-                constants.for_each(|(value, span)| self.check_networks(value, span))
+                constants.for_each(|(value, span)| self.check_networks(value, span));
+                let lists = arguments.iter().filter(|it| matches!(it.kind, ExprKind::List(_)));
+                let items = lists.flat_map(Expr::children).filter_map(constant);
+                items.for_each(|(value, span)| self.check_networks(value, span));
             }
             Function::Hour | Function::Weekday => {
-                for (zone, span) in constants {
-                    if zone.as_str().and_then(parse_zone).is_none() {
-                        let help = "write it like 'Europe/Berlin', 'UTC' or '+05:30'";
-                        self.error(span, format!("{zone} is not a time zone"), help);
-                    } else if let Some(trap) = zone.as_str().and_then(zone_trap) {
-                        self.warn(span, trap, "an offset such as 'UTC+8' counts to the east");
-                    }
+                constants.for_each(|(zone, span)| self.check_zone(zone, span));
+            }
+            Function::DateTrunc => {
+                if let Some((unit, span)) = arguments.first().and_then(constant)
+                    && unit.as_str().and_then(CalendarUnit::parse).is_none()
+                {
+                    self.error(
+                        span,
+                        format!("{unit} is not a unit of DATE_TRUNC"),
+                        CalendarUnit::ADVICE,
+                    );
                 }
+                arguments
+                    .iter()
+                    .skip(2)
+                    .filter_map(constant)
+                    .for_each(|(zone, span)| self.check_zone(zone, span));
             }
             _ => {}
+        }
+    }
+
+    pub(super) fn check_zone(&mut self, zone: &Value, span: Span) {
+        if zone.as_str().and_then(parse_zone).is_none() {
+            let help = "write it like 'Europe/Berlin', 'UTC' or '+05:30'";
+            self.error(span, format!("{zone} is not a time zone"), help);
+        } else if let Some(trap) = zone.as_str().and_then(zone_trap) {
+            self.warn(span, trap, "an offset such as 'UTC+8' counts to the east");
         }
     }
 
@@ -196,5 +231,12 @@ impl Checker<'_> {
             let help = "write it like '10.0.0.0/8' or '2001:db8::/32'";
             self.error(span, format!("{bad} is not a network"), help);
         }
+    }
+}
+
+fn constant(argument: &Expr) -> Option<(&Value, Span)> {
+    match &argument.kind {
+        ExprKind::Literal(value) if !value.is_null() => Some((value, argument.span)),
+        _ => None,
     }
 }

@@ -1,18 +1,23 @@
 //! Whether the window, `CONSUMING`, `RESET`, `ORDER` and `INTO` fit the rest of the pattern.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{Checker, has};
-use crate::event::{Micros, Spelled};
+use crate::event::{DAY, Micros, Spelled, Value};
+use crate::language::calendar::greatest_shift;
 use crate::language::limits;
+use crate::language::meaning::encode;
 use crate::language::syntax::{Clauses, Name, Within};
 use crate::language::tree::{Branch, Role, Sink, Span, VariableId, Window};
+use crate::language::zone::parse_zone;
 
 /// What a branch's matches wait for after their last event.
 #[derive(Default, PartialEq)]
 struct Wait {
     window: bool,
     longest_for: Option<Micros>,
+    /// Each `FOR e UP TO bound`, as the meaning of `e` and the bound.
+    computed: BTreeSet<(Vec<u8>, Option<Micros>)>,
 }
 
 impl Checker<'_> {
@@ -28,9 +33,13 @@ impl Checker<'_> {
         if let Some(span) = clauses.consuming {
             self.check_consuming(span, clauses.within.as_ref(), branches);
         }
-        if let Some(reset) = clauses.reset.as_ref().filter(|_| self.is_aligned()) {
+        if let Some(reset) = clauses.reset.as_ref().filter(|_| self.has_edges()) {
             let help = "use a plain WITHIN, or drop RESET: each window starts afresh anyway";
-            self.error(reset.span, "RESET is not allowed under TUMBLING or SLIDING", help);
+            self.error(
+                reset.span,
+                format!("RESET is not allowed under {}", self.edged_windows()),
+                help,
+            );
         }
         if clauses.keys.is_empty() {
             self.warn_of_one_scope(clauses);
@@ -48,7 +57,28 @@ impl Checker<'_> {
         })
     }
 
+    /// Makes `TUMBLING 1 DAY IN zone` a window of local days.
+    pub(super) fn place_in_zone(&mut self, within: &Within) {
+        let Some((zone, span)) = &within.zone else { return };
+        self.check_zone(&Value::Str(zone.clone()), *span);
+        match within.window {
+            Window::Aligned { size, .. } if !within.sliding && size % DAY == 0 => {
+                let longest = size + parse_zone(zone).map_or(0, |zone| greatest_shift(&zone));
+                self.window = Some(Window::Local { size, longest });
+            }
+            _ => {
+                let message = "only a TUMBLING window of whole days can be IN a zone";
+                let help = "drop the IN, or put DATE_TRUNC('hour', TIME(A), zone) in the key";
+                self.error(within.span, message, help);
+            }
+        }
+    }
+
     fn check_window(&mut self, within: &Within) {
+        if let Window::Session { gap: 0, .. } | Window::Session { longest: 0, .. } = within.window {
+            let message = "a session's gap and bound must be more than 0";
+            self.error(within.span, message, "write it like SESSION 5 MINUTES UP TO 1 DAY");
+        }
         let Window::Aligned { size, slide } = within.window else { return };
         let limit = limits::WINDOWS_PER_EVENT;
         if size == 0 || slide == 0 {
@@ -71,7 +101,9 @@ impl Checker<'_> {
         if within.is_some_and(|within| within.sliding) {
             let help = "use a plain WITHIN or TUMBLING, or thin the matches with SUPPRESS FOR";
             self.error(span, "CONSUMING ALL is not allowed under SLIDING", help);
-        } else if branches.windows(2).any(|pair| self.wait(&pair[0]) != self.wait(&pair[1])) {
+        } else if !matches!(self.window, Some(Window::Session { .. }))
+            && branches.windows(2).any(|pair| self.wait(&pair[0]) != self.wait(&pair[1]))
+        {
             let message = "CONSUMING ALL needs branches that end alike: all by an event, \
                            or all by the same wait";
             self.error(span, message, "make each branch a pattern of its own, or use SUPPRESS FOR");
@@ -83,8 +115,13 @@ impl Checker<'_> {
         for member in branch.members.iter().filter(|member| member.later == 0) {
             match member.role {
                 Role::Negated { reach: None } => wait.window = true,
+                Role::Negated { reach }
+                    if let Some(computed) = &self.variables[member.variable].wait =>
+                {
+                    wait.computed.insert((encode(computed), reach));
+                }
                 Role::Negated { reach } => wait.longest_for = wait.longest_for.max(reach),
-                _ => wait.window |= self.is_aligned() && has(self.collections, member.variable),
+                _ => wait.window |= self.has_edges() && has(self.collections, member.variable),
             }
         }
         wait
@@ -96,6 +133,14 @@ impl Checker<'_> {
             ("RESET", clauses.reset.as_ref().map(|name| name.span)),
             ("SUPPRESS", clauses.suppress.map(|(_, span)| span)),
             ("OVER", self.first_rolling),
+            (
+                "a SESSION",
+                clauses
+                    .within
+                    .as_ref()
+                    .filter(|it| matches!(it.window, Window::Session { .. }))
+                    .map(|it| it.span),
+            ),
         ];
         for (clause, span) in scoped {
             let Some(span) = span else { continue };

@@ -19,6 +19,8 @@ pub(super) enum Clause {
     Where,
     Having,
     Select,
+    /// The `e` of `FOR e UP TO`.
+    For,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -93,6 +95,9 @@ impl Checker<'_> {
                 ExprKind::Call(*function, self.resolve_all(arguments, scope)?)
             }
             Form::Lookup(table, key) => ExprKind::Lookup(table.clone(), self.boxed(key, scope)?),
+            Form::List(items) => ExprKind::List(self.resolve_all(items, scope)?),
+            Form::Object(fields) => self.object(fields, scope)?,
+            Form::Quantified(quantifier, parts) => self.quantified(*quantifier, parts, scope)?,
             _ => return self.misplaced_star(node.span),
         })
     }

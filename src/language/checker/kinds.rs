@@ -8,11 +8,15 @@ use crate::language::tree::{Arithmetic, Attribute, Expr, ExprKind};
 pub(super) fn known_kind(expr: &Expr) -> Option<Kind> {
     Some(match &expr.kind {
         ExprKind::Literal(value) => value.kind(),
+        ExprKind::List(_) | ExprKind::Call(Function::Split, _) => Kind::List,
+        ExprKind::Object(..) => Kind::Object,
         ExprKind::Duration | ExprKind::Call(Function::Cast(Type::Duration), _) => Kind::Duration,
         ExprKind::WindowStart
         | ExprKind::WindowEnd
         | ExprKind::Of { attribute: Attribute::Time, .. }
-        | ExprKind::Call(Function::Cast(Type::Timestamp), _) => Kind::Timestamp,
+        | ExprKind::Call(Function::Cast(Type::Timestamp) | Function::DateTrunc, _) => {
+            Kind::Timestamp
+        }
         ExprKind::Of { attribute: Attribute::Header(_) | Attribute::Topic, .. }
         | ExprKind::Call(
             Function::Lower
@@ -20,6 +24,9 @@ pub(super) fn known_kind(expr: &Expr) -> Option<Kind> {
             | Function::Concat
             | Function::Substring
             | Function::SplitPart
+            | Function::Trim
+            | Function::Replace
+            | Function::Sha256
             | Function::RegexpExtract,
             _,
         ) => Kind::Text,

@@ -4,9 +4,11 @@
 //! has reported why.
 
 mod aggregates;
+mod alert;
 mod branches;
 mod calls;
 mod clauses;
+mod collections;
 mod expression;
 mod keys;
 mod kinds;
@@ -18,6 +20,7 @@ mod slips;
 mod steps;
 mod traps;
 mod variables;
+mod waits;
 
 use super::diagnostic::Diagnostic;
 use super::limits;
@@ -38,6 +41,10 @@ struct Checker<'a> {
     repeated: VariableSet,
     collections: VariableSet,
     keys: Vec<Text>,
+    /// The names of the items of the `ANY` and `ALL` around the expression at hand, outermost first.
+    items: Vec<Text>,
+    /// How many of those are outside the aggregate at hand, which can't read them.
+    hidden_items: usize,
     first_rolling: Option<Span>,
     regexes: regexes::Regexes,
     traps: Vec<Trap>,
@@ -62,16 +69,21 @@ pub fn check(
         repeated: 0,
         collections: 0,
         keys: Vec::new(),
+        items: Vec::new(),
+        hidden_items: 0,
         first_rolling: None,
         regexes: regexes::Regexes::default(),
         traps: Vec::new(),
         diagnostics,
     };
     let reset = checker.declare_variables(&events, clauses.reset.as_ref())?;
+    clauses.within.iter().for_each(|within| checker.place_in_zone(within));
     let mut branches = checker.branches(&events);
     checker.declare_keys(&clauses.keys);
     checker.warn_of_quoted_keys();
     let (parts, reset) = checker.conditions(&clauses, &mut branches, reset);
+    checker.declare_waits(&events, clauses.consuming.is_some() || reset.is_some(), &branches);
+    let alert = checker.alert(&clauses);
     let select = clauses.select.as_ref().map(|items| checker.select(items));
     checker.check_clauses(&clauses, &branches, events.span);
     let (order, sinks) = (checker.join_order(&clauses.order), checker.sinks(clauses.sinks));
@@ -84,13 +96,17 @@ pub fn check(
         branches,
         parts,
         window: checker.window,
+        zone: clauses.within.as_ref().and_then(|within| within.zone.clone()).map(|(zone, _)| zone),
         time_field: clauses.within.and_then(|within| within.time_field),
         consuming: clauses.consuming.is_some(),
         reset,
         suppress: clauses.suppress.map(|(length, _)| length),
         select,
+        alert,
+        warm_up: clauses.warm_up,
         sinks,
         order,
+        parameters: Vec::new(),
         traps: checker.traps,
         regex_excess: checker.regexes.into_excess(),
     })
@@ -123,8 +139,17 @@ impl Checker<'_> {
         None
     }
 
-    fn is_aligned(&self) -> bool {
-        matches!(self.window, Some(Window::Aligned { .. }))
+    fn has_edges(&self) -> bool {
+        self.window.is_some_and(Window::has_edges)
+    }
+
+    /// The kinds of window that a refusal speaks of.
+    fn edged_windows(&self) -> &'static str {
+        if matches!(self.window, Some(Window::Session { .. })) {
+            "SESSION"
+        } else {
+            "TUMBLING or SLIDING"
+        }
     }
 }
 

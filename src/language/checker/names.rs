@@ -50,6 +50,9 @@ impl Checker<'_> {
 
     /// A name with no dot or index after it.
     pub(super) fn bare_name(&mut self, name: &Name, scope: Scope) -> Option<ExprKind> {
+        if self.is_item(name) {
+            return self.item(name);
+        }
         if let Clause::Partition(Some(variable)) = scope.clause {
             return Some(field(variable, name));
         }
@@ -74,9 +77,9 @@ impl Checker<'_> {
         let implied = self.implied_variable(scope);
         let as_field = format!("{}.{text}", self.called(implied.unwrap_or(0)));
         let is_duration = matches!(property, ExprKind::Duration);
-        let is_of_the_match = matches!(scope.clause, Clause::Having | Clause::Select)
+        let is_of_the_match = matches!(scope.clause, Clause::Having | Clause::Select | Clause::For)
             && scope.inside == Inside::Nothing;
-        if is_of_the_match && (is_duration || self.is_aligned()) {
+        if is_of_the_match && (is_duration || self.has_edges()) {
             if is_duration && implied.is_some() && self.repeated == 0 {
                 let message =
                     format!("`{text}` is the length of the match, which is 0 for one event");
@@ -90,9 +93,10 @@ impl Checker<'_> {
         }
         let keyword = text.to_uppercase();
         let (message, way_out) = match is_of_the_match {
-            true => {
-                ("needs a TUMBLING or SLIDING window", "use one, as in WITHIN TUMBLING 1 MINUTE")
-            }
+            true => (
+                "needs a TUMBLING, SLIDING or SESSION window",
+                "use one, as in WITHIN TUMBLING 1 MINUTE",
+            ),
             false if scope.inside != Inside::Nothing => ("can't be aggregated", "move it outside"),
             false => ("is known only once a match is finished", "move this to HAVING"),
         };
@@ -105,6 +109,7 @@ impl Checker<'_> {
         let Form::Name(name) = &node.form else { return self.resolve(node, scope) };
         let kind = match self.variable(&name.text) {
             Some(variable) => whole_event(variable, Element::Each),
+            None if self.is_item(name) => self.item(name)?,
             None => self.key_named(name).or_else(|| self.bare_field(name, scope, true))?,
         };
         Some(Expr { kind, span: node.span })

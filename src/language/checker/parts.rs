@@ -91,6 +91,13 @@ impl Checker<'_> {
             for branch in branches.iter_mut() {
                 let owner = self.owner(mentions, clause, branch, part.span);
                 branch.parts.extend(owner.map(|owner| (parts.len(), owner)));
+                // It also says whether an event could have been bound to a `B?` that it names.
+                let is_positive = clause == Clause::Where && mentions.named & self.negated == 0;
+                let skipped = branch
+                    .members
+                    .iter()
+                    .filter(|it| it.skipped && is_positive && has(mentions.named, it.variable));
+                branch.parts.extend(skipped.map(|it| (parts.len(), Owner::Variable(it.variable))));
             }
             parts.push(part);
         }
@@ -133,7 +140,8 @@ impl Checker<'_> {
         let why = if has(self.negated, variable) { "is negated" } else { "only resets" };
         let help = match clause {
             "HAVING" => format!("move this to WHERE, where it says which events count as {name}"),
-            _ => "select from a variable that is matched, or a key of PARTITION BY".into(),
+            "SELECT" => "select from a variable that is matched, or a key of PARTITION BY".into(),
+            _ => "use a variable that is matched, or a key of PARTITION BY".into(),
         };
         self.refuse(span, format!("{name} {why}, so a match has no {name} for {clause}"), help)
     }
@@ -146,7 +154,8 @@ impl Checker<'_> {
         branch: &Branch,
         span: Span,
     ) -> Option<Owner> {
-        let own = all.within(branch.members.iter().fold(0, |set, it| set | 1 << it.variable));
+        let present = branch.members.iter().filter(|member| !member.skipped);
+        let own = all.within(present.fold(0, |set, it| set | 1 << it.variable));
         if own.elements.count_ones() > 1 {
             let message =
                 format!("this goes through the elements of {} at once", self.listed(own.elements));

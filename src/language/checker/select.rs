@@ -81,7 +81,11 @@ impl Checker<'_> {
             let help = format!("for the event as one object, write {name} AS {}", alias.text);
             return self.refuse(alias.span, "spread fields keep their own names", help);
         }
-        Some(Item::Spread(variable))
+        // `EXCEPT (A.card)` means the card, and must not let it through.
+        let own = &self.variables[variable].name;
+        let unqualified = item.except.iter().filter(|path| path.len() > 1 && path[0] == *own);
+        let except = item.except.iter().cloned().chain(unqualified.map(|path| path[1..].to_vec()));
+        Some(Item::Spread(variable, except.collect()))
     }
 
     fn named_item(&mut self, item: &Selected) -> Option<(Label, Expr)> {
@@ -90,17 +94,7 @@ impl Checker<'_> {
             Some(kind) => Expr { kind, span },
             None => self.resolve(&item.value, Clause::Select.into())?,
         };
-        let mentions = Mentions::of(&expr, self.repeated);
-        self.check_bound(mentions.named, span, "SELECT")?;
-        if let Some(variable) = members(mentions.elements).next() {
-            let name = self.called(variable);
-            let field = written_path(&item.value).and_then(|mut path| path.pop());
-            let field = field.as_deref().unwrap_or("field");
-            let help = format!(
-                "write LIST({name}.{field}), LAST({name}.{field}) or {name}[1].{field}, and name it with AS"
-            );
-            return self.refuse(span, format!("{name} is many events: say which is meant"), help);
-        }
+        self.check_one_value(&expr, &item.value, "SELECT")?;
         if let Some(alias) = &item.alias {
             return Some((Label::fixed(&alias.text, alias.span), expr));
         }
@@ -113,6 +107,33 @@ impl Checker<'_> {
             path.insert(0, self.variables[*variable].name.clone());
         }
         Some((Label { path, span }, expr))
+    }
+
+    /// An expression that has one value for a finished match. `written` is its clause's name.
+    pub(super) fn of_the_match(
+        &mut self,
+        node: &Node,
+        clause: Clause,
+        written: &str,
+    ) -> Option<Expr> {
+        let expr = self.resolve(node, clause.into())?;
+        self.check_one_value(&expr, node, written).map(|()| expr)
+    }
+
+    fn check_one_value(&mut self, expr: &Expr, node: &Node, clause: &str) -> Option<()> {
+        let mentions = Mentions::of(expr, self.repeated);
+        self.check_bound(mentions.named, node.span, clause)?;
+        let Some(variable) = members(mentions.elements).next() else { return Some(()) };
+        let name = self.called(variable);
+        let field = written_path(node).and_then(|mut path| path.pop());
+        let field = field.as_deref().unwrap_or("field");
+        let help = match clause {
+            "SELECT" => format!(
+                "write LIST({name}.{field}), LAST({name}.{field}) or {name}[1].{field}, and name it with AS"
+            ),
+            _ => format!("write LAST({name}.{field}) or {name}[1].{field}"),
+        };
+        self.refuse(node.span, format!("{name} is many events: say which is meant"), help)
     }
 
     /// `DURATION` needs an `AS`, so `SELECT duration` can mean only the field.

@@ -12,8 +12,11 @@ impl Checker<'_> {
     pub(super) fn warn_of_slips(&mut self, expr: &Expr) {
         match &expr.kind {
             ExprKind::Or(sides) => self.warn_of_joined_texts(sides, expr.span),
-            ExprKind::Call(Function::Like | Function::Ilike, operands) => {
-                self.warn_of_backslash(operands);
+            ExprKind::Call(Function::Like | Function::Ilike | Function::Likes(..), operands) => {
+                operands
+                    .iter()
+                    .skip(1)
+                    .for_each(|pattern| self.warn_of_backslash(&operands[0], pattern));
             }
             ExprKind::Compare(Comparison::Equal | Comparison::NotEqual, ..) => {}
             ExprKind::Compare(..) | ExprKind::Between(_) => self.warn_of_text_order(expr),
@@ -22,7 +25,7 @@ impl Checker<'_> {
         // Where every operand is a constant, one of them was meant to be a field.
         let is_written =
             |it: &Expr| literal(it).is_some() && !self.written(it.span).starts_with('$');
-        if !matches!(expr.kind, ExprKind::Lookup(..))
+        if !matches!(expr.kind, ExprKind::Lookup(..) | ExprKind::List(_) | ExprKind::Object(..))
             && expr.children().all(is_written)
             && let Some(name) = expr.children().find(|it| self.quoted_name(it).is_some())
         {
@@ -66,8 +69,7 @@ impl Checker<'_> {
         self.trap(MismatchKind::OrOfTexts, field, span, message.into(), help.into());
     }
 
-    fn warn_of_backslash(&mut self, operands: &[Expr]) {
-        let [subject, pattern] = operands else { return };
+    fn warn_of_backslash(&mut self, subject: &Expr, pattern: &Expr) {
         let Some(text) = literal(pattern).and_then(Value::as_str) else { return };
         let Some(idle) = idle_escape(text) else { return };
         let message = format!("in LIKE, the backslash before `{idle}` in '{text}' is dropped");

@@ -18,7 +18,12 @@ impl Checker<'_> {
                 self.check_combination(variable, count, combined);
             }
         }
-        if positive == 0 {
+        if let Some(Step::Skipped(_, span)) =
+            steps.iter().find(|it| matches!(it, Step::Skipped(..)))
+            && positive == 0
+        {
+            self.refuse_optional(*span);
+        } else if positive == 0 {
             let span = match steps {
                 [Step::Variable { span, .. }] => *span,
                 _ => events,
@@ -59,6 +64,7 @@ impl Checker<'_> {
         let mut before = 0;
         let mut after = positives(steps);
         let mut follows_not = false;
+        let mut optional = None;
         for step in steps {
             let own = step.positives();
             after &= !own;
@@ -67,6 +73,19 @@ impl Checker<'_> {
                 Step::Both(ref left, ref right) => {
                     self.check_sequence(left, true);
                     self.check_sequence(right, true);
+                }
+                Step::Skipped(_, span) if before == 0 || after == 0 => self.refuse_optional(span),
+                Step::Skipped(_, span) => optional = Some(span),
+                Step::Variable { variable, .. }
+                    if let Some(span) = optional
+                        && own != 0
+                        && after == 0
+                        && self.may_be_empty(variable) =>
+                {
+                    let name = self.called(variable);
+                    let message =
+                        format!("when {name} is empty, no event follows this optional step");
+                    self.error(span, message, format!("write {name}+"));
                 }
                 Step::Variable { role: Role::Negated { reach }, span, .. } => {
                     let at_an_end = before == 0 || after == 0;
@@ -88,8 +107,14 @@ impl Checker<'_> {
                 Step::Variable { .. } => {}
             }
             follows_not = own == 0;
+            optional = optional.filter(|_| own == 0);
             before = if follows_not { before } else { own };
         }
+    }
+
+    fn refuse_optional(&mut self, span: Span) {
+        let message = "an optional step must stand between two positive steps";
+        self.error(span, message, "at either end, write B* for all such events, or none");
     }
 
     fn check_negation(&mut self, span: Span, has_for: bool, at_an_end: bool, inside_and: bool) {
@@ -100,9 +125,9 @@ impl Checker<'_> {
         } else if has_for && !at_an_end {
             let message = "FOR is allowed only before the first or after the last positive step";
             self.error(span, message, "drop the FOR: between two steps, NOT covers the whole gap");
-        } else if has_for && self.is_aligned() {
+        } else if has_for && self.has_edges() {
             let help = "drop the FOR to search to the window's edge, or use a plain WITHIN";
-            self.error(span, "FOR is not allowed under TUMBLING or SLIDING", help);
+            self.error(span, format!("FOR is not allowed under {}", self.edged_windows()), help);
         }
     }
 

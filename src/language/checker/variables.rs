@@ -38,27 +38,32 @@ impl Checker<'_> {
 
     fn declare_events(&mut self, events: &Events, negated: bool) {
         match &events.form {
-            EventsForm::Not(inner, _) => self.declare_events(inner, true),
+            EventsForm::Not(inner, ..) => self.declare_events(inner, true),
             EventsForm::Pair(_, left, right) => {
                 self.declare_events(left, negated);
                 self.declare_events(right, negated);
             }
+            EventsForm::Optional(name) => {
+                self.declare_event(name, Repeat::Once, events.span, negated)
+            }
             EventsForm::Variable(name, repeat) => {
-                let text = &name.text;
-                if let Some(first) = self.variable(text) {
-                    let stream = &self.variables[first].stream;
-                    let help = format!(
-                        "for a second event of the stream, add `{stream} AS {text}2` to FROM"
-                    );
-                    self.error(name.span, format!("`{text}` appears twice among the events"), help);
-                }
-                let bit = 1 << self.declare(name, *repeat, events.span);
-                self.negated |= if negated { bit } else { 0 };
-                self.repeated |= if *repeat == Repeat::Once { 0 } else { bit };
-                self.collections |=
-                    if matches!(repeat, Repeat::Collection { .. }) { bit } else { 0 };
+                self.declare_event(name, *repeat, events.span, negated)
             }
         }
+    }
+
+    fn declare_event(&mut self, name: &Name, repeat: Repeat, place: Span, negated: bool) {
+        let text = &name.text;
+        if let Some(first) = self.variable(text) {
+            let stream = &self.variables[first].stream;
+            let help =
+                format!("for a second event of the stream, add `{stream} AS {text}2` to FROM");
+            self.error(name.span, format!("`{text}` appears twice among the events"), help);
+        }
+        let bit = 1 << self.declare(name, repeat, place);
+        self.negated |= if negated { bit } else { 0 };
+        self.repeated |= if repeat == Repeat::Once { 0 } else { bit };
+        self.collections |= if matches!(repeat, Repeat::Collection { .. }) { bit } else { 0 };
     }
 
     fn declare_reset(&mut self, name: &Name) -> Option<VariableId> {
@@ -95,6 +100,7 @@ impl Checker<'_> {
             stream_span: source.map_or(name.span, |source| source.stream.span),
             repeat,
             key: Vec::new(),
+            wait: None,
         });
         self.places.push(place);
         self.variables.len() - 1

@@ -1,12 +1,12 @@
 //! The whole statement, and the clauses that decide what matches.
 
-use super::{CLAUSES, Parse, Parser, or_help};
-use crate::event::{Micros, Text};
+use super::{CLAUSES, LATER_CLAUSES, Parse, Parser, or_help};
+use crate::event::{Micros, Text, Value};
 use crate::language::diagnostic::{Diagnostic, nearest};
 use crate::language::lexer::Kind;
 use crate::language::limits;
-use crate::language::syntax::{Clauses, Events, Key, Name, Source, Statement, Within};
-use crate::language::tree::{Span, Window};
+use crate::language::syntax::{Clauses, Events, Form, Key, Name, Node, Source, Statement, Within};
+use crate::language::tree::{Span, WarmUp, Window};
 
 /// How a clause is written, for when it is written otherwise.
 fn example(clause: &str) -> &'static str {
@@ -17,12 +17,17 @@ fn example(clause: &str) -> &'static str {
         "WHERE" => "write it like `WHERE A.amount > 100 AND B.user = A.user`",
         "HAVING" => "write it like `HAVING COUNT(A) > 3`",
         "WITHIN" => {
-            "write it like `WITHIN 10 MINUTES`, `WITHIN TUMBLING 1m` or `WITHIN SLIDING 5m EVERY 1m`"
+            "write it like `WITHIN 10 MINUTES`, `WITHIN TUMBLING 1m`, `WITHIN SLIDING 5m EVERY 1m` \
+             or `WITHIN SESSION 5m UP TO 1d`"
         }
         "CONSUMING" => "write `CONSUMING ALL` or `CONSUMING NONE`",
         "RESET" => "write it like `RESET ON B`, where B is a variable of FROM",
         "SUPPRESS" => "write it like `SUPPRESS FOR 1 HOUR`",
         "SELECT" => "write it like `SELECT A.user, B.amount * 2 AS doubled`",
+        "KEYED" => "write it like `KEYED BY A.user`",
+        "HEADERS" => "write it like `HEADERS {tenant: A.tenant}`",
+        "LABELS" => "write it like `LABELS {severity: 'high'}`",
+        "WARM" => "write it like `WARM UP 2 DAYS` or `WARM UP NONE`",
         "INTO" => "write it like `INTO alerts`, `INTO KAFKA(topic alerts)` or `INTO PRINT`",
         _ => "write it like `ORDER B, A`",
     }
@@ -36,7 +41,7 @@ impl Parser<'_> {
         let mut seen: Vec<&str> = Vec::new();
         let mut checkable = true;
         while !self.at_end() && self.diagnostics.len() <= limits::DIAGNOSTICS {
-            let Some(&keyword) = CLAUSES.iter().find(|keyword| self.at(keyword)) else {
+            let Some(keyword) = self.clause_at(0) else {
                 self.diagnostics.push(self.not_a_clause(seen.last().copied()));
                 checkable = false;
                 if self.at("PATTERN") {
@@ -115,10 +120,18 @@ impl Parser<'_> {
             "to group events by key, write PARTITION BY".into()
         } else if self.at("MATCHES") || self.at("CONTAINS") {
             format!("it is a function: {}(A.name, 'text')", word.to_uppercase())
-        } else if let Some(clause) = nearest(word, CLAUSES.iter().copied()) {
+        } else if self.at("EXCEPT") {
+            "EXCEPT follows a star, as in SELECT A.* EXCEPT (card, cvv)".into()
+        } else if let Some((clause, _)) = LATER_CLAUSES.iter().find(|(clause, _)| self.at(clause)) {
+            example(clause).into()
+        } else if let Some(clause) =
+            nearest(word, CLAUSES.iter().chain(LATER_CLAUSES.iter().map(|it| &it.0)).copied())
+        {
             format!("did you mean {clause}?")
-        } else if matches!(after, Some("FROM" | "SELECT")) && self.kind() == Kind::Word {
-            format!("to give a name, write `AS {word}`")
+        } else if let Some(clause @ ("FROM" | "SELECT" | "PARTITION")) = after
+            && self.kind() == Kind::Word
+        {
+            self.help_for_stray_word(clause)
         } else if self.kind() == Kind::Close {
             "this `)` closes nothing: remove it, or add its `(`".into()
         } else {
@@ -126,6 +139,26 @@ impl Parser<'_> {
         };
         error.help.get_or_insert(help);
         error
+    }
+
+    /// For a word after an item of a clause whose items can be named.
+    fn help_for_stray_word(&self, clause: &str) -> String {
+        let word = self.slice(self.span());
+        let is_named = self.is(self.tokens[self.position.saturating_sub(2)], "AS");
+        let ends_the_item = matches!(self.ahead(1).kind, Kind::Comma | Kind::End | Kind::Semicolon)
+            || self.clause_at(1).is_some();
+        let is_keyword = self.is_any(self.ahead(0), super::AFTER_A_NAME);
+        if self.at("AS") && is_named {
+            "this has a name already: keep one AS".into()
+        } else if is_named && self.is(self.previous(), "AS") {
+            "AS is written twice: drop one".into()
+        } else if self.ahead(1).kind == Kind::Dot || self.is(self.ahead(1), "AS") && !is_keyword {
+            format!("put a comma before `{word}`")
+        } else if ends_the_item && !is_named && !is_keyword {
+            format!("to give a name, write `AS {word}`")
+        } else {
+            example(clause).into()
+        }
     }
 
     /// `PATTERN name := A SEQ B`
@@ -168,6 +201,19 @@ impl Parser<'_> {
                 clauses.suppress = Some((self.duration()?, self.since(start)));
             }
             "SELECT" => clauses.select = Some(self.select()?),
+            "KEYED" => {
+                self.take();
+                clauses.keyed_by = Some(self.expression()?);
+            }
+            "HEADERS" => clauses.headers = self.fields()?,
+            "LABELS" => clauses.labels = self.fields()?,
+            "WARM" => {
+                self.take();
+                clauses.warm_up = Some(match self.eat_keyword("NONE") {
+                    true => WarmUp::None,
+                    false => WarmUp::For(self.duration()?),
+                });
+            }
             "INTO" => clauses.sinks = self.list(Self::sink)?,
             _ if self.at("BY") && self.at_word_with_operand() => {
                 let message = "ORDER takes no BY: it lists variables in the order to join them";
@@ -206,8 +252,18 @@ impl Parser<'_> {
     /// 10 MINUTES             INTERVAL [ts, INTERVAL 10 MINUTE]
     /// TUMBLING 1m            TUMBLING [ts, SIZE 1 MINUTE]
     /// SLIDING 5m EVERY 1m    SLIDING [ts, SIZE 5 MINUTE, SLIDE 1 MINUTE]
+    /// TUMBLING 1d IN 'UTC'   SESSION 5m UP TO 1d
     /// ```
     fn within(&mut self, start: Span) -> Parse<Within> {
+        if self.eat_keyword("SESSION") {
+            let gap = self.duration()?;
+            let window = Window::Session {
+                gap,
+                longest: self.bound("WITHIN SESSION 5 MINUTES UP TO 1 DAY")?,
+            };
+            let span = self.since(start);
+            return Ok(Within { window, sliding: false, zone: None, time_field: None, span });
+        }
         let sliding = self.eat_keyword("SLIDING");
         let aligned = sliding || self.eat_keyword("TUMBLING");
         if !aligned {
@@ -227,7 +283,30 @@ impl Parser<'_> {
             self.expect(Kind::CloseBracket, "`]`")?;
         }
         let window = if aligned { Window::Aligned { size, slide } } else { Window::Interval(size) };
-        Ok(Within { window, sliding, time_field, span: self.since(start) })
+        let zone = self.eat_keyword("IN").then(|| self.zone()).transpose()?;
+        Ok(Within { window, sliding, zone, time_field, span: self.since(start) })
+    }
+
+    /// `UP TO 1 DAY`
+    pub(super) fn bound(&mut self, example: &str) -> Parse<Micros> {
+        if !(self.eat_keyword("UP") && self.eat_keyword("TO")) {
+            let help = format!("bound how long events are kept, as in {example}");
+            return Err(self.expected("UP TO and a duration").help(help).into());
+        }
+        self.duration()
+    }
+
+    /// ```text
+    /// 'Europe/Berlin'    $zone
+    /// ```
+    fn zone(&mut self) -> Parse<(Text, Span)> {
+        let error = self.expected("a time zone in quotes").help("write it like IN 'Europe/Berlin'");
+        if matches!(self.kind(), Kind::Text | Kind::Parameter)
+            && let Node { form: Form::Literal(Value::Str(zone)), span, .. } = self.operand()?
+        {
+            return Ok((zone, span));
+        }
+        Err(error.into())
     }
 
     fn time_field(&mut self) -> Parse<(Text, Span)> {

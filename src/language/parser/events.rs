@@ -1,10 +1,11 @@
 //! The events of a pattern: what stands between `:=` and `FROM`.
 
 use super::{Parse, Parser, or_help};
+use crate::event::Micros;
 use crate::language::diagnostic::Diagnostic;
 use crate::language::lexer::Kind;
 use crate::language::limits;
-use crate::language::syntax::{Events, EventsForm, Operator};
+use crate::language::syntax::{Events, EventsForm, Form, Node, Operator};
 use crate::language::tree::{Repeat, Span};
 
 const COUNTS: &str = "write A[3], A[3+], A[3:5], A+, A* or a run such as A[NEXT 3]";
@@ -70,8 +71,27 @@ impl Parser<'_> {
             return Ok(step);
         }
         let negated = self.group_or_variable()?;
-        let reach = self.eat_keyword("FOR").then(|| self.duration()).transpose()?;
-        Ok(Events { form: EventsForm::Not(negated.into(), reach), span: self.since(start) })
+        let (reach, wait) = self.eat_keyword("FOR").then(|| self.reach()).transpose()?.unzip();
+        let form = EventsForm::Not(negated.into(), reach, wait.flatten());
+        Ok(Events { form, span: self.since(start) })
+    }
+
+    /// ```text
+    /// 5s    LOOKUP(sla, A.tier).limit UP TO 1 DAY
+    /// ```
+    fn reach(&mut self) -> Parse<(Micros, Option<Box<Node>>)> {
+        let (position, repeated) = (self.position, self.repeated);
+        let is_computed = self.at_name() && matches!(self.ahead(1).kind, Kind::Dot | Kind::Open);
+        match self.sum() {
+            Ok(wait) if self.at("UP") || !matches!(wait.form, Form::Literal(_) | Form::Name(_)) => {
+                Ok((self.bound("NOT B FOR A.timeout UP TO 1 DAY")?, Some(wait.into())))
+            }
+            Err(error) if is_computed => Err(error),
+            _ => {
+                (self.position, self.repeated) = (position, repeated);
+                Ok((self.duration()?, None))
+            }
+        }
     }
 
     fn group_or_variable(&mut self) -> Parse<Events> {
@@ -80,11 +100,19 @@ impl Parser<'_> {
             let group = self.nested(Self::events)?;
             self.expect(Kind::Close, "SEQ, NEXT, AND, OR or `)`")?;
             let after = self.span();
-            if self.quantifier()? != Repeat::Once {
+            if self.eat(Kind::Question) {
+                let message = "`?` applies to a variable, not to a group";
+                let help = "for one of several, use one variable and put the OR in WHERE; \
+                            for several steps, write one pattern with them and one without";
+                self.diagnostics.push(Diagnostic::error(after, message).help(help));
+            } else if self.quantifier()? != Repeat::Once {
                 let message = "a count applies to a variable, not to a group";
-                self.diagnostics.push(Diagnostic::error(self.since(after), message).help(
-                    "write the group's matches INTO a stream, and count them in a second pattern",
-                ));
+                self.diagnostics.push(Diagnostic::error(self.since(after), message).help(match group.form {
+EventsForm::Pair(Operator::Or, ..) => "use one variable for all the choices, as in X+, and put the OR in WHERE",
+EventsForm::Variable(..) => "put the count right after the variable, as in B+",
+_ => "give the group a pattern of its own, as in `PATTERN pair := B SEQ C ... INTO pairs`, \
+                          and count its matches here: `P+ FROM pairs AS P`",
+}));
             }
             return Ok(group);
         }
@@ -96,7 +124,14 @@ impl Parser<'_> {
         if self.variables > limits::VARIABLES {
             return Err(limits::too_many_variables(name.span).into());
         }
-        let form = EventsForm::Variable(name, self.quantifier()?);
+        let form = match self.eat(Kind::Question) {
+            true => EventsForm::Optional(name),
+            false => EventsForm::Variable(name, self.quantifier()?),
+        };
+        if self.kind() == Kind::Question {
+            let error = Diagnostic::error(self.span(), "`?` goes on a variable that has no count");
+            return Err(error.help("for any number of events, or none, write B*").into());
+        }
         Ok(Events { form, span: self.since(start) })
     }
 
@@ -106,6 +141,11 @@ impl Parser<'_> {
             return Ok(Repeat::Collection { min: 1, max: None });
         } else if self.eat(Kind::Star) {
             return Ok(Repeat::Collection { min: 0, max: None });
+        } else if self.kind() == Kind::OpenBrace {
+            let error = Diagnostic::error(start, "unexpected character `{`");
+            return Err(error
+                .help("a count goes in square brackets: A[3], A[3+] or A[3:5]")
+                .into());
         } else if !self.eat(Kind::OpenBracket) {
             return Ok(Repeat::Once);
         }

@@ -49,6 +49,11 @@ impl Parser<'_> {
         self.nested(|parser| parser.binding(Level::Or))
     }
 
+    /// An expression that binds no looser than `+`.
+    pub(super) fn sum(&mut self) -> Parse<Node> {
+        self.nested(|parser| parser.binding(Level::Sum))
+    }
+
     /// A node that reaches from `start` to the last token taken.
     pub(super) fn node(&self, start: Span, form: Form) -> Parse<Node> {
         let (span, depth) = (self.since(start), form.depth_below() + 1);
@@ -168,12 +173,15 @@ impl Parser<'_> {
     }
 
     /// ```text
-    /// IN (1, 2)    NOT BETWEEN a AND b    LIKE 'a%'
+    /// IN (1, 2)    NOT BETWEEN a AND b    LIKE 'a%'    ILIKE ANY ('a%', '%b')
     /// ```
     fn test(&mut self, left: Node, start: Span) -> Parse<Form> {
         let negated = self.eat_keyword("NOT");
         let form = if self.eat_keyword("IN") {
-            Form::In(left.into(), self.choices()?)
+            Form::In(
+                left.into(),
+                self.choices("write x IN (1, 2), or CONTAINS(list, x) for a list in a field")?,
+            )
         } else if self.eat_keyword("BETWEEN") {
             let low = self.right(Infix::Test)?;
             if !self.eat(Kind::And) {
@@ -183,7 +191,18 @@ impl Parser<'_> {
         } else {
             let like = if self.at("LIKE") { Function::Like } else { Function::Ilike };
             self.take();
-            Form::Special(like, vec![left, self.right(Infix::Test)?])
+            match self.quantifier_word() {
+                Some(quantifier) => {
+                    self.take();
+                    let operands =
+                        [left].into_iter().chain(self.choices("write x LIKE ANY ('a%', '%b')")?);
+                    Form::Special(
+                        Function::Likes(quantifier, like == Function::Ilike),
+                        operands.collect(),
+                    )
+                }
+                None => Form::Special(like, vec![left, self.right(Infix::Test)?]),
+            }
         };
         self.negated_if(negated, form, start)
     }
@@ -191,11 +210,10 @@ impl Parser<'_> {
     /// ```text
     /// (1, 2, 3)    ($list)    $list
     /// ```
-    fn choices(&mut self) -> Parse<Vec<Node>> {
+    fn choices(&mut self, help: &str) -> Parse<Vec<Node>> {
         let written = if self.kind() == Kind::Parameter {
             vec![self.operand()?]
         } else {
-            let help = "write x IN (1, 2), or CONTAINS(list, x) for a list in a field";
             or_help(self.expect(Kind::Open, "`(`"), help)?;
             let written = self.list(Self::expression)?;
             self.expect(Kind::Close, "a comma or `)`")?;

@@ -58,6 +58,7 @@ impl Parser<'_> {
             return Err(error.help(help).into());
         };
         self.repeat(value.bytes() / size_of::<Value>(), span)?;
+        self.used.insert(written[1..].into(), value.clone());
         Ok(value)
     }
 

@@ -3,11 +3,14 @@
 //! A rule stops at its first error. Parsing then goes on at the next clause.
 
 mod clauses;
+mod collections;
 mod events;
 mod expression;
 mod literal;
 mod operand;
 mod output;
+
+use std::collections::BTreeMap;
 
 use super::diagnostic::Diagnostic;
 use super::lexer::{Kind, Token, tokens};
@@ -35,6 +38,10 @@ const CLAUSES: &[&str] = &[
     "ORDER",
 ];
 
+/// Clauses that came later, each with the token without which its word is still a name.
+const LATER_CLAUSES: &[(&str, &str)] =
+    &[("KEYED", "BY"), ("HEADERS", "{"), ("LABELS", "{"), ("WARM", "UP")];
+
 /// The keywords, besides those of clauses, that can follow a name.
 const AFTER_A_NAME: &[&str] = &[
     "AND", "ANY", "AS", "BETWEEN", "ELSE", "END", "FOR", "ILIKE", "IN", "IS", "LIKE", "NEXT",
@@ -51,6 +58,8 @@ pub struct Parser<'a> {
     variables: usize,
     /// Bytes that parameters and the subjects of `CASE` add to the text by being repeated.
     repeated: usize,
+    /// The parameters that the text names.
+    pub used: BTreeMap<Text, Value>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -70,6 +79,7 @@ impl<'a> Parser<'a> {
             nesting: 0,
             variables: 0,
             repeated: 0,
+            used: BTreeMap::new(),
             diagnostics: Vec::new(),
         })
     }
@@ -139,13 +149,25 @@ impl<'a> Parser<'a> {
         if self.eat_keyword(keyword) { Ok(()) } else { Err(self.expected(keyword).into()) }
     }
 
+    /// The clause that the token at this distance would begin, if it is not a name.
+    fn clause_at(&self, distance: usize) -> Option<&'static str> {
+        let (word, next) = (self.ahead(distance), self.slice(self.ahead(distance + 1).span));
+        let later = LATER_CLAUSES.iter().filter(|(_, then)| next.eq_ignore_ascii_case(then));
+        CLAUSES
+            .iter()
+            .chain(later.map(|(clause, _)| clause))
+            .copied()
+            .find(|clause| self.is(word, clause))
+    }
+
     /// Whether the word here can't be a name, since what comes next can't follow one.
     fn at_word_with_operand(&self) -> bool {
         let next = self.ahead(1);
         match next.kind {
             Kind::Number | Kind::Text | Kind::QuotedName | Kind::Parameter => true,
             Kind::Word if self.ahead(2).kind == Kind::Dot => true,
-            Kind::Word => !self.is_any(next, AFTER_A_NAME) && !self.is_any(next, CLAUSES),
+            Kind::Word => !self.is_any(next, AFTER_A_NAME) && self.clause_at(1).is_none(),
+            Kind::OpenBrace => true,
             _ => false,
         }
     }
@@ -153,7 +175,7 @@ impl<'a> Parser<'a> {
     /// Whether a name can stand here. In `SELECT a, INTO out` none does after the comma.
     fn at_name(&self) -> bool {
         match self.kind() {
-            Kind::Word => !(self.at_word_with_operand() && self.is_any(self.ahead(0), CLAUSES)),
+            Kind::Word => !(self.at_word_with_operand() && self.clause_at(0).is_some()),
             kind => kind == Kind::QuotedName,
         }
     }
@@ -265,7 +287,7 @@ fn invalid(span: Span, text: &str) -> Diagnostic {
         '#' => "a comment starts with --",
         '&' => "write AND or &&",
         '|' => "write OR or ||",
-        '{' | '}' => "a count goes in square brackets: A[3], A[3+] or A[3:5]",
+
         _ => "put text in 'quotes', and a name with such a character in `backticks`",
     };
     Diagnostic::error(span, format!("unexpected character `{}`", first.escape_debug())).help(help)

@@ -56,7 +56,15 @@ impl Parser<'_> {
             Kind::Word if self.at("CASE") && self.at_case() => self.case(),
             Kind::Word if next == Kind::Open && self.at("CAST") => self.cast(),
             Kind::Word if next == Kind::Open && self.at("LOOKUP") => self.lookup(),
+            Kind::Word
+                if next == Kind::Open
+                    && let Some(quantifier) = self.quantifier_word() =>
+            {
+                self.quantified(quantifier)
+            }
             Kind::Word if next == Kind::Open => self.call(),
+            Kind::OpenBracket => self.list_literal(),
+            Kind::OpenBrace => self.fields().map(Form::Object),
             _ => self.leaf(next),
         }
     }
@@ -205,9 +213,16 @@ impl Parser<'_> {
             _ => self.list(Self::expression)?,
         };
         self.expect(Kind::Close, "a comma or `)`")?;
-        let (filter, over, excluding_current) = (None, None, false);
-        let mut call =
-            Box::new(Call { name, distinct, arguments, filter, over, excluding_current });
+        let mut call = Box::new(Call {
+            name,
+            distinct,
+            arguments,
+            filter: None,
+            over: None,
+            step: None,
+            last: None,
+            excluding_current: false,
+        });
         or_help(
             self.rolling(&mut call),
             "write it like COUNT(A) FILTER (WHERE A.failed) OVER 1 HOUR EXCLUDING CURRENT",
@@ -215,7 +230,7 @@ impl Parser<'_> {
         Ok(Form::Call(call))
     }
 
-    /// `[FILTER (WHERE condition)] [OVER duration [EXCLUDING CURRENT]]`
+    /// `[FILTER (WHERE condition)] [OVER duration [STEP duration] [LAST n] [EXCLUDING CURRENT]]`
     fn rolling(&mut self, call: &mut Call) -> Parse<()> {
         if self.eat_keyword("FILTER") {
             self.expect(Kind::Open, "`(`")?;
@@ -225,9 +240,20 @@ impl Parser<'_> {
         }
         if self.eat_keyword("OVER") {
             call.over = Some(self.duration()?);
+            call.step = self.eat_keyword("STEP").then(|| self.duration()).transpose()?;
+            call.last = self.eat_keyword("LAST").then(|| self.count()).transpose()?;
+            if call.step.is_none() && self.eat_keyword("STEP") {
+                call.step = Some(self.duration()?);
+            }
             call.excluding_current = self.eat_keyword("EXCLUDING");
             if call.excluding_current {
                 self.expect_keyword("CURRENT")?;
+            }
+            if self.at("STEP") || self.at("LAST") {
+                let message =
+                    "after OVER's duration come one STEP or LAST, and then EXCLUDING CURRENT";
+                let help = "write it like OVER 7 DAYS LAST 24 EXCLUDING CURRENT";
+                return Err(Diagnostic::error(self.span(), message).help(help).into());
             }
         }
         Ok(())

@@ -1,10 +1,10 @@
 //! `SELECT` and `INTO`.
 
-use super::{Parse, Parser};
+use super::{Parse, Parser, or_help};
 use crate::event::Text;
 use crate::language::diagnostic::Diagnostic;
 use crate::language::lexer::Kind;
-use crate::language::syntax::Selected;
+use crate::language::syntax::{Form, Selected};
 use crate::language::tree::{Sink, Span};
 
 /// NebulaStream's sinks that have no counterpart here.
@@ -20,7 +20,7 @@ impl Parser<'_> {
                 parser.name("the output's name")?;
                 parser.take();
                 parser.expect(Kind::OpenBracket, "`[`")?;
-            } else if !parser.eat(Kind::OpenBracket) {
+            } else if !(parser.at_bracketed_items() && parser.eat(Kind::OpenBracket)) {
                 return Ok(vec![parser.item()?]);
             }
             let items = parser.list(Self::bracketed_item)?;
@@ -30,9 +30,45 @@ impl Parser<'_> {
         Ok(groups.into_iter().flatten().collect())
     }
 
-    /// `e [AS name]`
+    /// Whether a `[` here opens items. It opens a list if `AS` or an operator follows its `]`.
+    fn at_bracketed_items(&self) -> bool {
+        if self.kind() != Kind::OpenBracket {
+            return false;
+        }
+        let mut depth = 0;
+        let close = self.tokens[self.position..].iter().position(|token| {
+            depth += i32::from(token.kind == Kind::OpenBracket)
+                - i32::from(token.kind == Kind::CloseBracket);
+            depth == 0
+        });
+        close.is_none_or(|close| {
+            matches!(self.ahead(close + 1).kind, Kind::Comma | Kind::Semicolon | Kind::End)
+                || self.clause_at(close + 1).is_some()
+        })
+    }
+
+    /// ```text
+    /// e [AS name]    A.* EXCEPT (card, user.password)
+    /// ```
     fn item(&mut self) -> Parse<Selected> {
-        Ok(Selected { value: self.expression()?, alias: self.alias()? })
+        let (value, mut except) = (self.expression()?, Vec::new());
+        if matches!(value.form, Form::Star(_)) && self.eat_keyword("EXCEPT") {
+            except = or_help(self.excepted(), "write it like A.* EXCEPT (card, cvv)")?;
+        }
+        Ok(Selected { value, alias: self.alias()?, except })
+    }
+
+    fn excepted(&mut self) -> Parse<Vec<Vec<Text>>> {
+        self.expect(Kind::Open, "`(`")?;
+        let paths = self.list(|parser| {
+            let mut path = vec![parser.name("a field's name")?.text];
+            while parser.eat(Kind::Dot) {
+                path.push(parser.name("a field's name")?.text);
+            }
+            Ok(path)
+        })?;
+        self.expect(Kind::Close, "a comma or `)`")?;
+        Ok(paths)
     }
 
     /// `name = e`, or an ordinary item, which may itself be `x = 1 AS is_one`.
@@ -43,7 +79,7 @@ impl Parser<'_> {
             self.take();
             let value = self.expression()?;
             if !self.at("AS") {
-                return Ok(Selected { value, alias });
+                return Ok(Selected { value, alias, except: Vec::new() });
             }
             self.position = position;
         }

@@ -17,6 +17,7 @@ pub fn branches(pattern: &Pattern) -> Vec<String> {
     for branch in &pattern.branches {
         let places = branch.members.iter().map(|member| {
             let role = match member.role {
+                _ if member.skipped => "without ".into(),
                 Role::Positive => String::new(),
                 Role::Next => "next ".into(),
                 Role::Negated { reach: None } => "not ".into(),
@@ -54,12 +55,26 @@ pub fn clauses(pattern: &Pattern) -> Vec<String> {
     lines.extend(pattern.window.map(|window| match window {
         Window::Interval(length) => format!("within {}", Spelled(length)),
         Window::Aligned { size, slide } => format!("{} every {}", Spelled(size), Spelled(slide)),
+        Window::Local { size, .. } => format!("{} in {:?}", Spelled(size), pattern.zone),
+        Window::Session { gap, longest } => {
+            format!("session {} up to {}", Spelled(gap), Spelled(longest))
+        }
     }));
     lines.extend(pattern.time_field.iter().map(|(field, _)| format!("timed by {field}")));
     lines.extend(pattern.select.iter().flatten().map(|item| match item {
         Item::Named(name, value) => format!("{name} = {}", value.show(pattern)),
-        Item::Spread(variable) => format!("{}.*", pattern.variables[*variable].name),
+        Item::Spread(variable, except) => {
+            let except = except.iter().map(|path| format!(" -{}", path.join(".")));
+            format!("{}.*{}", pattern.variables[*variable].name, except.collect::<String>())
+        }
     }));
+    let waits = pattern.variables.iter().filter_map(|it| Some((&it.name, it.wait.as_ref()?)));
+    lines.extend(waits.map(|(name, wait)| format!("{name} waits {}", wait.show(pattern))));
+    let Alert { key, headers, labels } = &pattern.alert;
+    lines.extend(key.iter().map(|key| format!("keyed by {}", key.show(pattern))));
+    lines.extend(headers.iter().map(|(name, it)| format!("header {name} = {}", it.show(pattern))));
+    lines.extend(labels.iter().map(|(name, text)| format!("label {name} = {text}")));
+    lines.extend(pattern.warm_up.map(|warm_up| format!("warm up {warm_up:?}")));
     let sinks = pattern.sinks.iter().filter(|(sink, _)| *sink != Sink::Stream("out".into()));
     lines.extend(sinks.map(|(sink, _)| format!("into {sink:?}")));
     lines.extend((!pattern.order.is_empty()).then(|| format!("order {:?}", pattern.order)));

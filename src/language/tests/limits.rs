@@ -97,10 +97,14 @@ fn variables() {
 
 #[test]
 fn branches() {
-    assert_limit(8, "the ORs make more than the limit of 256 branches", |pairs| {
-        let events = joined(pairs, " SEQ ", |n| format!("(V{} OR V{})", 2 * n, 2 * n + 1));
-        of_variables(2 * pairs, &events, "")
-    });
+    assert_limit(
+        8,
+        "the ORs and optional steps make more than the limit of 256 branches",
+        |pairs| {
+            let events = joined(pairs, " SEQ ", |n| format!("(V{} OR V{})", 2 * n, 2 * n + 1));
+            of_variables(2 * pairs, &events, "")
+        },
+    );
 }
 
 #[test]

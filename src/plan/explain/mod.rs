@@ -8,7 +8,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::event::{Spelled, Text};
-use crate::language::{Repeat, Role, Sink, Window};
+use crate::language::{Alert, Pattern, Repeat, Role, Sink, Window};
 
 use super::pattern::{Branch, PatternPlan};
 use super::{Observed, PatternId, Plan};
@@ -108,8 +108,16 @@ fn finish(plan: &PatternPlan, mut branches: Vec<Node>, counted: Option<[u64; 3]>
     }
     let items = pattern.select.iter().flatten().map(|item| match item {
         crate::language::Item::Named(name, _) => name.to_string(),
-        crate::language::Item::Spread(variable) => {
-            format!("{}.*", pattern.variables[*variable].name)
+        crate::language::Item::Spread(variable, except) => {
+            let (name, paths) = (
+                &pattern.variables[*variable].name,
+                list(except.iter().map(|path| path.join("."))),
+            );
+            if except.is_empty() {
+                format!("{name}.*")
+            } else {
+                format!("{name}.* EXCEPT ({paths})")
+            }
         }
     });
     let items = pattern.select.as_ref().map_or("the default record".into(), |_| list(items));
@@ -119,7 +127,19 @@ fn finish(plan: &PatternPlan, mut branches: Vec<Node>, counted: Option<[u64; 3]>
         Sink::Print => "PRINT".into(),
         Sink::Null => "NULLOUTPUT".into(),
     });
-    node.then("Project", vec![items]).rows(rows(2)).then("Sink", vec![list(sinks)]).rows(rows(2))
+    let detail = [list(sinks)].into_iter().chain(alert(pattern)).collect();
+    node.then("Project", vec![items]).rows(rows(2)).then("Sink", detail).rows(rows(2))
+}
+
+fn alert(pattern: &Pattern) -> impl Iterator<Item = String> {
+    let Alert { key, headers, labels } = &pattern.alert;
+    let key = key.iter().map(|key| format!("keyed by {}", key.show(pattern)));
+    let headers =
+        list(headers.iter().map(|(name, value)| format!("{name}: {}", value.show(pattern))));
+    let labels = list(labels.iter().map(|(name, text)| format!("{name}: {text}")));
+    let named =
+        [("headers", headers), ("labels", labels)].into_iter().filter(|it| !it.1.is_empty());
+    key.chain(named.map(|(what, all)| format!("{what} {{{all}}}")))
 }
 
 fn list(items: impl Iterator<Item = String>) -> String {
@@ -158,7 +178,22 @@ fn position(plan: &PatternPlan, branch: &Branch, index: usize, bound: u64) -> Ve
             place = format!("{place} {word} {}", list(others));
         }
     }
+    if variable.skipped {
+        place = format!("no event could be {place}");
+    }
+    let pattern = &plan.definition.pattern;
     let reach = match (variable.role, plan.window()) {
+        (Role::Negated { reach: Some(bound) }, _)
+            if let Some(wait) = &pattern.variables[variable.id].wait =>
+        {
+            format!("for {} up to {}", wait.show(pattern), Spelled(bound))
+        }
+        (_, Window::Local { size, .. }) => {
+            format!("tumbling {} in {}", Spelled(size), pattern.zone.as_deref().unwrap_or_default())
+        }
+        (_, Window::Session { gap, longest }) => {
+            format!("session {} up to {}", Spelled(gap), Spelled(longest))
+        }
         (Role::Negated { reach: Some(reach) }, _) => format!("for {}", Spelled(reach)),
         (_, Window::Interval(length)) => format!("within {}", Spelled(length)),
         (_, Window::Aligned { size, slide }) if size == slide => {

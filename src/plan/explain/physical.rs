@@ -118,7 +118,9 @@ impl View<'_> {
             let mut detail = position(self.pattern, branch, index, bound);
             let repeated = repetition(variable.repeat, &self.printer.variables[index]);
             detail.extend(repeated.iter().map(|(_, how)| how.clone()));
-            detail.extend(hashed.map(|one| format!("probing with {}", self.show_all(&one.probe))));
+            detail.extend(
+                hashed.map(|one| format!("probing with {}", self.printer.show_all(&one.probe))),
+            );
             detail.extend(conditions);
             detail.extend(self.narrowing(index, bound));
             let keyed = hashed.is_some() || !self.pattern.needs.feeds[variable.feed].key.is_empty();
@@ -156,6 +158,9 @@ impl View<'_> {
             Ending::Event if self.branch.sole_end() == Some(index) => format!("at each {name}"),
             Ending::Event => format!("{name}, at each event that could end a match"),
             Ending::Deadline { .. } => format!("{name}, at each deadline"),
+            Ending::WindowClose if !self.pattern.session.is_empty() => {
+                format!("{name}, as each session closes")
+            }
             Ending::WindowClose => format!("{name}, as each window closes"),
         }
     }
@@ -200,7 +205,7 @@ impl View<'_> {
             key => format!("by {}", list(key.iter().map(|part| self.printer.show(&part.expr)))),
         }];
         if !feed.index.is_empty() {
-            detail.push(format!("indexed by {}", self.show_all(&feed.index)));
+            detail.push(format!("indexed by {}", self.printer.show_all(&feed.index)));
         }
         detail.extend(
             store.retention.filter(|_| feed.stored).map(|kept| format!("kept {}", Spelled(kept))),
@@ -209,9 +214,5 @@ impl View<'_> {
             detail.push(format!("shared by {} variables", store.users.len()));
         }
         node.then(if feed.stored { "Store" } else { "Sequence" }, detail).rows(fed)
-    }
-
-    fn show_all(&self, exprs: &[crate::plan::Expr]) -> String {
-        list(exprs.iter().map(|expr| self.printer.show(expr)))
     }
 }

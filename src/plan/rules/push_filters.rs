@@ -1,6 +1,5 @@
 //! Moves conditions on one event into that variable's feed, ahead of the shuffle and the state.
 
-use crate::language::Element;
 use crate::plan::expr::Expr;
 use crate::plan::pattern::{Branch, Condition, Feed};
 
@@ -20,9 +19,6 @@ pub fn apply(branch: &mut Branch, feeds: &mut [Feed]) {
 
 fn is_about_one_event(condition: &Condition, variable: usize) -> bool {
     condition.needs == 1 << variable
-        && !condition.from_second
-        && !condition.expr.any(&|expr| {
-            matches!(expr, Expr::Aggregate(_) | Expr::Lookup(_))
-                || expr.place().is_some_and(|place| place.element != Element::Each)
-        })
+        && condition.is_of_each_event()
+        && !condition.expr.any(&|expr| matches!(expr, Expr::Lookup(_)))
 }

@@ -29,11 +29,7 @@ pub fn cast(value: &Value, to: Type) -> Option<Value> {
             }
         }
         Type::Float => to_number(value)?.as_f64().map(Value::Float),
-        Type::String => {
-            let mut text = Text::default();
-            append_as_text(value, &mut text);
-            Some(Value::Str(text))
-        }
+        Type::String => as_text(value).map(Value::Str),
         Type::Timestamp => timestamp(to_timestamp(value)?),
         Type::Duration => match value {
             Value::Duration(length) => Some(*length),
@@ -42,6 +38,13 @@ pub fn cast(value: &Value, to: Type) -> Option<Value> {
         }
         .map(Value::Duration),
     }
+}
+
+/// None for null.
+pub fn as_text(value: &Value) -> Option<Text> {
+    let mut text = Text::default();
+    append_as_text(Some(value).filter(|value| !value.is_null())?, &mut text);
+    Some(text)
 }
 
 pub fn append_as_text(value: &Value, out: &mut Text) {

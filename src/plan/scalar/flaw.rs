@@ -3,7 +3,7 @@
 
 use super::arithmetic::arithmetic;
 use crate::event::{Kind, MismatchKind, Value, is_numeral};
-use crate::language::{Arithmetic, Function, Type, is_time_text};
+use crate::language::{Arithmetic, CalendarUnit, Function, Type, is_time_text};
 
 /// What is wrong with one operand.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +26,8 @@ pub enum Cure {
 }
 
 const GUARD: Cure = Cure::Say("if that is to be expected, test for it first, or use COALESCE");
+const ZONE: Cure = Cure::Say("a zone is like 'Europe/Berlin'");
+const TIME: Cure = Cure::Say("a time is ISO 8601 text or epoch milliseconds; or use COALESCE");
 const WIDEN: Cure = Cure::Say("scale it down, or rule out such values first");
 
 impl Flaw {
@@ -41,6 +43,22 @@ impl Flaw {
         fault: "which is no network and is left out",
         cure: Cure::Say("write it like '10.0.0.0/8' or '2001:db8::/32'"),
     };
+    pub const NO_ADDRESS: Self = Self {
+        kind: MismatchKind::UnfitValue,
+        operand: 0,
+        fault: "which is no IP address and gives null",
+        cure: Cure::Say("take off any port or mask with SPLIT_PART, or use COALESCE"),
+    };
+
+    pub const NO_WAIT: Self = Self {
+        kind: MismatchKind::WrongType,
+        operand: 0,
+        fault: "where FOR takes a duration, and waited for its bound",
+        cure: Cure::Say(
+            "declare it as `duration` under `fields`, or multiply it by a unit such as 1 SECOND",
+        ),
+    };
+
     pub const OVERFLOW: Self = Self {
         kind: MismatchKind::Overflow,
         operand: 0,
@@ -94,8 +112,8 @@ impl Flaw {
                 ..wrong(0, "which has no fields", Cure::Explode)
             },
             (Value::List(_), Some(index)) => match index.as_i64() {
-                Some(1..) => return None,
-                Some(_) => Self::unfit(1, "which gives null", Cure::Say("lists count from 1")),
+                Some(0) => Self::unfit(1, "which gives null", Cure::Say("lists count from 1")),
+                Some(_) => return None,
                 None => wrong(1, "which is no place in a list", Cure::Declare("integer")),
             },
             (Value::Str(text), _) if text.trim_start().starts_with(['{', '[']) => {
@@ -103,6 +121,11 @@ impl Flaw {
             }
             _ => wrong(0, "which has no fields or items", Cure::Say("read the value itself")),
         })
+    }
+
+    /// Of a first operand that is not text.
+    pub fn wants_text(value: &Value) -> Self {
+        Takes::Text.refuses(value, 0).unwrap_or(Self::OVERFLOW)
     }
 
     pub fn of_negation(value: &Value) -> Self {
@@ -166,10 +189,21 @@ impl Flaw {
             SplitPart => Self::unfit(2, "which gives null", Cure::Say("pieces count from 1")),
             Contains => Takes::Text.refuses(arguments.get(1)?, 1)?,
             InCidr if first.as_str()?.trim().parse::<std::net::IpAddr>().is_ok() => return None,
-            InCidr => {
-                let cure = Cure::Say("take off any port or mask with SPLIT_PART, or use COALESCE");
-                Self::unfit(0, "which is no IP address and gives null", cure)
+            InCidr => Self::NO_ADDRESS,
+            NullIf | Likes(..) => return None,
+            Replace => Self { cure: Cure::Say("it may add at most 16 MiB"), ..Self::OVERFLOW },
+            ParseJson if first.as_str()?.trim() == "null" => return None,
+            ParseJson => unfit(0, "which is no JSON and gives null"),
+            DateTrunc if first.as_str().and_then(CalendarUnit::parse).is_none() => {
+                Self::unfit(0, "which gives null", Cure::Say(CalendarUnit::ADVICE))
             }
+            DateTrunc
+                if super::cast::to_timestamp(arguments.get(1)?).is_some()
+                    && arguments.len() > 2 =>
+            {
+                Self::unfit(2, "which gives null", ZONE)
+            }
+            DateTrunc => Self::unfit(1, "which is no time and gives null", TIME),
             DistanceKm => {
                 let operand = if number(0).abs() > 90.0 { 0 } else { 2 };
                 Self::unfit(operand, "which is no latitude", Cure::Say("the latitude comes first"))
@@ -178,12 +212,10 @@ impl Flaw {
                 if super::cast::to_timestamp(first).is_some()
                     && arguments.get(1).is_some_and(|zone| zone.kind() != Kind::Timestamp) =>
             {
-                Self::unfit(1, "which gives null", Cure::Say("a zone is like 'Europe/Berlin'"))
+                Self::unfit(1, "which gives null", ZONE)
             }
             Hour | Weekday | Cast(Type::Timestamp) => {
-                let cure =
-                    Cure::Say("a time is ISO 8601 text or epoch milliseconds; or use COALESCE");
-                Self::unfit(0, "which is no time and gives null", cure)
+                Self::unfit(0, "which is no time and gives null", TIME)
             }
             Cast(_) if first.kind() == Kind::Number || first.as_str().is_some_and(is_numeral) => {
                 Self { cure: Cure::Say("CAST it to a type that holds it"), ..Self::OVERFLOW }
@@ -213,7 +245,8 @@ impl Takes {
             (Abs, _) => Self::Size,
             (Round | Substring, 1..) | (SplitPart | RegexpExtract, 2) => Self::Integer,
             (Round | Floor | Ceil | Sqrt | Pow | Ln | DistanceKm, _) => Self::Number,
-            (Length | Contains, 0) => Self::TextOrList,
+            (Length | Contains, 0) | (Likes(..), 1..) => Self::TextOrList,
+            (Likes(..) | Trim | Replace | Split | Sha256 | ParseJson, _) => Self::Text,
             (Lower | Upper | Substring | SplitPart | RegexpExtract | Matches, _)
             | (StartsWith | EndsWith | Like | Ilike, _)
             | (InCidr, 0) => Self::Text,
@@ -225,6 +258,7 @@ impl Takes {
     fn refuses(self, value: &Value, operand: usize) -> Option<Flaw> {
         let (fault, declared) = match (self, value.kind()) {
             (Self::Anything, _)
+            | (_, Kind::Null)
             | (Self::Text | Self::TextOrList, Kind::Text)
             | (Self::TextOrList, Kind::List)
             | (Self::Number | Self::Size, Kind::Number)

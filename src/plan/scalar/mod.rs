@@ -3,6 +3,7 @@
 mod arithmetic;
 mod cast;
 mod flaw;
+mod json;
 mod like;
 mod number;
 #[cfg(test)]
@@ -10,6 +11,7 @@ mod tests;
 mod text;
 mod time;
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::collections::HashMap;
@@ -17,6 +19,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 pub use arithmetic::{arithmetic, negate};
+pub use cast::as_text;
 pub use flaw::{Cure, Flaw};
 use ipnet::IpNet;
 use jiff::Timestamp;
@@ -28,7 +31,9 @@ pub use time::TimeArgument;
 
 use crate::catalog::TimeReader;
 use crate::event::{SECOND, Text, Value};
-use crate::language::{Function, idle_escape, parse_network, parse_regex, parse_zone};
+use crate::language::{
+    CalendarUnit, Function, Quantifier, idle_escape, parse_network, parse_regex, parse_zone,
+};
 
 /// Hears of a flaw, with the value that has it.
 type Flawed<'a> = &'a dyn Fn(Flaw, &Value);
@@ -44,6 +49,7 @@ pub struct Call {
 enum Compiled {
     Regex(Arc<Regex>),
     Like(Like),
+    Likes(Quantifier, Vec<Like>),
     Networks(Vec<IpNet>),
     Zone(TimeZone),
     /// Reads the first argument, and takes a missing year from the second.
@@ -61,6 +67,15 @@ impl Call {
             Function::Like | Function::Ilike => {
                 second.map(|text| Compiled::Like(Like::new(text, function == Function::Ilike)))
             }
+            Function::Likes(quantifier, ignores_case) => {
+                let like =
+                    |pattern: &Option<&Value>| Some(Like::new((*pattern)?.as_str()?, ignores_case));
+                let likes: Option<_> = constants.iter().skip(1).map(like).collect();
+                likes.map(|likes| Compiled::Likes(quantifier, likes))
+            }
+            Function::DateTrunc => {
+                constants.get(2).and_then(|zone| parse_zone((*zone)?.as_str()?)).map(Compiled::Zone)
+            }
             Function::InCidr => {
                 let known: Option<Vec<_>> = constants.iter().skip(1).copied().collect();
                 known.and_then(|known| networks(known, &|_, _| {})).map(Compiled::Networks)
@@ -76,11 +91,29 @@ impl Call {
         Self { function, compiled: Some(Arc::new(Compiled::Unzoned(reader))) }
     }
 
+    /// The result of `LIKE` or its kin for `text`, if all the patterns are constant.
+    #[inline]
+    pub fn test(&self, text: &str) -> Option<bool> {
+        match self.compiled.as_deref()? {
+            Compiled::Like(like) => Some(like.matches(text)),
+            Compiled::Likes(Quantifier::Any, likes) => {
+                Some(likes.iter().any(|it| it.matches(text)))
+            }
+            Compiled::Likes(Quantifier::All, likes) => {
+                Some(likes.iter().all(|it| it.matches(text)))
+            }
+            _ => None,
+        }
+    }
+
     /// `arguments` holds all of them, the constant ones included. `flawed` hears of a value that
     /// makes the result null, or other than was surely meant.
     pub fn apply(&self, arguments: &[Value], flawed: Flawed) -> Value {
-        if arguments.iter().any(Value::is_null) {
-            return Value::Null;
+        match (self.function, arguments) {
+            (Function::NullIf, [value, other]) if value != other => return value.clone(),
+            (Function::Likes(..), [Value::Str(_), ..]) => {}
+            _ if arguments.iter().any(Value::is_null) => return Value::Null,
+            _ => {}
         }
         let result = self.evaluate(arguments, flawed).unwrap_or_default();
         if result.is_null() {
@@ -141,15 +174,32 @@ impl Call {
                 let subject = string(0)?;
                 Value::Bool(self.with_regex(string(1)?, |regex| regex.is_match(subject))?)
             }
-            Function::Like | Function::Ilike => Value::Bool(match self.compiled.as_deref() {
-                Some(Compiled::Like(like)) => like.matches(string(0)?),
-                _ => {
-                    if idle_escape(string(1)?).is_some() {
-                        flawed(Flaw::BACKSLASH, arguments.get(1)?);
-                    }
-                    Like::new(string(1)?, self.function == Function::Ilike).matches(string(0)?)
-                }
+            Function::Like | Function::Ilike => Value::Bool(match self.test(string(0)?) {
+                Some(truth) => truth,
+                None => is_like(
+                    string(0)?,
+                    (1, arguments.get(1)?),
+                    self.function == Function::Ilike,
+                    flawed,
+                )?,
             }),
+            Function::Likes(quantifier, ignores_case) => Value::Bool(match self.test(string(0)?) {
+                Some(truth) => truth,
+                None => is_like_some(string(0)?, arguments, quantifier, ignores_case, flawed)?,
+            }),
+            Function::Trim => {
+                text::trim(string(0)?, arguments.get(1).map_or(Some(" "), Value::as_str)?)
+            }
+            Function::Replace => text::replace(string(0)?, string(1)?, string(2)?)?,
+            Function::Split => text::split(string(0)?, string(1)?),
+            Function::Sha256 => text::sha256(string(0)?),
+            Function::ParseJson => json::parse(string(0)?)?,
+            Function::NullIf => Value::Null,
+            Function::DateTrunc => {
+                let (unit, time) =
+                    (CalendarUnit::parse(string(0)?)?, cast::to_timestamp(arguments.get(1)?)?);
+                Value::Timestamp(unit.truncate(time, &*self.zone(arguments.get(2))?)?)
+            }
             Function::InCidr => Value::Bool(match self.compiled.as_deref() {
                 Some(Compiled::Networks(known)) => is_inside(string(0)?, known)?,
                 _ => is_inside(string(0)?, &networks(arguments.iter().skip(1), flawed)?)?,
@@ -196,11 +246,58 @@ impl Call {
             return Some(TimeZone::UTC.to_datetime(Timestamp::from_microsecond(time).ok()?));
         }
         let time = Timestamp::from_microsecond(cast::to_timestamp(time)?).ok()?;
-        Some(match (self.compiled.as_deref(), zone) {
-            (Some(Compiled::Zone(zone)), _) => zone.to_datetime(time),
-            (_, Some(name)) => parse_zone(name.as_str()?)?.to_datetime(time),
-            (_, None) => TimeZone::UTC.to_datetime(time),
+        Some(self.zone(zone)?.to_datetime(time))
+    }
+
+    fn zone(&self, name: Option<&Value>) -> Option<Cow<'_, TimeZone>> {
+        Some(match (self.compiled.as_deref(), name) {
+            (Some(Compiled::Zone(zone)), _) => Cow::Borrowed(zone),
+            (_, Some(name)) => Cow::Owned(parse_zone(name.as_str()?)?),
+            (_, None) => Cow::Owned(TimeZone::UTC),
         })
+    }
+}
+
+/// `LIKE` with a pattern that is not constant, which is the argument numbered `operand`.
+fn is_like(
+    text: &str,
+    (operand, pattern): (usize, &Value),
+    ignores_case: bool,
+    flawed: Flawed,
+) -> Option<bool> {
+    if idle_escape(pattern.as_str()?).is_some() {
+        flawed(Flaw { operand, ..Flaw::BACKSLASH }, pattern);
+    }
+    Some(Like::new(pattern.as_str()?, ignores_case).matches(text))
+}
+
+/// Each argument after the first is a pattern, or a list of them.
+fn is_like_some(
+    text: &str,
+    arguments: &[Value],
+    quantifier: Quantifier,
+    ignores_case: bool,
+    flawed: Flawed,
+) -> Option<bool> {
+    let decisive = quantifier == Quantifier::Any;
+    let mut result = Some(!decisive);
+    for (operand, argument) in arguments.iter().enumerate().skip(1) {
+        for pattern in items(argument) {
+            match is_like(text, (operand, pattern), ignores_case, flawed) {
+                Some(truth) if truth == decisive => return Some(truth),
+                Some(_) => {}
+                None => result = None,
+            }
+        }
+    }
+    result
+}
+
+/// A value that is no list is a list of one.
+fn items(value: &Value) -> &[Value] {
+    match value {
+        Value::List(items) => items,
+        one => std::slice::from_ref(one),
     }
 }
 
@@ -232,11 +329,7 @@ fn networks<'a>(
 ) -> Option<Vec<IpNet>> {
     let (mut found, mut is_whole) = (Vec::new(), true);
     for (operand, argument) in (1..).zip(arguments) {
-        let items = match argument {
-            Value::List(items) => items,
-            one => std::slice::from_ref(one),
-        };
-        for item in items {
+        for item in items(argument) {
             match item.as_str().and_then(parse_network) {
                 Some(network) => found.push(network),
                 None => {

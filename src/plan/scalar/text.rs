@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use regex::Regex;
+use sha2::{Digest, Sha256};
 
 use super::cast::append_as_text;
 use crate::event::{Text, Value};
@@ -47,6 +48,34 @@ pub fn split_part(text: &str, separator: &str, n: i64) -> Option<Value> {
         }
     };
     Some(Value::text(part.unwrap_or_default()))
+}
+
+pub fn trim(text: &str, characters: &str) -> Value {
+    Value::text(text.trim_matches(|character| characters.contains(character)))
+}
+
+/// None if the text would grow past a limit: each nested call can multiply its length.
+pub fn replace(text: &str, from: &str, to: &str) -> Option<Value> {
+    const MOST_GROWTH: usize = 16 << 20;
+    if from.is_empty() {
+        return Some(Value::text(text));
+    }
+    let growth = to.len().saturating_sub(from.len());
+    let growth = if growth == 0 { 0 } else { text.matches(from).count().saturating_mul(growth) };
+    (growth <= MOST_GROWTH).then(|| Value::text(text.replace(from, to)))
+}
+
+/// As in [`split_part`], an empty separator splits nothing.
+pub fn split(text: &str, separator: &str) -> Value {
+    Value::List(match separator {
+        "" => [Value::text(text)].into(),
+        _ => text.split(separator).map(Value::text).collect(),
+    })
+}
+
+pub fn sha256(text: &str) -> Value {
+    let digits = Sha256::digest(text).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    Value::Str(digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect())
 }
 
 /// Without `group`: the first group, or the whole match if the expression has no group.

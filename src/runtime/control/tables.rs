@@ -59,7 +59,9 @@ struct Filling {
     table: Arc<Table>,
     decoder: TableDecoder,
     /// The rows so far. Patterns see them only when the topic is read to its end.
-    staged: AHashMap<Value, Value>,
+    /// Each has the number of its change, since of two keys that fit equally the later wins.
+    staged: AHashMap<Value, (u64, Value)>,
+    changes: u64,
 }
 
 impl TableLoader {
@@ -115,6 +117,7 @@ impl TableLoader {
                 table: table.clone(),
                 decoder: TableDecoder::new(table, self.shared.schemas.clone()),
                 staged: AHashMap::new(),
+                changes: 0,
             };
             let new =
                 || Feed { tables: tables.into_iter().map(filling).collect(), ..Feed::default() };
@@ -135,7 +138,7 @@ impl TableLoader {
         }
         if self.are_loaded() {
             for (name, _) in self.retired.extract_if(.., |_, since| now - *since > GRACE) {
-                self.shared.tables.replace(&name, std::iter::empty());
+                self.shared.tables.remove(&name);
             }
         }
         let mut busy = false;
@@ -154,7 +157,7 @@ impl TableLoader {
                 Ok(None) => {}
                 Ok(Some(rows)) => {
                     tracing::info!(table = name.as_str(), rows = rows.len(), "loaded a table");
-                    self.shared.tables.replace(name, rows.into_iter());
+                    self.shared.tables.replace(&local.table, rows.into_iter());
                     (local.loaded, local.error) = (true, None);
                 }
                 Err(why) => {
@@ -234,7 +237,9 @@ impl Feed {
         if whole && !std::mem::replace(&mut self.loaded, true) {
             for Filling { table, staged, .. } in &mut self.tables {
                 tracing::info!(table = table.name.as_str(), rows = staged.len(), "loaded a table");
-                shared.tables.replace(&table.name, std::mem::take(staged).into_iter());
+                let mut rows = Vec::from_iter(std::mem::take(staged));
+                rows.sort_unstable_by_key(|(_, (change, _))| *change);
+                shared.tables.replace(table, rows.into_iter().map(|(key, (_, row))| (key, row)));
             }
         }
         Ok(busy)
@@ -244,9 +249,10 @@ impl Feed {
 impl Filling {
     fn apply(&mut self, changes: Vec<(Value, Option<Value>)>, loaded: bool, shared: &SharedState) {
         for (key, row) in changes {
+            self.changes += 1;
             match row {
-                row if loaded => shared.tables.set(&self.table.name, key, row),
-                Some(row) => drop(self.staged.insert(key, row)),
+                row if loaded => shared.tables.set(&self.table, key, row),
+                Some(row) => drop(self.staged.insert(key, (self.changes, row))),
                 None => drop(self.staged.remove(&key)),
             }
         }

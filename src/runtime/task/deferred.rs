@@ -78,7 +78,8 @@ impl Deferred {
         gone
     }
 
-    /// The bytes to checkpoint, if they have changed: each match's pattern, key, time, id and record.
+    /// The bytes to checkpoint, if they have changed: each match's pattern, key, time, id,
+    /// record and headers.
     pub fn take_changed(&mut self, plan: &Plan) -> Option<Vec<u8>> {
         let now = (self.matches.len(), false);
         if std::mem::replace(&mut self.stored, now) == now {
@@ -92,6 +93,8 @@ impl Deferred {
             out.signed(found.time);
             out.bytes(&found.id.to_be_bytes());
             out.value(&found.record);
+            out.unsigned(found.headers.len() as u64);
+            found.headers.iter().flat_map(|(name, text)| [name, text]).for_each(|it| out.text(it));
         }
         Some(bytes)
     }
@@ -105,8 +108,11 @@ impl Deferred {
             let id =
                 reader.bytes()?.try_into().map_err(|_| Corrupt("a match's id is cut short"))?;
             let (id, record, turn) = (u128::from_be_bytes(id), reader.value()?, Turn::default());
+            let headers =
+                (0..reader.unsigned()?).map(|_| Ok((reader.text()?.into(), reader.text()?.into())));
+            let headers = headers.collect::<Result<_, _>>()?;
             if let Some(pattern) = plan.pattern_id(name) {
-                deferred.push(Match { pattern, key, time, id, record, turn }, plan);
+                deferred.push(Match { pattern, key, headers, time, id, record, turn }, plan);
             }
         }
         Ok(deferred)

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use ahash::{AHashMap, AHashSet};
+use smallvec::SmallVec;
 
 use super::dead_letter::DeadLetter;
 use super::deferred::Deferred;
@@ -101,7 +102,11 @@ impl Outputs {
             self.printed.push(b'\n');
         }
         let (key, id) = (write_key(&found.key), hexadecimal(found.id));
-        let headers: [Header; 2] = [(PATTERN, Some(name.as_bytes())), (MATCH_ID, Some(&id))];
+        let mut headers: SmallVec<[Header; 2]> =
+            [(PATTERN, Some(name.as_bytes())), (MATCH_ID, Some(&id[..]))].into();
+        headers.extend(
+            found.headers.iter().map(|(name, text)| (name.as_bytes(), Some(text.as_bytes()))),
+        );
         for (outlet, value) in sinks.outlets.iter().zip(&encoded.values) {
             let stream = &deployment.wiring.outlets[*outlet];
             let topic = stream.topic.as_deref().unwrap_or_default();
@@ -119,14 +124,14 @@ impl Outputs {
                 if stream.format != Format::Json {
                     self.originals.insert(self.records.len(), found.record.clone());
                 }
-                self.records.push(record, headers);
+                self.records.push(record, headers.iter().copied());
                 continue;
             };
             let json = to_json(&found.record);
             set_aside(
                 &stream.name,
                 Outgoing { value: Some(&json), ..record },
-                headers.into(),
+                headers.to_vec(),
                 refusal,
                 context,
                 &mut self.records,

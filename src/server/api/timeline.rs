@@ -89,7 +89,7 @@ pub fn events(record: &Value) -> Vec<Json> {
 pub fn reach(catalog: &Catalog) -> Micros {
     let mut lengths = Vec::new();
     for pattern in catalog.patterns.iter().map(|each| &each.pattern) {
-        if let Some(Window::Interval(size) | Window::Aligned { size, .. }) = pattern.window {
+        if let Some(size) = pattern.window.map(Window::span) {
             // A negation at either end reaches a window further, as may what `CONSUMING` used up.
             lengths.extend([size, size]);
         }
@@ -101,7 +101,7 @@ pub fn reach(catalog: &Catalog) -> Micros {
         for part in &pattern.parts {
             part.walk(&mut |part| {
                 if let ExprKind::Rolling(rolling) = &part.kind {
-                    lengths.push(rolling.reach);
+                    lengths.push(rolling.history());
                 }
             });
         }

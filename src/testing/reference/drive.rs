@@ -77,7 +77,9 @@ pub fn run(catalog: &Catalog, input: &Input, schedule: Schedule) -> Result<Vec<O
     let tables = Tables::default();
     for (key, cap) in LIMITS {
         let row = Datum::object([("k", Datum::Int(key)), ("cap", Datum::Int(cap))]);
-        tables.set("limits", Value::Int(key), Some(to_value(&row)));
+        if let Some(limits) = catalog.tables.get("limits") {
+            tables.set(limits, Value::Int(key), Some(to_value(&row)));
+        }
     }
     let mut pipeline = Pipeline::new(plan.clone(), tables.clone(), Limits::default());
     if let Some(until) = input.until {
