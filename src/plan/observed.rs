@@ -59,6 +59,18 @@ impl Observed {
         self.kept += other.kept;
         self.matches += other.matches;
     }
+
+    /// What was counted after `earlier`.
+    pub fn since(&self, earlier: &Self) -> Self {
+        let mut recent = self.clone();
+        let less = |own: &mut u64, before: &u64| *own = own.saturating_sub(*before);
+        combine(&mut recent.read, &earlier.read, less);
+        combine(&mut recent.fed, &earlier.fed, less);
+        combine(&mut recent.branches, &earlier.branches, |own, before| *own = own.since(before));
+        less(&mut recent.kept, &earlier.kept);
+        less(&mut recent.matches, &earlier.matches);
+        recent
+    }
 }
 
 impl BranchCounts {

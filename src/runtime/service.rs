@@ -10,11 +10,13 @@ use super::shared::SharedState;
 use super::versions::deployment::Deployment;
 use crate::catalog::Sources;
 use crate::engine::Tables;
-use crate::event::{MINUTE, Micros};
+use crate::event::{MINUTE, Micros, SECOND};
 use crate::format::Schemas;
 
 /// Loading a large state or a slow schema registry can hold a worker in one step for a while.
 const LONGEST_STEP: Micros = 2 * MINUTE;
+/// Kafka is out of reach once it has left the controller without an answer for this long.
+const LONGEST_ANSWER: Micros = 4 * SECOND;
 
 /// One instance of the service. Clones are handles to the same instance.
 #[derive(Clone)]
@@ -58,6 +60,11 @@ impl Service {
     /// Whether every worker has joined and restored, and the instance isn't stopping.
     pub fn ready(&self) -> bool {
         !self.0.is_stopping() && self.deployment().is_some() && self.0.workers().all(|it| it.ready)
+    }
+
+    /// Since when Kafka has been out of reach, if it is.
+    pub fn unreachable_since(&self, now: Micros) -> Option<Micros> {
+        self.0.control().unanswered_since.filter(|since| now - since >= LONGEST_ANSWER)
     }
 
     /// This instance's figures, a fraction of a second old.

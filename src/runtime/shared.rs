@@ -13,8 +13,11 @@ use super::metrics::status::{Stall, Status};
 use super::requests::Requests;
 use super::versions::deployment::Deployment;
 use crate::engine::Tables;
-use crate::event::{Micros, Text};
+use crate::event::{Micros, SECOND, Text};
 use crate::format::Schemas;
+
+/// The time allowed for connecting and for making the internal topics.
+const FIRST_CONTACT: Micros = 5 * SECOND;
 
 pub struct SharedState {
     pub config: Config,
@@ -41,6 +44,8 @@ pub struct ControlState {
     pub instance: Status,
     /// The other running instances.
     pub peers: Vec<Arc<Status>>,
+    /// Since when the controller has asked Kafka in vain. A status that is written ends that.
+    pub unanswered_since: Option<Micros>,
 }
 
 /// Written by one worker, after each step.
@@ -93,7 +98,11 @@ impl SharedState {
             tables: Tables::default(),
             started_at: now,
             stopping: AtomicBool::new(false),
-            control: Mutex::new(ControlState { instance, ..ControlState::default() }),
+            control: Mutex::new(ControlState {
+                instance,
+                unanswered_since: Some(now + FIRST_CONTACT),
+                ..ControlState::default()
+            }),
             findings: Mutex::default(),
             requests: Mutex::default(),
         }

@@ -16,8 +16,7 @@ pub struct Backend {
 }
 
 /// The demo's controls, each from 0 to 100.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Weather {
     pub wind: u8,
     pub sun: u8,

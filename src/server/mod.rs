@@ -8,8 +8,11 @@ mod assets;
 mod backend;
 mod clock;
 mod metrics;
+mod overview;
+mod problems;
 mod settings;
 mod topics;
+mod waits;
 
 use std::net::{SocketAddr, TcpListener};
 use std::thread::JoinHandle;

@@ -96,7 +96,10 @@ impl<A: Admin> Controller<A> {
                 Err(LogError::Stop(why)) => return Err(Fault(why)),
             }
         }
+        let running = self.service.deployment().map_or(0, |deployment| deployment.version);
+        let awaited = (self.prepared > running).then(|| self.tables.awaited(&self.topics));
         let mut control = self.service.0.control();
+        control.instance.change_waits_for = awaited.flatten();
         control.instance.files = self.catalog_sync.files.hash();
         control.instance.reload_error =
             self.catalog_sync.files.error.clone().or(self.tables.error());
@@ -153,6 +156,7 @@ impl<A: Admin> Controller<A> {
     fn publish_topics(&self) {
         let (known, broken) = (self.topics.known(), self.topics.sinks.broken());
         let mut control = self.shared().control();
+        control.instance.broken_sinks = BTreeMap::clone(&broken);
         (control.known_topics, control.broken_sinks) = (known, broken);
     }
 
@@ -181,7 +185,11 @@ impl<A: Admin> Controller<A> {
     /// Watches the topics, the declared keys and the memory budget.
     fn watch(&mut self, now: Micros) -> Result<bool, LogError> {
         let false_key = self.shared().findings().false_key.take();
-        if self.topics.refresh(&mut self.admin, false_key.is_some(), now)? {
+        let refreshed = self.topics.refresh(&mut self.admin, false_key.is_some(), now);
+        if matches!(refreshed, Err(LogError::Retry(_))) {
+            self.shared().control().unanswered_since.get_or_insert(now);
+        }
+        if refreshed? {
             self.publish_topics();
         }
         let Some(deployment) = self.service.deployment() else { return Ok(false) };

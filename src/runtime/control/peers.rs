@@ -19,9 +19,11 @@ use crate::runtime::shared::SharedState;
 
 const FORMAT: u32 = 1;
 /// An instance with no news writes this often.
-const HEARTBEAT: Micros = 5 * SECOND;
+const HEARTBEAT: Micros = 2 * SECOND;
+/// One with very many patterns may be this slow, and so is one of release 0.1.0.
+const SLOWEST_HEARTBEAT: Micros = 5 * SECOND;
 /// An instance that hasn't written for this long is taken to be gone.
-const EXPIRY: Micros = 3 * HEARTBEAT;
+const EXPIRY: Micros = 3 * SLOWEST_HEARTBEAT;
 /// After this long, whoever notices removes its record.
 const BURIAL: Micros = 10 * MINUTE;
 /// Enough records to hold the last of every running instance.
@@ -64,11 +66,17 @@ impl Peers {
         now: Micros,
     ) -> Result<bool, LogError> {
         let shared = &service.0;
+        let is_live = self.follower.has_caught_up();
         let busy = self.follower.step(admin, |record| {
             let name = Text::from_utf8_lossy(record.key().unwrap_or_default());
             if name != shared.config.instance {
                 match record.value().and_then(decode) {
-                    Some(status) => self.others.insert(name, status.into()),
+                    Some(status) => {
+                        // Going by this instance's clock, a peer's may be wrong and do no harm.
+                        let heard_at = if is_live { now } else { status.at };
+                        let overdue_at = Some(heard_at + patience_with(&status));
+                        self.others.insert(name, Status { overdue_at, ..status }.into())
+                    }
                     None => self.others.remove(&name),
                 };
             }
@@ -80,17 +88,24 @@ impl Peers {
             return Ok(busy);
         }
         let status = service.status();
-        self.interval = (status.patterns.len() as Micros * 50).clamp(SECOND, HEARTBEAT);
+        self.interval = (status.patterns.len() as Micros * 50).clamp(SECOND, SLOWEST_HEARTBEAT);
         let news = news_in(&status);
         if news == self.news && !self.written.has_passed(HEARTBEAT, now) {
             return Ok(busy);
         }
         let (topic, mut records) = (&shared.topics.status, Records::default());
-        records.push_to(topic, 0, status.instance.as_bytes(), Some(&encode(&status, now)));
+        records.push_to(
+            topic,
+            0,
+            status.instance.as_bytes(),
+            Some(&encode(&status, self.interval.max(HEARTBEAT), now)),
+        );
         for (name, _) in self.others.extract_if(.., |_, status| now - status.at > BURIAL) {
             records.push_to(topic, 0, name.as_bytes(), None);
         }
+        shared.control().unanswered_since.get_or_insert(now);
         admin.append(&records)?;
+        shared.control().unanswered_since = None;
         self.news = news;
         self.written.mark(now);
         Ok(busy)
@@ -106,6 +121,12 @@ impl Peers {
     }
 }
 
+/// How long after a report the next is overdue.
+fn patience_with(status: &Status) -> Micros {
+    let heartbeat = if status.heartbeat > 0 { status.heartbeat } else { SLOWEST_HEARTBEAT };
+    2 * heartbeat.min(SLOWEST_HEARTBEAT) + SECOND
+}
+
 /// A hash of the figures that change only when something happens.
 fn news_in(status: &Status) -> u64 {
     let tasks =
@@ -118,9 +139,11 @@ fn news_in(status: &Status) -> u64 {
 }
 
 /// Names fewer patterns, and at last no partitions or streams, until it fits in a record.
-fn encode(status: &Status, now: Micros) -> Vec<u8> {
-    let mut posted =
-        Posted { format: FORMAT, status: Status { at: now, ..status.bounded(MOST_PATTERNS) } };
+fn encode(status: &Status, heartbeat: Micros, now: Micros) -> Vec<u8> {
+    let mut posted = Posted {
+        format: FORMAT,
+        status: Status { at: now, heartbeat, ..status.bounded(MOST_PATTERNS) },
+    };
     loop {
         let bytes = serde_json::to_vec(&posted).unwrap_or_default();
         let status = &mut posted.status;
@@ -166,7 +189,7 @@ mod tests {
         let pattern =
             |n| (format!("{n:0>900}").into(), PatternStatus { matches: 1, ..Default::default() });
         let status = Status { patterns: (0..3_000).map(pattern).collect(), ..Status::default() };
-        let bytes = encode(&status, 0);
+        let bytes = encode(&status, HEARTBEAT, 0);
         let read = decode(&bytes).unwrap();
         assert!(bytes.len() <= PIECE_BYTES && !read.patterns.is_empty());
         assert_eq!(read.patterns.len() as u64 + read.other_patterns.matches, 3_000);

@@ -74,6 +74,18 @@ impl TableLoader {
         self.local.values().all(|local| local.loaded) && self.feeds.values().all(|feed| feed.loaded)
     }
 
+    /// The first table that is not yet loaded from its topic, and why, for the operator.
+    pub fn awaited(&self, topics: &Topics) -> Option<String> {
+        let unloaded = self.feeds.iter().filter(|(_, feed)| !feed.loaded);
+        let (topic, feed) = unloaded.min_by_key(|(topic, _)| topics.partitions(topic))?;
+        let state = match topics.partitions(topic) {
+            Some(_) => "is still being read",
+            None => "doesn't exist, or may not be read",
+        };
+        let table = &feed.tables.first()?.table.name;
+        Some(format!("the table `{table}`, whose topic `{topic}` {state}"))
+    }
+
     pub fn error(&self) -> Option<String> {
         self.local.values().find_map(|local| local.error.clone())
     }

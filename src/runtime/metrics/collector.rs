@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use super::baselines::Baselines;
 use super::status::{
     PartitionStatus, PatternStatus, Restoring, Status, TaskStatus, least, seconds,
 };
 use crate::engine::{Input, audit};
 use crate::event::{MILLISECOND, Micros, MismatchKind, SECOND, Text};
+use crate::plan::Observed;
 use crate::runtime::pace::Pace;
 use crate::runtime::task::Task;
 use crate::runtime::time::progress::{BEGINNING, NEVER};
@@ -24,6 +26,7 @@ const MOST_AUDITED: usize = 10_000;
 pub struct Collector {
     tasks: Series,
     patterns: Series,
+    baselines: Baselines,
     /// The mismatches of the last audit, by pattern, kind and field. They are logged already.
     audited: BTreeSet<(Text, MismatchKind, Text)>,
 }
@@ -94,6 +97,7 @@ impl Collector {
                 context.counters.take_mismatches(task.engine(), &context.deployment);
             }
             let mut status = of_patterns(running, context);
+            self.add_plan_counts(&mut status, running, context);
             // An audit speaks for the whole instance.
             if worker == 0 {
                 self.add_audit(&mut status, context);
@@ -110,6 +114,25 @@ impl Collector {
             self.patterns.keep(status)
         });
         (tasks, patterns)
+    }
+
+    fn add_plan_counts(
+        &mut self,
+        status: &mut Status,
+        running: &BTreeMap<u32, Task>,
+        context: &Context,
+    ) {
+        let plan = &context.deployment.plan;
+        self.baselines.follow(context.deployment.version, running.keys().copied().collect());
+        let mut ranked: Vec<_> = status.patterns.iter_mut().collect();
+        ranked.sort_by_key(|(_, pattern)| std::cmp::Reverse(pattern.weight()));
+        for (name, pattern) in ranked.into_iter().take(MOST_OBSERVED) {
+            let Some(id) = plan.pattern_id(name) else { continue };
+            let mut total = Observed::default();
+            running.values().for_each(|task| total.merge(&task.engine().observed(id)));
+            let (since, observed) = self.baselines.within_period(name, &total, context.now);
+            (pattern.observed_since, pattern.observed) = (Some(since), Some(observed));
+        }
     }
 
     fn add_audit(&mut self, status: &mut Status, context: &mut Context) {
@@ -157,10 +180,13 @@ fn of_task(task: &Task, context: &Context) -> TaskStatus {
                 end: input.end,
                 lag: lag(input.position, input.end),
                 watermark: known(tracker.times.watermark),
+                last_read: known(tracker.times.last_read),
                 idle: tracker.idle,
                 paused: input.paused,
                 halted: input.halted.clone(),
-                holds_clock: told.is_none_or(|told| told <= clocks[tracker.component])
+                // An idle partition only follows the others.
+                holds_clock: !tracker.idle
+                    && told.is_none_or(|told| told <= clocks[tracker.component])
                     && siblings.all(|other| other.times.watermark >= tracker.times.watermark),
             }
         }));
@@ -216,13 +242,6 @@ fn of_patterns(running: &BTreeMap<u32, Task>, context: &Context) -> Status {
         {
             patterns.entry(name.clone()).or_default().merge(&live);
         }
-    }
-    let mut ranked: Vec<_> = patterns.iter_mut().collect();
-    ranked.sort_by_key(|(_, pattern)| std::cmp::Reverse(pattern.weight()));
-    for (name, pattern) in ranked.into_iter().take(MOST_OBSERVED) {
-        let Some(id) = plan.pattern_id(name) else { continue };
-        let observed = pattern.observed.get_or_insert_default();
-        engines().for_each(|engine| observed.merge(&engine.observed(id)));
     }
     Status { at: context.now, patterns, ..Status::default() }
 }

@@ -21,6 +21,11 @@ pub struct Status {
     pub started_at: Micros,
     /// When the figures were gathered.
     pub at: Micros,
+    /// Of a peer: when its next report is overdue, by the clock of the instance that read this one.
+    #[serde(skip)]
+    pub overdue_at: Option<Micros>,
+    /// The longest that it means to leave between two reports. 0 from releases that don't say.
+    pub heartbeat: Micros,
     pub ready: bool,
     pub workers: usize,
     pub catalog_version: u64,
@@ -28,8 +33,12 @@ pub struct Status {
     pub files: u64,
     /// Why the last reload of its pattern files or tables failed. None if it succeeded.
     pub reload_error: Option<String>,
-    /// SourcePartition and table topics that it waits for.
+    /// The topics of streams and tables that it waits for.
     pub missing_topics: Vec<Text>,
+    /// The output topics that don't exist and can't be made, with the cause.
+    pub broken_sinks: BTreeMap<Text, String>,
+    /// What keeps it from running the newest catalog version.
+    pub change_waits_for: Option<String>,
     pub memory_budget: u64,
     /// The tasks that it owns, in order.
     pub tasks: Vec<TaskStatus>,
@@ -87,13 +96,15 @@ pub struct PartitionStatus {
     pub end: Option<i64>,
     pub lag: u64,
     pub watermark: Option<Micros>,
+    /// When it last gave an event, by the wall clock.
+    pub last_read: Option<Micros>,
     pub idle: bool,
     /// Too far ahead of the others, or waiting for the schema registry.
     pub paused: bool,
     /// Why it can't be read on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub halted: Option<String>,
-    /// Whether its watermark is the least of all that patterns connect it to.
+    /// Whether its watermark is the least of all that patterns connect it to, and it isn't idle.
     pub holds_clock: bool,
 }
 
@@ -141,6 +152,9 @@ pub struct PatternStatus {
     /// Kept for the busiest patterns only, once there are thousands.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed: Option<Observed>,
+    /// When the period of `observed` began. Of several workers', the latest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_since: Option<Micros>,
 }
 
 /// One way in which a pattern and its data don't fit.
@@ -216,6 +230,11 @@ pub fn least(a: Option<Micros>, b: Option<Micros>) -> Option<Micros> {
 }
 
 impl Status {
+    /// Whether it is a peer's, whose next report is overdue.
+    pub fn is_silent(&self, now: Micros) -> bool {
+        self.overdue_at.is_some_and(|due| now > due)
+    }
+
     /// Adds the tasks, streams, patterns and commits of another worker or instance.
     pub fn merge(&mut self, other: &Self) {
         self.tasks.extend(other.tasks.iter().cloned());
@@ -246,6 +265,8 @@ impl Status {
             build: self.build.clone(),
             reload_error: self.reload_error.clone(),
             missing_topics: self.missing_topics.clone(),
+            broken_sinks: self.broken_sinks.clone(),
+            change_waits_for: self.change_waits_for.clone(),
             tasks: self.tasks.clone(),
             streams: self.streams.clone(),
             patterns: named.map(|(name, pattern)| (name.clone(), pattern.clone())).collect(),
@@ -306,6 +327,7 @@ impl PatternStatus {
         self.bytes += other.bytes;
         self.waiting += other.waiting;
         self.clock = least(self.clock, other.clock);
+        self.observed_since = self.observed_since.max(other.observed_since);
         if let Some(observed) = &other.observed {
             self.observed.get_or_insert_default().merge(observed);
         }

@@ -8,9 +8,9 @@ use axum::response::IntoResponse;
 use super::error::{Code, Error};
 use super::figures;
 use super::finding::Finding;
-use super::handler::{Answer, Api, Call, definition, ok};
+use super::handler::{Answer, Api, Call, definition};
 use super::proposal::{Proposal, refusal};
-use crate::runtime::{Change, Refusal};
+use crate::runtime::{Change, Deployment, Refusal};
 
 const KAFKA_PATIENCE: Duration = Duration::from_secs(20);
 /// How often a pattern is checked anew because other changes came first.
@@ -18,46 +18,61 @@ const TRIES: usize = 10;
 
 pub fn put(api: &Api, call: &Call) -> Answer {
     let text = Proposal::text_of(call)?;
-    for _ in 0..TRIES {
-        let deployment = api.deployment()?;
-        let proposal = Proposal::check(api, &deployment, &text, Some(&call.name));
+    let change = Change::Put { name: call.name.clone(), text: text.clone() };
+    let (status, warnings) = submit_checked(api, call, &change, |deployment| {
+        let proposal = Proposal::check(api, deployment, &text, Some(&call.name));
         proposal.catalog()?;
-        // Based on the very version that it was checked against, or the check would prove nothing.
-        let change = Change::Put { name: call.name.clone(), text: text.clone() };
-        match submit(api, change, Some(deployment.version)) {
-            Err(error)
-                if error.code == Code::Conflict
-                    && api.deployment()?.version != deployment.version =>
-            {
-                continue;
-            }
-            outcome => outcome?,
-        }
-        let status = if definition(&deployment, &call.name).is_ok() {
-            StatusCode::OK
-        } else {
-            StatusCode::CREATED
-        };
-        let mut pattern = figures::described(api, &call.name)?;
-        pattern["warnings"] = serde_json::json!(proposal.findings);
-        return Ok((status, axum::Json(pattern)).into_response());
-    }
-    Err(Code::Conflict.because("other changes kept coming first; try again"))
+        let existed = definition(deployment, &call.name).is_ok();
+        Ok((if existed { StatusCode::OK } else { StatusCode::CREATED }, proposal.findings))
+    })?;
+    let mut pattern = figures::described(api, &call.name)?;
+    pattern["warnings"] = serde_json::json!(warnings);
+    Ok((status, figures::tagged(pattern)).into_response())
 }
 
 pub fn delete(api: &Api, call: &Call) -> Answer {
-    submit(api, Change::Delete(call.name.clone()), None)?;
+    submit_plain(api, call, Change::Delete(call.name.clone()))?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }
 
 pub fn stop(api: &Api, call: &Call) -> Answer {
-    submit(api, Change::Stop(call.name.clone()), None)?;
-    ok(figures::described(api, &call.name)?)
+    submit_plain(api, call, Change::Stop(call.name.clone()))?;
+    figures::one(api, call)
 }
 
 pub fn start(api: &Api, call: &Call) -> Answer {
-    submit(api, Change::Start(call.name.clone()), None)?;
-    ok(figures::described(api, &call.name)?)
+    submit_plain(api, call, Change::Start(call.name.clone()))?;
+    figures::one(api, call)
+}
+
+fn submit_plain(api: &Api, call: &Call, change: Change) -> Result<(), Error> {
+    match call.precondition.is_given() {
+        true => submit_checked(api, call, &change, |_| Ok(())),
+        false => submit(api, change, None),
+    }
+}
+
+/// The change is based on the very version that it was checked against, or the checks would prove
+/// nothing.
+fn submit_checked<T>(
+    api: &Api,
+    call: &Call,
+    change: &Change,
+    check: impl Fn(&Deployment) -> Result<T, Error>,
+) -> Result<T, Error> {
+    for _ in 0..TRIES {
+        let deployment = api.deployment()?;
+        let current = definition(&deployment, &call.name).ok();
+        call.precondition.check(&call.name, current.map(|it| &**it))?;
+        let checked = check(&deployment)?;
+        match submit(api, change.clone(), Some(deployment.version)) {
+            Err(error)
+                if error.code == Code::Conflict
+                    && api.deployment()?.version != deployment.version => {}
+            outcome => return outcome.map(|()| checked),
+        }
+    }
+    Err(Code::Conflict.because("other changes kept coming first; try again"))
 }
 
 fn submit(api: &Api, change: Change, based_on: Option<u64>) -> Result<(), Error> {

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::error::Error;
 use super::handler::{Answer, Api, Call, bounded, definition, ok};
+use super::precondition::etag;
 use super::shown;
 use crate::catalog::{Catalog, DefinedIn, Definition};
 use crate::engine::PATIENCE;
@@ -16,6 +19,7 @@ use crate::plan::{self, Plan, Rules};
 use crate::runtime::MismatchStatus;
 use crate::runtime::{Deployment, PatternStatus, Status};
 use crate::server::clock::{behind, now};
+use crate::server::waits::Waits;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,21 +34,24 @@ struct Selection {
 pub fn list(api: &Api, call: &Call) -> Answer {
     let Selection { search, offset, limit } = call.query()?;
     let (limit, search) = (bounded("limit", limit, 1000, 10_000)?, search.to_lowercase());
-    let (deployment, instances) = (api.deployment()?, api.backend.service.instances());
+    let (deployment, overview) = (api.deployment()?, api.overview());
+    let (instances, mut waits) = (&overview.instances, Waits::new(&overview, &deployment));
     let all = &deployment.catalog.patterns;
     let mut found: Vec<_> =
         all.iter().filter(|each| each.pattern.name.to_lowercase().contains(&search)).collect();
     found.sort_unstable_by_key(|each| &each.pattern.name);
-    let page =
-        found.iter().skip(offset).take(limit).map(|each| describe(each, &deployment, &instances));
+    let work = total_work(instances);
+    let page = found
+        .iter()
+        .skip(offset)
+        .take(limit)
+        .map(|each| describe(each, &deployment, instances, (&mut waits, work)));
 
     let is_input =
         |name| deployment.catalog.streams.get(name).is_some_and(|stream| !stream.fed_by_patterns);
     let streams =
         instances.iter().flat_map(|status| &status.streams).filter(|(name, _)| is_input(*name));
-    let patterns = instances
-        .iter()
-        .flat_map(|status| status.patterns.values().chain([&status.other_patterns]));
+    let patterns = all_patterns(instances);
     let tasks = instances.iter().flat_map(|status| &status.tasks);
     ok(json!({
         "patterns": page.collect::<Vec<_>>(),
@@ -53,12 +60,21 @@ pub fn list(api: &Api, call: &Call) -> Answer {
             "patterns": all.len(),
             "running": all.len().saturating_sub(deployment.stopped.len()),
             "events_per_second": streams.fold(0.0, |sum, (_, stream)| sum + stream.events_per_second),
-            "matches_per_second": patterns.clone().fold(0.0, |sum, pattern| sum + pattern.matches_per_second),
-            "search_steps_per_second": patterns.fold(0.0, |sum, pattern| sum + pattern.steps_per_second),
-            "costliest": costliest(&instances),
+            "matches_per_second": patterns.fold(0.0, |sum, pattern| sum + pattern.matches_per_second),
+            "search_steps_per_second": work,
+            "costliest": costliest(instances),
             "state_bytes": tasks.map(|task| task.bytes).sum::<u64>(),
         },
     }))
+}
+
+fn all_patterns(instances: &[Arc<Status>]) -> impl Iterator<Item = &PatternStatus> {
+    instances.iter().flat_map(|status| status.patterns.values().chain([&status.other_patterns]))
+}
+
+/// The search steps a second of all patterns.
+fn total_work(instances: &[Arc<Status>]) -> f64 {
+    all_patterns(instances).fold(0.0, |sum, pattern| sum + pattern.steps_per_second)
 }
 
 /// The pattern that does the most work on any instance, whichever page it is on.
@@ -71,12 +87,19 @@ fn costliest(instances: &[Arc<Status>]) -> Option<&str> {
 }
 
 pub fn one(api: &Api, call: &Call) -> Answer {
-    ok(described(api, &call.name)?)
+    Ok(tagged(described(api, &call.name)?))
+}
+
+/// A described pattern as an answer, with its `ETag`.
+pub fn tagged(pattern: Json) -> Response {
+    let tag = pattern["etag"].as_str().unwrap_or_default().to_owned();
+    ([(header::ETAG, tag)], axum::Json(pattern)).into_response()
 }
 
 pub fn described(api: &Api, name: &str) -> Result<Json, Error> {
-    let deployment = api.deployment()?;
-    Ok(describe(definition(&deployment, name)?, &deployment, &api.backend.service.instances()))
+    let (deployment, overview) = (api.deployment()?, api.overview());
+    let shared = (&mut Waits::new(&overview, &deployment), total_work(&overview.instances));
+    Ok(describe(definition(&deployment, name)?, &deployment, &overview.instances, shared))
 }
 
 fn summed(name: &str, instances: &[Arc<Status>]) -> PatternStatus {
@@ -88,7 +111,12 @@ fn summed(name: &str, instances: &[Arc<Status>]) -> PatternStatus {
     sum
 }
 
-fn describe(definition: &Definition, deployment: &Deployment, instances: &[Arc<Status>]) -> Json {
+fn describe(
+    definition: &Definition,
+    deployment: &Deployment,
+    instances: &[Arc<Status>],
+    (waits, total_work): (&mut Waits, f64),
+) -> Json {
     let pattern = &definition.pattern;
     let figures = summed(&pattern.name, instances);
     let since = deployment
@@ -129,9 +157,11 @@ fn describe(definition: &Definition, deployment: &Deployment, instances: &[Arc<S
     json!({
         "name": pattern.name,
         "text": definition.text,
+        "etag": etag(definition),
         "origin": if definition.defined_in == DefinedIn::Api { "api" } else { "file" },
         "status": if stopped.is_some() { "stopped" } else if runners.is_empty() { "starting" } else { "running" },
         "reason": stopped.map(|stopped| &stopped.reason),
+        "waiting_for": waits.of(&pattern.name),
         "instances": runners,
         "keys": pattern.keys,
         "inputs": inputs,
@@ -142,6 +172,7 @@ fn describe(definition: &Definition, deployment: &Deployment, instances: &[Arc<S
         "suppressed": figures.suppressed,
         "key_resets": figures.resets,
         "search_steps_per_second": figures.steps_per_second,
+        "work_share": (total_work > 0.0).then(|| figures.steps_per_second / total_work),
         "type_mismatches": figures.mismatches,
         "data_mismatches": mismatches,
         "state_entries": figures.entries,
@@ -155,9 +186,16 @@ fn describe(definition: &Definition, deployment: &Deployment, instances: &[Arc<S
 pub fn plan(api: &Api, call: &Call) -> Answer {
     let deployment = api.deployment()?;
     definition(&deployment, &call.name)?;
-    let observed = summed(&call.name, &api.backend.service.instances()).observed;
+    // Counts of another version would be of another plan, and of another period.
+    let mut instances = api.overview().instances;
+    instances.retain(|status| status.catalog_version == deployment.version);
+    let PatternStatus { observed, observed_since, .. } = summed(&call.name, &instances);
     ok(match deployment.plan.pattern_id(&call.name) {
-        Some(id) => json!(plan::explain(&deployment.plan, id, observed.as_ref())),
+        Some(id) => {
+            let mut plan = json!(plan::explain(&deployment.plan, id, observed.as_ref()));
+            plan["counted_since"] = shown::time(observed_since);
+            plan
+        }
         None => plan_alone(&deployment.catalog.with_upstream(&call.name), &call.name),
     })
 }

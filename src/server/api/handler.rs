@@ -12,9 +12,12 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::error::{Code, Error};
+use super::last_sample::LastSample;
+use super::precondition::Precondition;
 use crate::catalog::Definition;
 use crate::runtime::Deployment;
 use crate::server::backend::Backend;
+use crate::server::overview::Overview;
 use crate::server::settings::Settings;
 
 const MAX_BODY_BYTES: usize = 1 << 20;
@@ -28,6 +31,7 @@ pub struct Api {
     pub backend: Backend,
     pub settings: Settings,
     pub tails: Arc<Semaphore>,
+    pub last_sample: LastSample,
 }
 
 /// What a handler gets of a request.
@@ -36,10 +40,15 @@ pub struct Call {
     pub name: String,
     pub id: String,
     uri: Uri,
+    pub precondition: Precondition,
     pub body: Bytes,
 }
 
 impl Api {
+    pub fn overview(&self) -> Overview {
+        Overview::of(&self.backend.service)
+    }
+
     pub fn deployment(&self) -> Result<Arc<Deployment>, Error> {
         let deployment = self.backend.service.deployment();
         deployment
@@ -58,7 +67,14 @@ impl Call {
             .await
             .map_err(|_| Code::BadRequest.because("the body did not arrive in time"))?
             .map_err(|_| Code::TooLarge.because("the body is larger than the limit of 1 MiB"))?;
-        Ok(Self { name: part("name").into(), id: part("id").into(), uri: head.uri, body })
+        let precondition = Precondition::of(&head.headers);
+        Ok(Self {
+            name: part("name").into(),
+            id: part("id").into(),
+            uri: head.uri,
+            precondition,
+            body,
+        })
     }
 
     pub fn query<T: DeserializeOwned>(&self) -> Result<T, Error> {

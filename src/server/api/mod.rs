@@ -6,10 +6,15 @@
 mod access;
 mod application;
 mod changes;
+mod dead_letters;
 mod error;
+mod field_check;
 mod figures;
 mod finding;
 mod handler;
+mod instances;
+mod last_sample;
+mod precondition;
 mod proposal;
 mod reach;
 mod recent;
@@ -63,7 +68,7 @@ const ROUTES: &[(MethodFilter, &str, Kind, Handler)] = {
     &[
         (M::GET, "/openapi.json", Look, application::openapi),
         (M::GET, "/application", Look, application::about),
-        (M::GET, "/instances", Look, application::instances),
+        (M::GET, "/instances", Look, instances::list),
         (M::GET, "/city", Look, application::weather),
         (M::PUT, "/city", Change, application::set_weather),
         (M::GET, "/patterns", Look, figures::list),
@@ -81,6 +86,7 @@ const ROUTES: &[(MethodFilter, &str, Kind, Handler)] = {
         (M::GET, "/streams", Look, streams::list),
         (M::GET, "/streams/{name}/sample", Read, streams::sample),
         (M::GET, "/dead-letters", Read, tail::dead_letters),
+        (M::GET, "/dead-letters/search", Rerun, dead_letters::search),
     ]
 };
 
@@ -95,7 +101,12 @@ pub fn router(backend: Backend, settings: Settings, address: SocketAddr) -> Rout
     let gate = Arc::new(Gate {
         access: Access::new(&settings, address),
         turns: AT_ONCE.map(|most| Arc::new(Semaphore::new(most))),
-        api: Api { backend, settings, tails: Arc::new(Semaphore::new(tail::MOST_TAILS)) },
+        api: Api {
+            backend,
+            settings,
+            tails: Arc::new(Semaphore::new(tail::MOST_TAILS)),
+            last_sample: Default::default(),
+        },
     });
     let handle = |kind, handler: Handler| {
         let gate = gate.clone();

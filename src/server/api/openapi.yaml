@@ -42,8 +42,10 @@ paths:
         default: {$ref: "#/components/responses/Refused"}
     put:
       operationId: setWeather
-      summary: Change the weather of `sequela demo`
-      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Weather"}}}}
+      summary: Change the weather of `sequela demo`. What is left out stays
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, properties: {wind: {type: integer}, sun: {type: integer}}}}}
       responses:
         "200": {$ref: "#/components/responses/Weather"}
         default: {$ref: "#/components/responses/Refused"}
@@ -69,6 +71,7 @@ paths:
     put:
       operationId: putPattern
       summary: Create (201) or replace (200) a pattern, on every instance. The text must have this name
+      parameters: [{$ref: "#/components/parameters/ifMatch"}, {$ref: "#/components/parameters/ifNoneMatch"}]
       requestBody: {$ref: "#/components/requestBodies/Text"}
       responses:
         "200": {$ref: "#/components/responses/Pattern"}
@@ -77,6 +80,7 @@ paths:
     delete:
       operationId: deletePattern
       summary: Delete a pattern that was sent through the API
+      parameters: [{$ref: "#/components/parameters/ifMatch"}]
       responses:
         "204": {description: It is deleted}
         default: {$ref: "#/components/responses/Refused"}
@@ -196,12 +200,27 @@ paths:
           description: "Server-sent events: `dead_letter` (a DeadLetter), and `live`, `skipped` and `error` as for matches."
           content: {text/event-stream: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Refused"}
+  /dead-letters/search:
+    get:
+      operationId: searchDeadLetters
+      summary: Count the dead letters among the newest offsets, and list one page of them, newest first
+      parameters:
+        - {name: reason, in: query, schema: {type: string}}
+        - {name: stream, in: query, schema: {type: string}}
+        - {name: before, in: query, description: The `older` of the page before, schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 200, default: 100}}
+        - {$ref: "#/components/parameters/records"}
+      responses:
+        "200": {description: One page, content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetters"}}}}
+        default: {$ref: "#/components/responses/Refused"}
 
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: "The setting `http.token`. Needed when it is set, and always beyond loopback."}
   parameters:
     name: {name: name, in: path, required: true, schema: {type: string}}
+    ifMatch: {name: If-Match, in: header, description: "412 unless the pattern has this `ETag`", schema: {type: string}}
+    ifNoneMatch: {name: If-None-Match, in: header, description: "With `*`, 412 if the pattern exists", schema: {type: string}}
     last: {name: last, in: query, description: How many earlier records to begin with, schema: {type: integer, minimum: 0, maximum: 200, default: 50}}
     records:
       name: records
@@ -215,7 +234,7 @@ components:
         application/json:
           schema: {type: object, required: [text], additionalProperties: false, properties: {text: {type: string, description: PATTERN ...}}}
   responses:
-    Pattern: {description: The pattern, content: {application/json: {schema: {$ref: "#/components/schemas/Pattern"}}}}
+    Pattern: {description: The pattern, headers: {ETag: {schema: {type: string}}}, content: {application/json: {schema: {$ref: "#/components/schemas/Pattern"}}}}
     Weather: {description: The weather, content: {application/json: {schema: {$ref: "#/components/schemas/Weather"}}}}
     Refused: {description: The request was refused, content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
   schemas:
@@ -228,7 +247,7 @@ components:
       type: object
       required: [code, message]
       properties:
-        code: {type: string, enum: [bad_request, invalid_pattern, unauthorized, token_not_set, cross_site, unknown_host, read_only, not_allowed, not_found, method_not_allowed, conflict, too_large, busy, internal, unavailable]}
+        code: {type: string, enum: [bad_request, invalid_pattern, unauthorized, token_not_set, cross_site, unknown_host, read_only, not_allowed, not_found, method_not_allowed, conflict, precondition_failed, too_large, busy, internal, unavailable]}
         message: {type: string}
         problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
     Problem:
@@ -249,7 +268,7 @@ components:
         end: {type: integer}
     Application:
       type: object
-      required: [id, version, instance, ready, problems, catalog_version, dead_letter_topic, read_only, demo]
+      required: [id, version, instance, ready, problems, figures_as_of, counted_since, catalog_version, dead_letter_topic, read_only, demo]
       properties:
         id: {type: string}
         version: {type: string, description: "The release of sequela"}
@@ -262,8 +281,14 @@ components:
             type: object
             required: [kind, message]
             properties:
-              kind: {type: string, description: "Such as commits_stalled or input_lost"}
+              kind: {type: string, description: "Such as kafka_unreachable or topic_missing. docs/api.md lists them"}
               message: {type: string}
+        figures_as_of: {type: [string, "null"], description: "Set while Kafka is out of reach, and so all figures are old"}
+        counted_since:
+          type: object
+          description: "Each instance counts from its own start. These are the first and the last of those starts"
+          required: [earliest, latest]
+          properties: {earliest: {type: string}, latest: {type: string}}
         dead_letter_topic: {type: string}
         read_only: {type: boolean}
         demo: {type: boolean}
@@ -293,15 +318,17 @@ components:
         state_bytes: {type: integer}
     Pattern:
       type: object
-      required: [name, text, origin, status, reason, instances, keys, inputs, sinks, topics, matches, matches_per_second,
+      required: [name, text, etag, origin, status, reason, waiting_for, work_share, instances, keys, inputs, sinks, topics, matches, matches_per_second,
         search_steps_per_second, suppressed, key_resets, type_mismatches, data_mismatches, state_entries, state_bytes,
         clock, clock_lag_seconds, latency]
       properties:
         name: {type: string}
         text: {type: string}
+        etag: {type: string, description: "As in the header `ETag`. It changes with the text"}
         origin: {type: string, enum: [file, api]}
         status: {type: string, enum: [running, starting, stopped]}
         reason: {type: [string, "null"], description: "Why it is stopped"}
+        waiting_for: {type: array, items: {$ref: "#/components/schemas/Wait"}}
         instances: {type: array, items: {type: string}, description: "Those that run it"}
         keys: {type: array, items: {type: string}, description: "The names of its PARTITION BY keys"}
         inputs: {type: array, items: {type: string}}
@@ -312,6 +339,7 @@ components:
         suppressed: {type: integer}
         key_resets: {type: integer}
         search_steps_per_second: {type: number, description: "The work of its searches: stored events tried, and matches built"}
+        work_share: {type: [number, "null"], description: "Its part of the search steps of all patterns, from 0 to 1"}
         type_mismatches: {type: integer}
         data_mismatches: {type: array, items: {$ref: "#/components/schemas/Mismatch"}}
         state_entries: {type: integer}
@@ -320,6 +348,22 @@ components:
         clock_lag_seconds: {type: [number, "null"]}
         latency: {$ref: "#/components/schemas/Latency"}
         warnings: {type: array, items: {$ref: "#/components/schemas/Problem"}, description: "Only in the answer to PUT"}
+    Wait:
+      type: object
+      description: "Something that holds a pattern's matches back"
+      required: [kind, message, stream, partitions]
+      properties:
+        kind: {type: string, description: "Such as topic_missing or partition_silent. docs/api.md lists them"}
+        message: {type: string}
+        stream: {type: [string, "null"]}
+        partitions: {type: array, items: {type: integer}}
+    Held:
+      type: object
+      description: "The patterns that wait for an input"
+      required: [count, names]
+      properties:
+        count: {type: integer}
+        names: {type: array, items: {type: string}, description: "The first ten"}
     Mismatch:
       type: object
       description: "One way in which a pattern and its data don't fit. docs/debugging.md lists the kinds"
@@ -343,6 +387,7 @@ components:
         logical: {$ref: "#/components/schemas/Operator"}
         physical: {$ref: "#/components/schemas/Operator"}
         notes: {type: array, items: {type: string}}
+        counted_since: {type: [string, "null"], description: "Of live counts: the last change of the catalog, or move of a task"}
     Operator:
       type: object
       required: [operator, detail, inputs]
@@ -394,8 +439,10 @@ components:
         value: {description: "As JSON. Past 64 KiB, the start of that as text"}
     Why:
       type: object
-      required: [input, text, report]
+      required: [input, stopped, waiting_for, text, report]
       properties:
+        stopped: {type: [string, "null"], description: "Why the pattern is stopped"}
+        waiting_for: {type: array, items: {$ref: "#/components/schemas/Wait"}}
         input: {$ref: "#/components/schemas/Input"}
         text: {type: string, description: "As `sequela why` prints it"}
         report: {type: object, description: "As `sequela why --format json` prints it"}
@@ -410,12 +457,29 @@ components:
         topic: {type: string}
         partition: {type: integer}
         offset: {type: integer}
+    DeadLetters:
+      type: object
+      required: [letters, total, newer, older, counts, unsearched_offsets]
+      properties:
+        letters: {type: array, items: {$ref: "#/components/schemas/DeadLetter"}}
+        total: {type: integer, description: "How many pass the filters"}
+        newer: {type: integer, description: "How many of those come before this page"}
+        older: {type: [string, "null"], description: "The `before` of the next page"}
+        counts:
+          type: array
+          description: "Of all that were searched, whatever the filters"
+          items:
+            type: object
+            required: [stream, reason, count]
+            properties: {stream: {type: [string, "null"]}, reason: {type: [string, "null"]}, count: {type: integer}}
+        unsearched_offsets: {type: integer, description: "Those before the newest `records`"}
     DeadLetter:
       type: object
-      required: [reason, message, source, time, key, value, topic, partition, offset]
+      required: [reason, message, stream, source, time, key, value, topic, partition, offset]
       properties:
         reason: {type: [string, "null"]}
         message: {type: [string, "null"]}
+        stream: {type: [string, "null"], description: "The stream of its source's topic, or else that topic"}
         source: {anyOf: [{$ref: "#/components/schemas/Source"}, {type: "null"}]}
         time: {type: [string, "null"]}
         key: {type: [string, "null"]}
@@ -475,18 +539,26 @@ components:
         error: {type: [string, "null"], description: "Why the record is unreadable"}
     Topology:
       type: object
-      required: [tasks, instances, partitions]
+      required: [tasks, instances, partitions, missing_topics]
       properties:
+        missing_topics:
+          type: array
+          items:
+            type: object
+            required: [topic, holds]
+            properties: {topic: {type: string}, holds: {$ref: "#/components/schemas/Held"}}
         tasks: {type: integer, description: "How many the application has"}
         instances: {type: array, items: {$ref: "#/components/schemas/Instance"}}
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
     Instance:
       type: object
-      required: [id, version, ready, started, silent_seconds, catalog_version, reload_error, tasks]
+      required: [id, version, ready, silent, memory_budget_bytes, started, silent_seconds, catalog_version, reload_error, tasks]
       properties:
         id: {type: string}
         version: {type: string}
         ready: {type: boolean}
+        silent: {type: boolean, description: "Whether its report is overdue. Its figures then count in no sum"}
+        memory_budget_bytes: {type: integer}
         started: {type: string}
         silent_seconds: {type: number, description: "The age of its figures"}
         catalog_version: {type: integer}
@@ -504,7 +576,7 @@ components:
     Partition:
       type: object
       required: [stream, topic, partition, task, instance, lag_records, watermark, watermark_lag_seconds, idle, paused,
-        holds_clock]
+        state, holds_clock, holds]
       properties:
         stream: {type: string}
         topic: {type: string}
@@ -516,4 +588,6 @@ components:
         watermark_lag_seconds: {type: [number, "null"]}
         idle: {type: boolean}
         paused: {type: boolean}
-        holds_clock: {type: boolean, description: "Whether its watermark is the least of all that patterns connect it to"}
+        state: {type: string, enum: [halted, paused, idle, silent, busy], description: "A silent one has no events, but is not idle"}
+        holds_clock: {type: boolean, description: "Whether a pattern waits for it"}
+        holds: {$ref: "#/components/schemas/Held"}

@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::error::{Code, Error};
-use super::figures;
 use super::finding::Finding;
 use super::handler::{Answer, Api, Call, definition, ok};
 use super::reach::Reach;
+use super::{field_check, figures};
 use crate::catalog::{Catalog, DefinedIn, Source, Sources};
 use crate::language;
 use crate::runtime::Deployment;
@@ -100,6 +100,11 @@ fn fit_in(
     let reach =
         Reach { settings: &api.settings, config: api.backend.service.config(), files: &files };
     let own = catalog.patterns.iter().filter(|each| each.pattern.name == name);
+    let misspelt: Vec<_> =
+        own.clone().flat_map(|each| reach.misspelt(&deployment.catalog, &each.pattern)).collect();
+    if !misspelt.is_empty() {
+        return (Err(Code::InvalidPattern), misspelt);
+    }
     let oversteps: Vec<_> = own.flat_map(|each| reach.oversteps(&catalog, &each.pattern)).collect();
     let verdict = if oversteps.is_empty() { Ok(catalog) } else { Err(Code::NotAllowed) };
     findings.splice(0..0, oversteps);
@@ -108,9 +113,10 @@ fn fit_in(
 
 pub fn validate(api: &Api, call: &Call) -> Answer {
     let (text, deployment) = (Proposal::text_of(call)?, api.deployment()?);
-    let Proposal { name, findings, verdict } = Proposal::check(api, &deployment, &text, None);
-    let plan =
-        verdict.ok().map(|catalog| figures::plan_alone(&catalog.with_upstream(&name), &name));
+    let Proposal { name, mut findings, verdict } = Proposal::check(api, &deployment, &text, None);
+    let catalog = verdict.ok().map(|catalog| catalog.with_upstream(&name));
+    findings.extend(catalog.iter().flat_map(|it| field_check::warnings(api, it, &name, &text)));
+    let plan = catalog.map(|catalog| figures::plan_alone(&catalog, &name));
     ok(json!({
         "valid": plan.is_some(),
         "name": Some(&name).filter(|name| !name.is_empty()),

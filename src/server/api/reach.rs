@@ -7,7 +7,7 @@ use ahash::AHashMap;
 use super::finding::Finding;
 use crate::catalog::{Catalog, DefinedIn, TableSource};
 use crate::event::Text;
-use crate::language::{ExprKind, Pattern, Sink, Span};
+use crate::language::{ExprKind, Pattern, Sink, Span, nearest};
 use crate::runtime::{Config, InternalTopics};
 use crate::server::settings::{Names, Settings};
 
@@ -21,11 +21,7 @@ pub struct Reach<'a> {
 impl Reach<'_> {
     /// Where `pattern`, as part of `catalog`, oversteps.
     pub fn oversteps(&self, catalog: &Catalog, pattern: &Pattern) -> Vec<Finding> {
-        let declared = self.files.streams.values().filter_map(|stream| stream.topic.as_ref());
-        let sinks = self.files.patterns.iter().flat_map(|each| &each.pattern.sinks);
-        let written = sinks.filter_map(|(sink, _)| self.files.topic_of(sink));
-        let of_files: BTreeSet<&Text> = declared.chain(written).collect();
-
+        let of_files = self.topics_of_files();
         let mut findings = Vec::new();
         let mut check = |topic: &Text, span, verb, allowed: &Option<Names>, by_default| {
             let help = if self.is_reserved(topic, verb) {
@@ -67,6 +63,36 @@ impl Reach<'_> {
         }
         findings.extend(self.disturbance(catalog, pattern));
         findings
+    }
+
+    /// The streams of `pattern` that are out of reach, not in the `running` catalog, and spelt almost
+    /// like one that is. To call that a matter of permission would mislead.
+    pub fn misspelt(&self, running: &Catalog, pattern: &Pattern) -> Vec<Finding> {
+        let read = pattern
+            .variables
+            .iter()
+            .map(|it| (&it.stream, it.stream_span, &self.settings.read_topics));
+        let written = pattern.sinks.iter().filter_map(|(sink, span)| match sink {
+            Sink::Stream(name) => Some((name, *span, &self.settings.write_topics)),
+            _ => None,
+        });
+        let unknown = read.chain(written).filter(|(name, _, allowed)| {
+            !running.streams.contains_key(*name)
+                && !allowed.as_ref().is_some_and(|names| names.contains(name))
+                && !self.topics_of_files().contains(name)
+        });
+        let slips = unknown.filter_map(|(name, span, _)| {
+            let meant = nearest(name, running.streams.keys().map(Text::as_str))?;
+            let help = format!("did you mean `{meant}`?");
+            Some(Finding::error(span, format!("there is no stream `{name}`"), help))
+        });
+        slips.collect()
+    }
+
+    fn topics_of_files(&self) -> BTreeSet<&Text> {
+        let declared = self.files.streams.values().filter_map(|stream| stream.topic.as_ref());
+        let sinks = self.files.patterns.iter().flat_map(|each| &each.pattern.sinks);
+        declared.chain(sinks.filter_map(|(sink, _)| self.files.topic_of(sink))).collect()
     }
 
     fn is_reserved(&self, topic: &str, verb: &str) -> bool {

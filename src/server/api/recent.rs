@@ -9,6 +9,7 @@ use crate::format::Record;
 use crate::server::clock::now;
 use crate::server::topics::{Place, TopicReader, TopicRecord, Topics};
 
+pub const USUAL_RECORDS: usize = 10_000;
 pub const MOST_RECORDS: usize = 500_000;
 const MOST_BYTES: usize = 128 << 20;
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -18,8 +19,8 @@ const PATIENCE: Duration = Duration::from_secs(20);
 pub struct Stretch {
     pub from: Place,
     pub end: i64,
-    /// Whether the partition holds earlier records.
-    pub cut: bool,
+    /// How many earlier offsets the partition holds.
+    pub passed_over: i64,
 }
 
 impl Stretch {
@@ -44,7 +45,7 @@ pub fn last_offsets(topics: &dyn Topics, topic: &str, most: usize) -> Result<Vec
         Stretch {
             from: Place { topic: topic.into(), partition, offset },
             end: held.end,
-            cut: offset > held.start,
+            passed_over: offset - held.start,
         }
     };
     Ok((0..).zip(held).map(stretch).collect())
@@ -101,7 +102,7 @@ impl Excerpt {
                 from: Place { topic: name.into(), partition, offset: start.unwrap_or(held.end) },
                 end: end.unwrap_or(held.end),
                 // The caller chose the times to hold all that matters.
-                cut: false,
+                passed_over: 0,
             }));
         }
         match stretches.iter().any(|stretch| stretch.from.offset < stretch.end) {
@@ -148,9 +149,14 @@ impl Excerpt {
         records.filter_map(TopicRecord::for_decoding)
     }
 
+    /// How many offsets lie before those read.
+    pub fn passed_over(&self) -> i64 {
+        self.stretches.iter().map(|stretch| stretch.passed_over).sum()
+    }
+
     /// Whether the partition holds records before those read.
     pub fn is_cut(&self, topic: &str, partition: i32) -> bool {
-        let mut cut = self.stretches.iter().filter(|stretch| stretch.cut);
+        let mut cut = self.stretches.iter().filter(|stretch| stretch.passed_over > 0);
         cut.any(|stretch| stretch.from.topic == topic && stretch.from.partition == partition)
     }
 }

@@ -65,8 +65,10 @@ impl Input {
         let (mut input, mut events, now) = (Self::default(), Vec::new(), now());
         for (name, (stream, topic)) in inputs(catalog) {
             let Some(id) = plan.stream_id(name) else { continue };
-            let projection = &plan.streams[id.index()].projection;
-            let mut decoder = Decoder::new(stream, id, projection, api.backend.schemas.clone());
+            let planned = &plan.streams[id.index()];
+            let mut decoder =
+                Decoder::new(stream, id, &planned.projection, api.backend.schemas.clone())
+                    .watching(&planned.census, &planned.projection);
             let mut partitions = BTreeMap::<i32, PartitionTime>::new();
             for record in excerpt.of_topic(topic) {
                 decoder.follow(partitions.entry(record.partition).or_default().greatest);

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use crate::catalog::{Dialect, Stream, TimeSource};
 use crate::event::{Column, Event, Micros, Projection, Rfc3339, StreamId, Value};
-use crate::format::{DecodeError, Decoder, Schemas, write_json};
+use crate::format::{DecodeError, Decoder, Headers, Schemas, write_json};
 use crate::server::topics::TopicRecord;
 
 /// The most that is shown of one value.
@@ -23,6 +23,20 @@ pub fn text(bytes: &[u8]) -> String {
         text.push('…');
     }
     text
+}
+
+pub fn header(record: &TopicRecord, name: &str) -> Option<String> {
+    record.last(name).map(text)
+}
+
+/// Adds a record's time, key and place to what else is shown of it.
+pub fn placed(record: &TopicRecord, mut shown: Json) -> Json {
+    shown["time"] = time(record.timestamp);
+    shown["key"] = json!(record.key.as_deref().map(text));
+    shown["topic"] = json!(record.place.topic);
+    shown["partition"] = json!(record.place.partition);
+    shown["offset"] = json!(record.place.offset);
+    shown
 }
 
 /// A value as a sink would write it. One that is too large becomes the start of its JSON, as text.

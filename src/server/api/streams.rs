@@ -28,7 +28,7 @@ struct Use {
 }
 
 pub fn list(api: &Api, _: &Call) -> Answer {
-    let (deployment, instances) = (api.deployment()?, api.backend.service.instances());
+    let (deployment, instances) = (api.deployment()?, api.overview().instances);
     let mut uses: BTreeMap<&Text, Use> = BTreeMap::new();
     for pattern in deployment.catalog.patterns.iter().map(|each| &each.pattern) {
         for name in

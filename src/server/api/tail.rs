@@ -15,6 +15,7 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
+use super::dead_letters::Streams;
 use super::error::{Code, unavailable};
 use super::handler::{Answer, Api, Call, bounded, definition};
 use super::recent::{Stretch, last_offsets};
@@ -65,34 +66,20 @@ pub fn matches(api: &Api, call: &Call) -> Answer {
                 Ok([event]) => shown::value(event.value(0)),
                 _ => json!(record.value.as_deref().map(shown::text)),
             };
-            json!({"id": header(record, "sequela.match_id"), "value": value})
+            let id = shown::header(record, "sequela.match_id");
+            shown::placed(record, json!({"id": id, "value": value}))
         }
     })
 }
 
 pub fn dead_letters(api: &Api, call: &Call) -> Answer {
     let topic = api.backend.service.config().dead_letter_topic.to_string();
-    open(api, call, Subject { topic, event: "dead_letter", pattern: None }, || {
-        |record: &TopicRecord| {
-            let error = |part| header(record, &format!("sequela.error.{part}"));
-            let number = |part| error(part)?.parse::<i64>().ok();
-            let source = error("topic")
-                .map(|topic| json!({"topic": topic, "partition": number("partition"), "offset": number("offset")}));
-            json!({
-                "reason": error("reason"),
-                "message": error("message"),
-                "source": source,
-                "value": record.value.as_deref().map(shown::text),
-            })
-        }
-    })
+    let streams = Streams::of(api.backend.service.deployment().as_deref());
+    let subject = Subject { topic, event: "dead_letter", pattern: None };
+    open(api, call, subject, || move |record: &TopicRecord| streams.describe(record))
 }
 
-fn header(record: &TopicRecord, name: &str) -> Option<String> {
-    record.last(name).map(shown::text)
-}
-
-/// `describer` is called on the tail's own thread, and gives the fields that its subject adds.
+/// `describer` is called on the tail's own thread, and gives what shows one record.
 fn open<D>(
     api: &Api,
     call: &Call,
@@ -242,12 +229,7 @@ impl<D: FnMut(&TopicRecord) -> Json> Tail<D> {
     }
 
     fn send(&mut self, record: &TopicRecord) -> Result<(), String> {
-        let mut data = (self.describe)(record);
-        data["time"] = shown::time(record.timestamp);
-        data["key"] = json!(record.key.as_deref().map(shown::text));
-        data["topic"] = json!(record.place.topic);
-        data["partition"] = json!(record.place.partition);
-        data["offset"] = json!(record.place.offset);
+        let data = (self.describe)(record);
         self.client.send(self.subject.event, &data)
     }
 }

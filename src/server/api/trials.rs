@@ -9,16 +9,16 @@ use serde_json::json;
 use super::error::{Code, Error, unavailable};
 use super::handler::{Answer, Api, Call, bounded, definition, ok};
 use super::proposal::Proposal;
-use super::recent::{Excerpt, MOST_RECORDS};
+use super::recent::{Excerpt, MOST_RECORDS, USUAL_RECORDS};
 use super::rerun::{Input, lateness, run, topics};
 use super::{shown, timeline};
 use crate::catalog::Catalog;
 use crate::event::{MILLISECOND, Micros, SECOND};
 use crate::format::{parse_time, write_key};
 use crate::plan::{Plan, Rules};
+use crate::server::waits::Waits;
 use crate::why::{Question, Why};
 
-const USUAL_RECORDS: usize = 10_000;
 const MATCHES_SHOWN: usize = 100;
 /// How far a record's timestamp is taken to differ from its event's time, beyond `lateness`.
 const STAMP_SLACK: Micros = 10 * SECOND;
@@ -139,5 +139,18 @@ pub fn why(api: &Api, call: &Call) -> Answer {
         }
     }
     let report = why.finish();
-    ok(json!({"input": input.describe(), "text": report.to_string(), "report": report}))
+    // The report is of a copy, which runs whatever keeps the pattern itself from running.
+    let overview = api.overview();
+    let stopped = deployment.stopped.get(call.name.as_str()).map(|stopped| &stopped.reason);
+    let waits = Waits::new(&overview, &deployment).of(&call.name);
+    let notes = stopped.iter().map(|why| format!("It is stopped, and matches nothing: {why}.\n\n"));
+    let notes =
+        notes.chain(waits.iter().map(|wait| format!("It is waiting: {}.\n\n", wait.message)));
+    ok(json!({
+        "input": input.describe(),
+        "stopped": stopped,
+        "waiting_for": waits,
+        "text": format!("{}{report}", notes.collect::<String>()),
+        "report": report,
+    }))
 }

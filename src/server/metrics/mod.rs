@@ -9,6 +9,8 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use super::clock::{behind, now};
+use super::overview::Overview;
+use super::problems::{self, Problems};
 use crate::event::{Micros, Text};
 use crate::runtime::{Cause, PartitionStatus, PatternStatus, Service, Status, Stopped};
 use crate::runtime::{StreamStatus, TaskStatus};
@@ -35,8 +37,10 @@ pub async fn serve(State(service): State<Service>) -> Response {
                     .collect(),
                 inputs: inputs.map(|stream| &stream.name).collect(),
                 stopped: deployment.stopped.iter().collect(),
+                ..listing
             };
         }
+        listing.problems = Problems::of(&Overview::of(&service));
         describe(&status, listing, service.ready(), now()).render()
     };
     match tokio::task::spawn_blocking(render).await {
@@ -49,12 +53,13 @@ pub async fn serve(State(service): State<Service>) -> Response {
     }
 }
 
-/// The names in the catalog.
+/// What is known of the whole application: the names in its catalog, and its problems.
 #[derive(Default)]
 struct Listing<'a> {
     patterns: Vec<&'a Text>,
     inputs: Vec<&'a Text>,
     stopped: Vec<(&'a Text, &'a Stopped)>,
+    problems: Problems,
 }
 
 fn describe(status: &Status, listing: Listing, ready: bool, now: Micros) -> Page {
@@ -153,6 +158,9 @@ fn catalog(page: &mut Page, status: &Status, listing: &Listing) {
         (vec![("cause", name.to_string())], count as f64)
     });
     page.gauge("patterns_stopped", "Patterns that are stopped.", stopped);
+    let problems = problems::KINDS
+        .map(|kind| (vec![("kind", kind.to_string())], listing.problems.count(kind) as f64));
+    page.gauge("problems", "The application's problems, as this instance sees them.", problems);
     let missing = status.missing_topics.iter().take(MOST_NAMED);
     let missing = missing.map(|topic| (vec![("topic", topic.to_string())], 1.0));
     page.gauge("topic_missing", "1 for each input or table topic that is waited for.", missing);
@@ -215,7 +223,7 @@ fn partitions(
     );
     page.gauge(
         "partition_holds_clock",
-        "Whether its watermark is the least of all that patterns connect it to.",
+        "Whether its watermark is the least of all that patterns connect it to, and it isn't idle.",
         series(&|each| Some(each.holds_clock.into())),
     );
     page.gauge(
