@@ -14,6 +14,7 @@ use crate::plan::Group;
 
 use super::context::Work;
 use super::cursor::Cursor;
+use super::head_starts::HeadStarts;
 use super::journal::Journal;
 use super::output::Usage;
 use super::processor::Processor;
@@ -30,6 +31,7 @@ const EXPIRY_INTERVAL: u64 = 128;
 pub struct Schedule {
     clock: Micros,
     cursor: Option<Cursor>,
+    pub head_starts: HeadStarts,
     sequencer: Sequencer,
     timers: Timers,
     /// The events that are stored and have yet to wake their patterns.
@@ -43,6 +45,7 @@ impl Schedule {
         Self {
             clock: Micros::MIN,
             cursor: None,
+            head_starts: HeadStarts::default(),
             sequencer: Sequencer::default(),
             timers: Timers::default(),
             tick: VecDeque::new(),
@@ -121,6 +124,7 @@ impl Schedule {
             if now >= target || spent {
                 (self.clock, self.cursor) = (self.clock.max(now.min(target)), None);
                 expire(self.clock, processor, journal);
+                self.head_starts.expire(self.clock);
                 return now >= target;
             }
             journal.note_progress();
@@ -185,8 +189,32 @@ impl Schedule {
                 }
                 processor.finish(copy);
             }
+            if self.head_starts.reach(time) {
+                self.store_for_keys_ahead(&mut waiting, group, processor, work);
+            }
             processor.store(group, &mut waiting, &mut self.timers, self.clock, work);
             self.tick.push_back(waiting);
+        }
+    }
+
+    /// Stores the event for the keys that have processed it before, and takes them off its hits.
+    #[cold]
+    fn store_for_keys_ahead(
+        &mut self,
+        Waiting { row, hits }: &mut Waiting,
+        group: &Group,
+        processor: &mut Processor,
+        work: &mut Work,
+    ) {
+        for (_, key) in hits.clone() {
+            let head_start = self.head_starts.of(processor.state().keys().get(key));
+            if let Some(ahead) = head_start.filter(|it| it.covers(row.time, Cursor::at(row))) {
+                let own = hits.iter().copied().filter(|hit| hit.1 == key).collect();
+                hits.retain(|hit| hit.1 != key);
+                let (mut done, clock) = (Waiting { row: row.clone(), hits: own }, ahead.clock);
+                processor.store(group, &mut done, &mut self.timers, clock.max(self.clock), work);
+                processor.finish(done);
+            }
         }
     }
 
@@ -196,6 +224,13 @@ impl Schedule {
     fn take_timers(&mut self, time: Micros, processor: &Processor, work: &Work) {
         while let Some(holder) = self.timers.pop_at(time) {
             self.firing.push_back((0, holder));
+        }
+        if self.head_starts.reach(time) {
+            self.firing.retain(|(_, (_, key))| {
+                let key = processor.state().keys().get(*key);
+                let piece = Cursor::Timers { key_hash: stable_hash(key) };
+                !self.head_starts.of(key).is_some_and(|ahead| ahead.covers(time, piece))
+            });
         }
         if work.stops_within_time && self.firing.len() > 1 || self.cursor.is_some() {
             let (firing, keys) = (self.firing.make_contiguous(), processor.state().keys());

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use crate::event::{Corrupt, Micros, Reader};
 
 use super::Engine;
+use super::head_starts::HeadStart;
 use super::journal::{
-    Changes, EVENTS, MARKS, chunk_key, parse_key, payload, read_clock, read_mark,
+    Changes, EVENTS, HEAD_STARTS, MARKS, join_chunks, parse_key, read_clock, read_mark,
 };
 
 impl Engine {
@@ -28,13 +29,7 @@ impl Engine {
                 (None, _) => self.retired.push((key, None)),
                 (Some(&group), None) => self.groups[group].restore_clock(read_clock(&value)?),
                 (Some(&group), Some((number, 0))) => {
-                    let (mut bytes, mut chunks) = (payload(&value)?.to_vec(), 1);
-                    while let Some((_, more)) =
-                        records.next_if(|(key, _)| *key == chunk_key(id, number, chunks))
-                    {
-                        bytes.extend_from_slice(payload(&more)?);
-                        chunks += 1;
-                    }
+                    let (bytes, chunks) = join_chunks((id, number), &value, &mut records)?;
                     let expires = self.read_segment(group, &mut Reader(&bytes))?;
                     self.groups[group].restore_segment(number, expires, chunks);
                 }
@@ -78,6 +73,12 @@ impl Engine {
                     {
                         self.groups[group].restore_mark(member as u32, &key, mark);
                     }
+                }
+            }
+            HEAD_STARTS => {
+                while !reader.is_empty() {
+                    self.groups[group]
+                        .restore_head_start(reader.value()?, HeadStart::read(reader)?);
                 }
             }
             _ => return Err(Corrupt("a segment has an unknown kind")),

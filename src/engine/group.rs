@@ -15,6 +15,7 @@ use crate::plan::{Group, GroupId, PatternPlan, Plan, Stage, Taker};
 
 use super::advance::Schedule;
 use super::context::{Context, Work};
+use super::head_starts::HeadStart;
 use super::journal::{Changes, Journal};
 use super::output::Usage;
 use super::placement::Placement;
@@ -220,6 +221,15 @@ impl GroupState {
         self.processor.state_mut().put_mark(member, key, mark);
     }
 
+    pub fn restore_head_start(&mut self, key: Value, head_start: HeadStart) {
+        self.schedule.head_starts.give(key, head_start);
+    }
+
+    /// Head starts are written once, so their records must stay while this holds.
+    pub fn has_head_starts(&self) -> bool {
+        self.schedule.head_starts.reach(self.clock())
+    }
+
     /// Counts all that the group now has as written.
     pub fn finish_restore(&mut self) {
         self.journal.take_unwritten();
@@ -239,6 +249,7 @@ impl GroupState {
     pub fn inherit(&mut self, old: &Self, heirs: &[Option<u32>]) -> Unwritten {
         self.in_place = old.in_place;
         self.schedule.resume_at(old.clock(), old.schedule.cursor().cloned());
+        self.schedule.head_starts = old.schedule.head_starts.clone();
         for (member, heir) in heirs.iter().enumerate() {
             let Some(heir) = *heir else { continue };
             let start = old.processor.operators().start(member);

@@ -11,9 +11,11 @@
 //! | `e`, group id, segment number, chunk number | a chunk of the segment |
 //!
 //! Key numbers are big-endian, of 8, 8 and 4 bytes. A segment is its expiry, then a kind: 0, the
-//! columns of each input and events, each after its input's number; or 1 and marks.
+//! columns of each input and events, each after its input's number; 1 and marks; or 2 and keys, each
+//! with its head start. `split` must be able to find the key of every entry.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::iter::Peekable;
 
 use super::cursor::Cursor;
 use crate::event::{Corrupt, Micros, Reader, Value, Writer};
@@ -28,9 +30,10 @@ const VERSION: u8 = 1;
 const WITH_CURSOR: u8 = 2;
 pub const EVENTS: u8 = 0;
 pub const MARKS: u8 = 1;
+pub const HEAD_STARTS: u8 = 2;
 
 /// A segment is closed at this size. Only one huge entry makes it need a second chunk.
-const SEGMENT_BYTES: usize = 256 << 10;
+pub const SEGMENT_BYTES: usize = 256 << 10;
 const CHUNK_BYTES: usize = 448 << 10;
 
 /// Keys with their new values. None is a tombstone.
@@ -181,17 +184,7 @@ impl Journal {
     ) {
         let mut open: BTreeMap<u32, (Micros, Vec<u8>)> = BTreeMap::new();
         let mut close = |(expires, body): (Micros, Vec<u8>)| {
-            let mut bytes = Vec::with_capacity(10 + head.len() + body.len());
-            Writer(&mut bytes).signed(expires);
-            bytes.extend_from_slice(head);
-            bytes.extend_from_slice(&body);
-            for (number, chunk) in (0..).zip(bytes.chunks(CHUNK_BYTES)) {
-                let value = [&[VERSION], chunk].concat();
-                changes.push((chunk_key(group, self.next_segment, number), Some(value)));
-            }
-            self.segments
-                .insert((expires, self.next_segment), bytes.len().div_ceil(CHUNK_BYTES) as u32);
-            self.next_segment += 1;
+            self.write_segment((group, head), expires, &body, changes)
         };
         for (entry, expires, lifetime) in entries {
             // Lifetimes under some seconds are all alike, and above that within a factor of four.
@@ -205,6 +198,24 @@ impl Journal {
         }
         open.into_values().for_each(close);
     }
+
+    pub fn write_segment(
+        &mut self,
+        (group, head): (u64, &[u8]),
+        expires: Micros,
+        body: &[u8],
+        changes: &mut Changes,
+    ) {
+        let mut bytes = Vec::with_capacity(10 + head.len() + body.len());
+        Writer(&mut bytes).signed(expires);
+        bytes.extend_from_slice(head);
+        bytes.extend_from_slice(body);
+        for (number, chunk) in (0..).zip(bytes.chunks(CHUNK_BYTES)) {
+            let value = [&[VERSION], chunk].concat();
+            changes.push((chunk_key(group, self.next_segment, number), Some(value)));
+        }
+        self.restore_segment(self.next_segment, expires, bytes.len().div_ceil(CHUNK_BYTES) as u32);
+    }
 }
 
 fn clock_key(group: u64) -> Vec<u8> {
@@ -213,6 +224,22 @@ fn clock_key(group: u64) -> Vec<u8> {
 
 pub fn chunk_key(group: u64, segment: u64, chunk: u32) -> Vec<u8> {
     [&clock_key(group)[..], &segment.to_be_bytes(), &chunk.to_be_bytes()].concat()
+}
+
+/// A segment's bytes, and the number of its chunks. Those after the `first` are next in `records`.
+pub fn join_chunks(
+    (group, segment): (u64, u64),
+    first: &[u8],
+    records: &mut Peekable<impl Iterator<Item = (Vec<u8>, Vec<u8>)>>,
+) -> Result<(Vec<u8>, u32), Corrupt> {
+    let (mut bytes, mut chunks) = (payload(first)?.to_vec(), 1);
+    while let Some((_, more)) =
+        records.next_if(|(key, _)| *key == chunk_key(group, segment, chunks))
+    {
+        bytes.extend_from_slice(payload(&more)?);
+        chunks += 1;
+    }
+    Ok((bytes, chunks))
 }
 
 /// The group, and unless it is the clock's key, the segment and chunk.

@@ -14,6 +14,7 @@ mod context;
 mod cursor;
 mod deadlines;
 mod group;
+mod head_starts;
 mod intake;
 mod journal;
 mod memory;
@@ -28,6 +29,7 @@ mod replan;
 mod row;
 mod search;
 mod sessions;
+mod split;
 mod state;
 mod tables;
 mod tally;
@@ -50,6 +52,7 @@ pub use arrival::{ABSURD_LATENESS, PartitionTime, Timeliness, WallClock};
 pub use mismatch::{Input, Mismatch, PATIENCE, audit, reveal};
 pub use output::{Counts, KeyReset, Limits, Match, Output, Turn, Usage};
 pub use pipeline::Pipeline;
+pub use split::Splitter;
 pub use tables::Tables;
 
 /// The patterns' state and work for one task.

@@ -73,7 +73,8 @@ impl Engine {
         let dropped = old.waiting_deadlines(|member| heirs[member as usize].is_none());
         let state = &mut self.groups[group];
         let left = state.usage();
-        if heirs.contains(&None) && left.entries + left.waiting <= MOST_REWRITTEN {
+        let is_rewritable = left.entries + left.waiting <= MOST_REWRITTEN && !old.has_head_starts();
+        if heirs.contains(&None) && is_rewritable {
             old.erase(&mut self.retired);
         } else {
             state.continue_journal(old, unwritten_marks);

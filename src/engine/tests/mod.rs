@@ -7,6 +7,7 @@ mod decimals;
 mod filters;
 mod limits;
 mod slices;
+mod splits;
 mod stored;
 
 use std::collections::BTreeMap;
