@@ -44,6 +44,9 @@ pub struct Pattern {
     pub window: Option<Window>,
     /// The zone of a [`Window::Local`], as it is written.
     pub zone: Option<Text>,
+    /// Under `SESSION`, each variable with its own conditions, as indexes into [`Pattern::parts`].
+    /// An event that meets those of any entry is in a session.
+    pub session: Vec<(VariableId, Vec<usize>)>,
     /// The `ts` of a bracketed window.
     pub time_field: Option<(Text, Span)>,
     pub consuming: bool,

@@ -40,12 +40,12 @@ pub fn compile(
         needs: &mut needs,
         floats_only,
     };
-    let mut session = Vec::new();
-    let branches: Vec<Branch> = pattern
-        .branches
-        .iter()
-        .map(|written| branch(written, &mut session, &mut lowering))
-        .collect();
+
+    let branches: Vec<Branch> =
+        pattern.branches.iter().map(|written| branch(written, &mut lowering)).collect();
+    let session =
+        pattern.session.iter().map(|(variable, own)| own_feed(*variable, own, &mut lowering));
+    let session: Vec<usize> = session.collect();
     let reset = pattern.reset.as_ref().map(|reset| reset_feed(reset, &mut lowering));
 
     let scoped = pattern.consuming
@@ -87,8 +87,7 @@ pub fn compile(
     plan
 }
 
-/// Under `SESSION`, it adds a feed for each of its variables to `session`.
-fn branch(written: &language::Branch, session: &mut Vec<usize>, lowering: &mut Lowering) -> Branch {
+fn branch(written: &language::Branch, lowering: &mut Lowering) -> Branch {
     let pattern = lowering.pattern;
     lowering.present = written.members.iter().map(|member| member.variable).collect();
     lowering.skipped = 0;
@@ -96,8 +95,7 @@ fn branch(written: &language::Branch, session: &mut Vec<usize>, lowering: &mut L
         written.members.iter().map(|member| variable(member, lowering)).collect();
     let skipped = written.members.iter().filter(|member| member.skipped);
     let skipped = skipped.fold(0, |set, member| set | 1 << member.variable);
-    let present = lowering.present.iter().fold(0, |set, variable| set | 1 << variable) & !skipped;
-    let mut own = vec![Vec::new(); variables.len()];
+
     let mut tests = Vec::new();
     for &(part, owner) in &written.parts {
         // To ask whether an event could be bound to a skipped variable, that one is not absent.
@@ -108,13 +106,7 @@ fn branch(written: &language::Branch, session: &mut Vec<usize>, lowering: &mut L
             Owner::Variable(owner) => lowering.number(owner).map(usize::from),
             Owner::Match => None,
         };
-        if let Some(owner) = owner
-            && matches!(pattern.window, Some(Window::Session { .. }))
-            && pattern.parts[part].variables() & present == 1 << variables[owner].id
-            && condition.is_of_each_event()
-        {
-            own[owner].push(condition.expr.clone());
-        }
+
         match owner.filter(|&owner| variables[owner].is_selective()) {
             Some(owner) => {
                 let each = condition.each.map_or(0, |each| 1 << each);
@@ -125,10 +117,7 @@ fn branch(written: &language::Branch, session: &mut Vec<usize>, lowering: &mut L
         }
     }
     lowering.skipped = skipped;
-    if matches!(pattern.window, Some(Window::Session { .. })) {
-        let present = variables.iter().zip(own).filter(|(variable, _)| !variable.skipped);
-        session.extend(present.map(|(variable, own)| filtered_feed(variable.id, own, lowering)));
-    }
+
     let waits_on = compute_waits(&mut variables, lowering);
     let (record, alert) = (record(&variables, lowering), alert(lowering));
     let histories = std::mem::take(&mut lowering.needs.histories);
@@ -325,20 +314,16 @@ fn retention(branch: &Branch, pattern: &Pattern) -> Micros {
 }
 
 fn reset_feed(reset: &language::Reset, lowering: &mut Lowering) -> usize {
-    (lowering.present, lowering.skipped) = (vec![reset.variable], 0);
-    let parts =
-        reset.parts.iter().map(|&part| lowering.expr(&lowering.pattern.parts[part])).collect();
-    let feed = filtered_feed(reset.variable, parts, lowering);
+    let feed = own_feed(reset.variable, &reset.parts, lowering);
     lowering.needs.feeds[feed].stored = false;
     feed
 }
 
-/// Adds the feed of a variable's events that meet these conditions.
-fn filtered_feed(
-    variable: language::VariableId,
-    conditions: Vec<Expr>,
-    lowering: &mut Lowering,
-) -> usize {
+/// Adds the feed of a variable's events that meet these parts, with all other variables absent.
+fn own_feed(variable: language::VariableId, parts: &[usize], lowering: &mut Lowering) -> usize {
+    (lowering.present, lowering.skipped) = (vec![variable], 0);
+    let parts = parts.iter().map(|&part| lowering.expr(&lowering.pattern.parts[part]));
+    let conditions: Vec<_> = parts.filter(|part| !matches!(part, Expr::Absent)).collect();
     let mut feed = Feed::new(lowering.inputs[variable], lowering.key(variable));
     (feed.gate, feed.filter) = conditions.into_iter().partition(Expr::reads_state);
     lowering.needs.feeds.push(feed);

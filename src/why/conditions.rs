@@ -169,6 +169,7 @@ fn add_operands<'a>(condition: &'a Expr, operands: &mut Vec<&'a Expr>) {
             condition.children().for_each(|child| add_operands(child, operands));
         }
         ExprKind::In(value, _) => operands.push(value),
+        ExprKind::Quantified(each) => operands.push(&each.list),
         ExprKind::Compare(..) | ExprKind::Between(_) | ExprKind::Same(..) | ExprKind::Call(..) => {
             operands.extend(condition.children());
         }

@@ -79,7 +79,7 @@ impl Probe {
         let mut probe =
             Self::of_branch(pattern, Branch { members: vec![member], parts: Vec::new() });
         probe.0.variables[variable].repeat = Repeat::Once;
-        probe.0.window = None;
+        (probe.0.window, probe.0.session) = (None, Vec::new());
         probe
     }
 

@@ -357,3 +357,54 @@ fn silence_on_random_input_is_always_explained() {
         }
     }
 }
+
+#[test]
+fn a_session_had_ended_or_reached_its_bound() {
+    let clauses = "WITHIN SESSION 10s UP TO 25s";
+    let message =
+        "B at 10:00:12 came 12s after A at 10:00:00, and a session ends after a gap of 10s";
+    assert_closest(&why("A SEQ B", clauses, "a 0; b 12"), Cause::Window, message);
+    let clauses = format!("WHERE A.x = B.x {clauses}");
+    let input = r#"a 0 "x": 1; a 9 "x": 20; a 18 "x": 30; b 27 "x": 1"#;
+    let message = "B at 10:00:27 came 27s after A at 10:00:00, and a session lasts at most 25s";
+    assert_closest(&why("A SEQ B", &clauses, input), Cause::Window, message);
+}
+
+#[test]
+fn a_blocker_still_belongs_to_the_session_that_it_holds_together() {
+    let report = why("A SEQ NOT N SEQ B", "WITHIN SESSION 10s UP TO 1h", "a 0; n 8; b 16");
+    assert_closest(&report, Cause::Blocked, "blocked by N at offset 0 (10:00:08)");
+}
+
+#[test]
+fn outside_a_local_day() {
+    let report = why("A SEQ B", "WITHIN TUMBLING 1d IN 'Pacific/Honolulu'", "a -5; b 5");
+    let message = "B at 10:00:05 was outside the window of A at 09:59:55, which ended at 10:00:00";
+    assert_closest(&report, Cause::Window, message);
+}
+
+#[test]
+fn blocked_within_a_computed_wait() {
+    let report =
+        why("A SEQ NOT N FOR A.wait * 1s UP TO 1m", "", r#"a 0 "wait": 5; a 10 "wait": 20; n 25"#);
+    assert_eq!(report.matches, 1);
+    assert_closest(&report, Cause::Blocked, "blocked by N at offset 0 (10:00:25)");
+}
+
+#[test]
+fn an_optional_step_is_neither_missed_nor_a_blocker() {
+    let report = why("A SEQ N? SEQ B", "WITHIN 10s", "a 0; n 1; b 2");
+    assert_eq!((report.matches, report.attempts.len()), (1, 0), "\n{report}");
+    let report = why("A SEQ N? SEQ B", "WITHIN 10s", "a 0");
+    assert_closest(&report, Cause::NoEvent, "no B followed A at 10:00:00 within the window of 10s");
+}
+
+#[test]
+fn a_condition_on_items_shows_the_list() {
+    let report = why("A", "WHERE ANY(A.ports, p -> p = 22)", r#"a 0 "ports": [80, 443]"#);
+    assert_closest(
+        &report,
+        Cause::Condition,
+        "`ANY(A.ports, p -> p = 22)` failed: A.ports is [80,443]",
+    );
+}

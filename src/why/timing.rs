@@ -34,6 +34,7 @@ impl Search<'_> {
             .filter(|it| !is_negated(it) || it.earlier != 0 && it.later != 0);
         let mut wider =
             probe.clone().only(set_of(inner)).without_parts(|part, _| self.reads_the_window(part));
+        wider.0.session.clear();
         for factor in WIDENINGS {
             wider.0.window = Some(Window::Interval(size.max(SECOND).saturating_mul(factor)));
             let attempts = self.attempts(&wider, &[]).into_iter();

@@ -84,6 +84,7 @@ pub fn check(
     let (parts, reset) = checker.conditions(&clauses, &mut branches, reset);
     checker.declare_waits(&events, clauses.consuming.is_some() || reset.is_some(), &branches);
     let alert = checker.alert(&clauses);
+    let session = checker.session(&branches, &parts);
     let select = clauses.select.as_ref().map(|items| checker.select(items));
     checker.check_clauses(&clauses, &branches, events.span);
     let (order, sinks) = (checker.join_order(&clauses.order), checker.sinks(clauses.sinks));
@@ -101,6 +102,7 @@ pub fn check(
         consuming: clauses.consuming.is_some(),
         reset,
         suppress: clauses.suppress.map(|(length, _)| length),
+        session,
         select,
         alert,
         warm_up: clauses.warm_up,

@@ -1,5 +1,7 @@
 //! Splits `WHERE` and `HAVING` into parts, and finds what each belongs to in each branch.
 
+use std::collections::BTreeSet;
+
 use super::expression::Clause;
 use super::{Checker, has};
 use crate::language::limits;
@@ -124,6 +126,30 @@ impl Checker<'_> {
             return self.refuse(part.span, message, help);
         }
         Some((part, mentions))
+    }
+
+    /// See [`Pattern::session`]. A variable's own conditions may differ from branch to branch.
+    pub(super) fn session(
+        &self,
+        branches: &[Branch],
+        parts: &[Expr],
+    ) -> Vec<(VariableId, Vec<usize>)> {
+        let mut session = BTreeSet::new();
+        for branch in
+            branches.iter().filter(|_| matches!(self.window, Some(Window::Session { .. })))
+        {
+            let present = branch.members.iter().filter(|member| !member.skipped);
+            let present = present.fold(0, |set, member| set | 1 << member.variable);
+            for variable in members(present) {
+                let is_own = |part: &usize| {
+                    let own = Mentions::of(&parts[*part], self.repeated).within(present);
+                    own.named == 1 << variable && own.previous | own.folded == 0
+                };
+                let owned = branch.parts.iter().filter(|it| it.1 == Owner::Variable(variable));
+                session.insert((variable, owned.map(|it| it.0).filter(is_own).collect()));
+            }
+        }
+        session.into_iter().collect()
     }
 
     /// Refuses the variables that a finished match has no event for.
