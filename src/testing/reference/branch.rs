@@ -7,6 +7,8 @@ use super::model::{Expr, Mention, Operator, Pattern, Repeat, Term};
 pub struct Branch {
     /// In written order, negated ones included.
     pub variables: Vec<usize>,
+    /// The optional steps that it goes without. They are absent, but have their place in the order.
+    pub skipped: Vec<usize>,
     order: Vec<(usize, usize)>,
     /// The right sides of `NEXT`.
     pub next: Vec<usize>,
@@ -19,6 +21,10 @@ pub struct Branch {
 pub fn branches(term: &Term) -> Vec<Branch> {
     match term {
         Term::One(variable) => vec![Branch { variables: vec![*variable], ..Branch::default() }],
+        Term::Optional(variable) => vec![
+            Branch { variables: vec![*variable], ..Branch::default() },
+            Branch { skipped: vec![*variable], ..Branch::default() },
+        ],
         Term::Not(variables, reach) => vec![Branch {
             variables: variables.clone(),
             reaches: variables.iter().filter_map(|&at| Some((at, (*reach)?))).collect(),
@@ -39,21 +45,42 @@ impl Branch {
     fn join(&self, operator: Operator, right: &Self) -> Self {
         let mut both = self.clone();
         both.variables.extend(&right.variables);
+        both.skipped.extend(&right.skipped);
         both.order.extend(&right.order);
         both.next.extend(&right.next);
         both.reaches.extend(&right.reaches);
         both.sides.extend(right.sides.iter().cloned());
         if operator == Operator::And {
-            both.sides.extend([self.variables.clone(), right.variables.clone()]);
+            both.sides.extend([self.steps(), right.steps()]);
         } else {
-            for &earlier in &self.variables {
-                both.order.extend(right.variables.iter().map(|&later| (earlier, later)));
+            for earlier in self.steps() {
+                both.order.extend(right.steps().into_iter().map(|later| (earlier, later)));
             }
         }
         if operator == Operator::Next {
-            both.next.push(right.variables[0]);
+            both.next.push(right.steps()[0]);
         }
         both
+    }
+
+    /// Its variables and those that it skips, in written order.
+    pub fn steps(&self) -> Vec<usize> {
+        let mut steps = [&self.variables[..], &self.skipped].concat();
+        steps.sort_unstable();
+        steps
+    }
+
+    /// The branch that has one of the steps that this one skips.
+    pub fn with(&self, skipped: usize) -> Self {
+        let mut with = self.clone();
+        with.variables.push(skipped);
+        with.variables.sort_unstable();
+        with
+    }
+
+    /// Its negations after all events.
+    pub fn trailing<'a>(&'a self, pattern: &'a Pattern) -> impl Iterator<Item = usize> + 'a {
+        self.negations(pattern).filter(|&at| self.trails(pattern, at))
     }
 
     pub fn has(&self, variable: usize) -> bool {
@@ -86,9 +113,9 @@ impl Branch {
         !self.positives(pattern).any(|other| self.precedes(variable, other))
     }
 
-    /// What a match waits for after its last event: the window, and the longest `FOR`.
+    /// What a match waits for after its last event: the window, and the longest fixed `FOR`.
     pub fn wait(&self, pattern: &Pattern) -> (bool, Option<i64>) {
-        let last = || self.negations(pattern).filter(|&at| self.trails(pattern, at));
+        let last = || self.trailing(pattern).filter(|at| !pattern.waits.contains_key(at));
         let collects_to_the_edge = pattern.has_fixed_windows()
             && self
                 .positives(pattern)
@@ -130,7 +157,7 @@ impl<'a> Part<'a> {
             .collect()
     }
 
-    fn new(pattern: &Pattern, branch: &Branch, expr: &'a Expr) -> Self {
+    pub fn new(pattern: &Pattern, branch: &Branch, expr: &'a Expr) -> Self {
         let mentions = expr.mentions();
         let those = |wanted: &dyn Fn(usize, Mention) -> bool| -> Vec<usize> {
             let is_named = |at: &usize| mentions.iter().any(|&(v, how)| v == *at && wanted(v, how));

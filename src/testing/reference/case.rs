@@ -6,9 +6,11 @@ use std::fmt::{self, Write};
 use fastrand::Rng;
 
 use super::datum::{Datum, Event};
+use super::functions::{CHANGES, HOUR, TABLES, TEXTS};
 use super::model::{LIMITS, Pattern};
 use super::print::duration;
 use super::random_conditions::{chance, letter, mixed, number, pick};
+use super::random_lists::list;
 use super::random_patterns::{Patterns, Size};
 use super::report::reports;
 
@@ -49,11 +51,13 @@ pub struct Outcome {
     pub time: i64,
     pub key: Datum,
     pub record: Datum,
+    pub headers: Datum,
 }
 
 impl Outcome {
-    pub fn new(pattern: &str, time: i64, key: Datum, record: Datum) -> Self {
-        Self { pattern: pattern.to_owned(), time, key: key.canonical(), record: record.canonical() }
+    pub fn new(pattern: &str, time: i64, key: Datum, record: Datum, headers: Datum) -> Self {
+        let (key, record) = (key.canonical(), record.canonical());
+        Self { pattern: pattern.to_owned(), time, key, record, headers }
     }
 
     pub fn sorted(mut outcomes: Vec<Self>) -> Vec<Self> {
@@ -67,7 +71,7 @@ impl PatternSet {
     pub fn random(rng: &mut Rng) -> (Self, Vec<(Pattern, &'static str)>) {
         let sources = SOURCES[..pick(rng, &[1, 1, 2, 2, 2, 3])].to_vec();
         let lateness = sources.iter().map(|_| pick(rng, &[0, 0, 1, 3, 100])).collect();
-        let tick = pick(rng, &[1, 1_000, 1_000_000]);
+        let tick = pick(rng, &[1, 1_000, 1_000_000, HOUR]);
         let (size, count) = match rng.u32(..100) {
             0..4 => (Size::Long, 1),
             4..6 => (Size::Crowd, rng.usize(8..16)),
@@ -109,6 +113,14 @@ impl PatternSet {
         if patterns.contains("LOOKUP") {
             let rows = LIMITS.map(|(key, cap)| format!("{{k: {key}, cap: {cap}}}")).join(", ");
             writeln!(yaml, "tables:\n  limits: {{key: k, rows: [{rows}]}}").unwrap();
+            for (name, keys) in TABLES.iter().filter(|it| patterns.contains(it.0)) {
+                let rows: Vec<_> = (0..)
+                    .zip(keys)
+                    .map(|(row, key)| format!("{{k: '{key}', row: {row}}}"))
+                    .collect();
+                writeln!(yaml, "  {name}: {{key: k, match: {name}, rows: [{}]}}", rows.join(", "))
+                    .unwrap();
+            }
         }
         yaml + "patterns:\n" + &patterns
     }
@@ -133,7 +145,13 @@ impl PatternSet {
                     let record = report.record.clone();
                     events.push(Event { stream, time, position, late: false, record });
                 }
-                outcomes.push(Outcome::new(&pattern.name, time, report.key, report.record));
+                outcomes.push(Outcome::new(
+                    &pattern.name,
+                    time,
+                    report.key,
+                    report.record,
+                    report.headers,
+                ));
             }
         }
         (fuel.get() > 0).then(|| Outcome::sorted(outcomes))
@@ -161,7 +179,11 @@ impl Input {
         let gaps: &[i64] =
             pick(rng, &[&[0, 0, 1][..], &[0, 1, 1], &[0, 1, 1, 2], &[0, 0, 1, 1, 5]]);
         // Some inputs cross the epoch, where rounding towards zero would misplace a window.
-        let start = pick(rng, &[-5, 0, 3, 1_700_000_000]);
+        let start = match set.tick {
+            // These cross a midnight at which a day of 23 or 25 hours begins or ends.
+            HOUR => (pick(rng, &CHANGES) + rng.i64(0..2)) * 24 - rng.i64(2..8),
+            _ => pick(rng, &[-5, 0, 3, 1_700_000_000]),
+        };
         let mut now = start;
         let mut arrivals = Vec::new();
         for n in 0..count {
@@ -171,6 +193,8 @@ impl Input {
             fields.extend(
                 ["k", "j"].map(|it| (it, if one_key { Datum::Int(1) } else { mixed(rng) })),
             );
+            fields.push(("l", list(rng)));
+            fields.extend(chance(rng, 90).then(|| ("s", Datum::text(pick(rng, &TEXTS)))));
             match rng.u32(..25) {
                 0 => {}
                 1 => fields.push(("x", Datum::Null)),
@@ -201,6 +225,10 @@ impl fmt::Display for Input {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} @{} key {}: {}", self.pattern, self.time, self.key, self.record)
+        write!(
+            f,
+            "{} @{} key {} {}: {}",
+            self.pattern, self.time, self.key, self.headers, self.record
+        )
     }
 }

@@ -4,7 +4,7 @@ use super::branch::{Branch, branches};
 use super::model::{Pattern, Repeat};
 
 /// Those that their spelling gives away.
-const SPELLED: [&str; 21] = [
+const SPELLED: [&str; 48] = [
     "[i-1]",
     "HAVING",
     "DURATION",
@@ -26,6 +26,33 @@ const SPELLED: [&str; 21] = [
     "CONSUMING",
     "SUPPRESS",
     "RESET",
+    "SESSION",
+    "DAYS IN",
+    "?",
+    "ANY(",
+    "ALL(",
+    "LIKE ANY",
+    "LIKE ALL",
+    "MEDIAN",
+    "PERCENTILE",
+    "_BY(",
+    "LIST(DISTINCT",
+    " STEP ",
+    " LAST ",
+    "EXCEPT",
+    "KEYED BY",
+    "HEADERS",
+    "[-",
+    "{a:",
+    "DATE_TRUNC",
+    "TRIM",
+    "SHA256",
+    "PARSE_JSON",
+    "NULLIF",
+    "(cidr",
+    "(prefix",
+    "(suffix",
+    "(contains",
 ];
 
 /// Each construct, and whether `pattern` uses it.
@@ -44,7 +71,8 @@ pub fn constructs(pattern: &Pattern) -> Vec<(&'static str, bool)> {
     };
     let mut all = vec![
         ("AND", any(&|branch, _| !branch.sides.is_empty())),
-        ("OR", branches.len() > 1),
+        ("OR", branches.iter().filter(|it| it.skipped.is_empty()).count() > 1),
+        ("a computed FOR", !pattern.waits.is_empty()),
         ("NEXT", any(&|branch, _| !branch.next.is_empty())),
         ("NOT first", placed(true, (true, false))),
         ("NOT in the middle", placed(true, (false, false))),

@@ -8,9 +8,9 @@ use fastrand::Rng;
 use super::case::{Arrival, Input, Outcome};
 use super::datum::Datum;
 use super::exact::Exact;
-use super::model::LIMITS;
+
 use super::random_conditions::{chance, pick};
-use crate::catalog::{Catalog, Definition};
+use crate::catalog::{Catalog, Definition, TableSource};
 use crate::engine::{Engine, Limits, Pipeline, Tables};
 use crate::event::{Column, Event, Origin, Value};
 use crate::plan::{Plan, Rules};
@@ -75,11 +75,12 @@ struct Run<'a> {
 pub fn run(catalog: &Catalog, input: &Input, schedule: Schedule) -> Result<Vec<Outcome>, String> {
     let plan = Arc::new(Plan::new(catalog, Rules::from_bits(schedule.rules)));
     let tables = Tables::default();
-    for (key, cap) in LIMITS {
-        let row = Datum::object([("k", Datum::Int(key)), ("cap", Datum::Int(cap))]);
-        if let Some(limits) = catalog.tables.get("limits") {
-            tables.set(limits, Value::Int(key), Some(to_value(&row)));
-        }
+    for table in catalog.tables.values() {
+        let TableSource::Rows(rows) = &table.source else { continue };
+        tables.replace(
+            table,
+            rows.iter().filter_map(|row| Some((row.field("k")?.clone(), row.clone()))),
+        );
     }
     let mut pipeline = Pipeline::new(plan.clone(), tables.clone(), Limits::default());
     if let Some(until) = input.until {
@@ -201,7 +202,8 @@ impl Run<'_> {
                 continue;
             }
             let (key, record) = (to_datum(&found.key), to_datum(&found.record));
-            let outcome = Outcome::new(name, found.time, key, record);
+            let outcome =
+                Outcome::new(name, found.time, key, record, to_datum(&found.header_object()));
             if !self.ids.insert(found.id) {
                 return Err(format!("this match has the id of an earlier one: {outcome}"));
             }

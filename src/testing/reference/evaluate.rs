@@ -2,9 +2,10 @@
 
 use std::cmp::Ordering;
 
-use super::branch::Part;
+use super::branch::{Branch, Part};
 use super::datum::{Datum, Event};
 use super::exact::Exact;
+use super::functions::{berlin_day, berlin_midnight, is_like, of_text};
 use super::model::{Expr, Fold, Function, Index, LIMITS, Mention, Pattern, Rolling};
 
 /// The events of each variable; None for a variable of another branch.
@@ -16,8 +17,12 @@ pub struct Scope<'a> {
     pub key: &'a [Datum],
     /// For each variable, all events of its stream and this key, in processing order.
     pub history: &'a [Vec<&'a Event>],
-    /// The start and end of a tumbling or sliding window.
+    /// The start and end of a tumbling or sliding window, or of a session.
     pub window: Option<(i64, i64)>,
+    /// The events of a session.
+    pub session: Option<&'a [&'a Event]>,
+    /// Those of the `ANY` and `ALL` around the expression, with the innermost last.
+    pub items: &'a [(&'static str, Datum)],
 }
 
 impl Scope<'_> {
@@ -84,7 +89,32 @@ impl Scope<'_> {
                 fold(*kind, (usize::from(looks_back)..count).map(each).collect::<Option<_>>()?)
             }
             Expr::Rolling(rolling) => self.rolling(rolling, event(rolling.variable, Index::None)??),
+            Expr::Item(name) => {
+                self.items.iter().rfind(|it| it.0 == *name).expect("an item").1.clone()
+            }
+            Expr::Quantified(word, list, name, condition) => {
+                let of = |item| {
+                    let items = &[self.items, &[(*name, item)]].concat();
+                    Scope { items, ..*self }.value(condition, binding, element)
+                };
+                // It is absent if the condition is, even where there is no item.
+                of(Datum::Null)?;
+                match value(list)? {
+                    Datum::Null => Datum::Null,
+                    Datum::List(items) => joined(word, items.into_iter().map(of))?,
+                    lone => joined(word, [of(lone)])?,
+                }
+            }
         })
+    }
+
+    /// The `FOR` of a negated variable.
+    pub fn reach(&self, branch: &Branch, negated: usize, binding: &Binding) -> Option<i64> {
+        let bound = branch.reach(negated)?;
+        match self.pattern.waits.get(&negated).and_then(|wait| self.value(wait, binding, None)) {
+            Some(Datum::Span(length)) if (0..bound).contains(&length) => Some(length),
+            _ => Some(bound),
+        }
     }
 
     pub fn whole(&self, variable: usize, events: &[&Event]) -> Datum {
@@ -96,8 +126,10 @@ impl Scope<'_> {
 
     fn rolling(&self, rolling: &Rolling, current: &Event) -> Datum {
         let mut values = Vec::new();
+        let step = rolling.step.unwrap_or(1);
         for &event in &self.history[rolling.variable] {
-            let is_covered = event.time >= current.time - rolling.over
+            let is_covered = event.time.div_euclid(step)
+                >= (current.time - rolling.over).div_euclid(step)
                 && event.position <= current.position
                 && !(rolling.excluding_current && event.is(current));
             let passes = |filter| self.passes(filter, &self.alone(rolling.variable, event), None);
@@ -106,6 +138,7 @@ impl Scope<'_> {
                 values.push(if counted { Datum::Int(1) } else { event.record.field("x") });
             }
         }
+        values.drain(..values.len().saturating_sub(rolling.last.unwrap_or(usize::MAX)));
         fold(rolling.fold, values)
     }
 
@@ -113,6 +146,13 @@ impl Scope<'_> {
     pub fn alone<'e>(&self, variable: usize, event: &'e Event) -> Binding<'e> {
         (0..self.pattern.variables.len()).map(|at| (at == variable).then(|| vec![event])).collect()
     }
+}
+
+/// `OR` of the sides if `word` ends in `ANY`, and otherwise `AND`.
+fn joined(word: &str, sides: impl IntoIterator<Item = Option<Datum>>) -> Option<Datum> {
+    let operator = if word.ends_with("ANY") { "OR" } else { "AND" };
+    let nothing = Some(Datum::Bool(operator == "AND"));
+    sides.into_iter().fold(nothing, |so_far, side| binary(operator, so_far, side))
 }
 
 fn binary(operator: &str, left: Option<Datum>, right: Option<Datum>) -> Option<Datum> {
@@ -149,6 +189,9 @@ fn arithmetic(operator: &str, left: Datum, right: Datum) -> Datum {
         ("-", Datum::Time(a), Datum::Time(b)) => return Datum::Span(a - b),
         ("-", Datum::Time(a), Datum::Span(b)) => return Datum::Time(a - b),
         ("+", Datum::Time(a), Datum::Span(b)) => return Datum::Time(a + b),
+        ("*", count, Datum::Span(b)) => {
+            return count.number().map_or(Datum::Null, |it| Datum::Span(it as i64 * b));
+        }
         (_, Datum::Decimal(_), _) | (_, _, Datum::Decimal(_)) => {
             return match left.exact().zip(right.exact()).and_then(|(a, b)| a.apply(operator, &b)) {
                 Some(quotient) if operator == "/" => Datum::Float(quotient.float()),
@@ -183,7 +226,36 @@ fn call(function: Function, operands: Vec<Option<Datum>>) -> Option<Datum> {
             Some(values.find(|value| *value != Datum::Null).unwrap_or(Datum::Null))
         }
         Function::If => operands[if first()? == Datum::Bool(true) { 1 } else { 2 }].clone(),
+        Function::List => Some(Datum::List((0..operands.len()).map(seen).collect())),
+        Function::Object => Some(Datum::object([("a", seen(0)), ("b", seen(1))])),
+        Function::Likes(word) => {
+            let fold =
+                |text: &str| if word.starts_with('I') { text.to_lowercase() } else { text.into() };
+            let text = first()?;
+            let test = |pattern: &Datum| {
+                Some(match (&text, pattern) {
+                    (Datum::Text(text), Datum::Text(pattern)) => {
+                        Datum::Bool(is_like(&fold(text), &fold(pattern)))
+                    }
+                    _ => Datum::Null,
+                })
+            };
+            joined(word, operands[1..].iter().flatten().map(test))
+        }
         _ if operands.contains(&None) => None,
+        Function::At(place) => {
+            let Datum::List(items) = first()? else { return Some(Datum::Null) };
+            let index = if place < 0 { items.len() as i64 + place } else { place - 1 };
+            Some((0..).zip(items).find(|it| it.0 == index).map_or(Datum::Null, |it| it.1))
+        }
+        Function::OfText(call) => Some(match first()? {
+            Datum::Text(text) => of_text(call, &text),
+            _ => Datum::Null,
+        }),
+        Function::Day => Some(match first()? {
+            Datum::Time(time) => Datum::Time(berlin_midnight(berlin_day(time))),
+            _ => Datum::Null,
+        }),
         Function::Not => Some(match first()? {
             Datum::Bool(flag) => Datum::Bool(!flag),
             _ => Datum::Null,
@@ -238,6 +310,28 @@ fn fold(kind: Fold, values: Vec<Datum>) -> Datum {
         Fold::First => values.first().cloned(),
         Fold::Last => values.last().cloned(),
         Fold::List => return Datum::List(values),
+        Fold::ListDistinct => {
+            let all: Vec<_> = values.into_iter().map(Datum::canonical).collect();
+            let firsts = (0..all.len()).filter(|&at| !all[..at].contains(&all[at]));
+            return Datum::List(firsts.map(|at| all[at].clone()).collect());
+        }
+        Fold::Percentile(share) => (count > 0.0).then(|| {
+            let mut sorted = numbers.clone();
+            sorted.sort_by(f64::total_cmp);
+            let rank = share * (count - 1.0);
+            let [below, above] = [rank.floor(), rank.ceil()].map(|it| sorted[it as usize]);
+            Datum::Float(below + (above - below) * rank.fract())
+        }),
+        Fold::MinBy | Fold::MaxBy => {
+            let pairs = values.iter().filter_map(|pair| match pair {
+                Datum::List(pair) if pair[1] != Datum::Null => Some((&pair[0], &pair[1])),
+                _ => None,
+            });
+            let beyond = if kind == Fold::MaxBy { Ordering::Greater } else { Ordering::Less };
+            let best =
+                pairs.reduce(|best, it| if by_value(&it.1, &best.1) == beyond { it } else { best });
+            best.map(|(value, _)| value.clone())
+        }
     };
     result.unwrap_or(Datum::Null)
 }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::branch::{Branch, Owner, Part};
 use super::datum::Event;
 use super::evaluate::{Binding, Scope};
-use super::model::Repeat;
+use super::model::{Expr, Repeat};
 
 pub struct Search<'a, 's> {
     pub scope: Scope<'a>,
@@ -38,6 +38,7 @@ impl<'a> Search<'a, '_> {
             self.fits_window(binding)
                 && tests.into_iter().all(|part| self.scope.holds(part, binding))
                 && !self.branch.negations(pattern).any(|at| self.is_blocked(at, binding))
+                && !self.branch.skipped.iter().any(|&at| self.could_bind(at, binding))
         });
         found
     }
@@ -92,10 +93,28 @@ impl<'a> Search<'a, '_> {
         found
     }
 
+    /// Whether `WHERE` lets an event be bound to an optional step that the match goes without.
+    fn could_bind(&self, skipped: usize, binding: &Binding<'a>) -> bool {
+        let (pattern, with_it) = (self.scope.pattern, self.branch.with(skipped));
+        let names_it = |expr: &&Expr| {
+            let named = || expr.mentions().into_iter().map(|(variable, _)| variable);
+            named().any(|at| at == skipped) && !named().any(|at| pattern.variables[at].negated)
+        };
+        let parts = pattern.conditions.iter().filter(names_it);
+        let parts: Vec<_> = parts.map(|expr| Part::new(pattern, &with_it, expr)).collect();
+        self.between_neighbours(skipped, binding).any(|event| {
+            let longer = with(binding, skipped, vec![event]);
+            !is_bound(binding, event)
+                && self.fits_window(&longer)
+                && parts.iter().all(|part| self.scope.holds(part, &longer))
+        })
+    }
+
     fn is_blocked(&self, negated: usize, binding: &Binding<'a>) -> bool {
         let (earlier, later) = self.neighbours(negated, binding);
         let (first, last) = span(binding).expect("a match has an event");
-        let (reach, window) = (self.branch.reach(negated), self.scope.pattern.interval());
+        let (reach, window) =
+            (self.scope.reach(self.branch, negated, binding), self.scope.pattern.interval());
         let back = reach.map(|it| first - it).or(window.map(|it| last - it));
         let on = reach.map(|it| last + it).or(window.map(|it| first + it));
         self.in_window(negated).any(|event| {
@@ -152,7 +171,11 @@ impl<'a> Search<'a, '_> {
     fn in_window(&self, variable: usize) -> impl Iterator<Item = &'a Event> {
         let (start, end) = self.scope.window.unwrap_or((i64::MIN, i64::MAX));
         let history = self.scope.history[variable].iter().copied();
-        history.filter(move |event| (start..end).contains(&event.time))
+        let session = self.scope.session;
+        history.filter(move |event| match session {
+            Some(own) => own.iter().any(|it| it.is(event)),
+            None => (start..end).contains(&event.time),
+        })
     }
 }
 

@@ -1,5 +1,7 @@
 //! A pattern as the matcher sees it. Variables go by their index, which is their written order.
 
+use std::collections::BTreeMap;
+
 use super::datum::Datum;
 use super::exact::Exact;
 
@@ -8,6 +10,8 @@ pub struct Pattern {
     pub name: String,
     pub events: Term,
     pub variables: Vec<Variable>,
+    /// The `e` of `FOR e UP TO`, by negated variable. Its bound is the `FOR` of the term.
+    pub waits: BTreeMap<usize, Expr>,
     pub partition: Vec<KeyPart>,
     /// The parts of `WHERE`.
     pub conditions: Vec<Expr>,
@@ -18,6 +22,11 @@ pub struct Pattern {
     pub suppress: Option<i64>,
     /// Empty for the default record.
     pub select: Vec<(String, Expr)>,
+    /// `A.* EXCEPT (y)` after those items.
+    pub spread: Option<usize>,
+    pub keyed_by: Option<Expr>,
+    /// `HEADERS {h: e} LABELS {level: 1}`
+    pub header: Option<Expr>,
     pub sink: char,
     pub order: Vec<usize>,
 }
@@ -25,6 +34,8 @@ pub struct Pattern {
 #[derive(Clone, Debug)]
 pub enum Term {
     One(usize),
+    /// `B?`
+    Optional(usize),
     /// `NOT N` or `NOT (M OR N)`, and its `FOR`.
     Not(Vec<usize>, Option<i64>),
     Join(Operator, Box<Term>, Box<Term>),
@@ -90,7 +101,16 @@ pub enum KeySource {
 pub enum Window {
     Interval(i64),
     Tumbling(i64),
-    Sliding { size: i64, slide: i64 },
+    Sliding {
+        size: i64,
+        slide: i64,
+    },
+    /// So many days in Berlin.
+    Local(i64),
+    Session {
+        gap: i64,
+        longest: i64,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -110,6 +130,9 @@ pub enum Expr {
     /// Without an argument it is `COUNT(A)`.
     Aggregate(Fold, usize, Option<Box<Expr>>),
     Rolling(Box<Rolling>),
+    /// `ANY` or `ALL`, the list, the item's name and the condition.
+    Quantified(&'static str, Box<Expr>, &'static str, Box<Expr>),
+    Item(&'static str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -139,6 +162,18 @@ pub enum Function {
     Decimal,
     /// `LOOKUP(limits, e).cap`.
     Cap,
+    /// `[a, ...]`
+    List,
+    /// `{a: a, b: b}`
+    Object,
+    /// `list[n]`
+    At(i64),
+    /// `LIKE ANY` and its kin, by their spelling.
+    Likes(&'static str),
+    /// A call on a text, by its spelling.
+    OfText(&'static str),
+    /// `DATE_TRUNC('day', e, 'Europe/Berlin')`
+    Day,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -153,6 +188,11 @@ pub enum Fold {
     First,
     Last,
     List,
+    ListDistinct,
+    Percentile(f64),
+    /// Of these two, the argument is `[e, by]`.
+    MinBy,
+    MaxBy,
 }
 
 /// An aggregate of the field `x` with `OVER`; `Count` counts events.
@@ -162,6 +202,8 @@ pub struct Rolling {
     pub variable: usize,
     pub filter: Option<Expr>,
     pub over: i64,
+    pub step: Option<i64>,
+    pub last: Option<usize>,
     pub excluding_current: bool,
 }
 
@@ -181,7 +223,7 @@ pub enum Mention {
 impl Expr {
     pub fn operands(&self) -> Vec<&Self> {
         match self {
-            Self::Binary(_, left, right) => vec![left, right],
+            Self::Binary(_, left, right) | Self::Quantified(_, left, _, right) => vec![left, right],
             Self::Call(_, operands) => operands.iter().collect(),
             _ => Vec::new(),
         }
@@ -213,7 +255,7 @@ impl Pattern {
     }
 
     pub fn has_fixed_windows(&self) -> bool {
-        matches!(self.window, Some(Window::Tumbling(_) | Window::Sliding { .. }))
+        !matches!(self.window, None | Some(Window::Interval(_)))
     }
 
     pub fn interval(&self) -> Option<i64> {
@@ -224,7 +266,17 @@ impl Pattern {
     }
 
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
-        self.conditions.iter().chain(&self.having).chain(self.select.iter().map(|item| &item.1))
+        self.conditions.iter().chain(&self.having).chain(self.of_the_match())
+    }
+
+    /// The expressions that have one value for a match.
+    pub fn of_the_match(&self) -> impl Iterator<Item = &Expr> {
+        let alert = self.keyed_by.iter().chain(&self.header);
+        self.select.iter().map(|item| &item.1).chain(alert).chain(self.waits.values())
+    }
+
+    pub fn has_sessions(&self) -> bool {
+        matches!(self.window, Some(Window::Session { .. }))
     }
 
     /// The key that `record` has as `variable`, or None when it takes no part.

@@ -42,7 +42,11 @@ impl Display for Pattern {
         clause("RESET ON", joined(self.reset.map(name), ""))?;
         clause("SUPPRESS FOR", joined(self.suppress.map(duration), ""))?;
         let items = self.select.iter().map(|(name, item)| format!("{item} AS {name}"));
-        clause("SELECT", joined(items, ", "))?;
+        let spread = self.spread.map(|at| format!("{}.* EXCEPT (y)", name(at)));
+        clause("SELECT", joined(items.chain(spread), ", "))?;
+        clause("KEYED BY", joined(&self.keyed_by, ""))?;
+        let header = self.header.iter().map(|it| format!("{{h: {it}}} LABELS {{level: 1}}"));
+        clause("HEADERS", joined(header, ""))?;
         clause("INTO", self.sink.to_string())?;
         clause("ORDER", joined(self.order.iter().copied().map(name), ", "))
     }
@@ -51,10 +55,16 @@ impl Display for Pattern {
 fn term(pattern: &Pattern, events: &Term) -> String {
     match events {
         Term::One(variable) => format!("{}{}", name(*variable), pattern.repeat(*variable)),
+        Term::Optional(variable) => format!("{}?", name(*variable)),
         Term::Not(variables, reach) => {
             let names = joined(variables.iter().copied().map(name), " OR ");
             let names = if variables.len() > 1 { format!("({names})") } else { names };
-            let reach = reach.map(|reach| format!(" FOR {}", duration(reach)));
+            let wait = pattern
+                .waits
+                .get(&variables[0])
+                .map(|wait| format!("{wait} UP TO "))
+                .unwrap_or_default();
+            let reach = reach.map(|reach| format!(" FOR {wait}{}", duration(reach)));
             format!("NOT {names}{}", reach.unwrap_or_default())
         }
         Term::Join(operator, left, right) => {
@@ -109,6 +119,10 @@ impl Display for Window {
         match *self {
             Self::Interval(length) => write!(f, "{}", duration(length)),
             Self::Tumbling(size) => write!(f, "TUMBLING {}", duration(size)),
+            Self::Local(days) => write!(f, "TUMBLING {days} DAYS IN 'Europe/Berlin'"),
+            Self::Session { gap, longest } => {
+                write!(f, "SESSION {} UP TO {}", duration(gap), duration(longest))
+            }
             Self::Sliding { size, slide } => {
                 write!(f, "SLIDING {} EVERY {}", duration(size), duration(slide))
             }
@@ -146,6 +160,11 @@ fn element(variable: usize, index: Index) -> String {
 fn fold(fold: Fold, argument: impl Display) -> String {
     match fold {
         Fold::Distinct => format!("COUNT(DISTINCT {argument})"),
+        Fold::ListDistinct => format!("LIST(DISTINCT {argument})"),
+        Fold::Percentile(0.5) => format!("MEDIAN({argument})"),
+        Fold::Percentile(share) => format!("PERCENTILE({argument}, {share})"),
+        Fold::MinBy => format!("MIN_BY({})", argument.to_string().trim_matches(['[', ']'])),
+        Fold::MaxBy => format!("MAX_BY({})", argument.to_string().trim_matches(['[', ']'])),
         _ => format!("{}({argument})", format!("{fold:?}").to_uppercase()),
     }
 }
@@ -162,6 +181,12 @@ fn call(function: Function, operands: &[Expr]) -> String {
         Function::In => format!("{first} IN ({})", joined(rest(), ", ")),
         Function::Coalesce => format!("COALESCE({})", joined(operands, ", ")),
         Function::If => format!("IF({})", joined(operands, ", ")),
+        Function::List => format!("[{}]", joined(operands, ", ")),
+        Function::Object => format!("{{a: {first}, b: {}}}", operands[1]),
+        Function::At(place) => format!("{first}[{place}]"),
+        Function::Likes(word) => format!("{first} {word} ({})", joined(rest(), ", ")),
+        Function::OfText(call) => call.replace('@', &first),
+        Function::Day => format!("DATE_TRUNC('day', {first}, 'Europe/Berlin')"),
         Function::Abs => format!("ABS({})", operands[0]),
         Function::Decimal => format!("CAST({} AS DECIMAL)", operands[0]),
         Function::Cap => format!("LOOKUP(limits, {}).cap", operands[0]),
@@ -187,6 +212,10 @@ impl Display for Expr {
             Self::Call(function, operands) => f.write_str(&call(*function, operands)),
             Self::Aggregate(kind, variable, None) => f.write_str(&fold(*kind, name(*variable))),
             Self::Aggregate(kind, _, Some(argument)) => f.write_str(&fold(*kind, argument)),
+            Self::Item(name) => f.write_str(name),
+            Self::Quantified(word, list, name, condition) => {
+                write!(f, "{word}({list}, {name} -> {condition})")
+            }
             Self::Rolling(rolling) => {
                 let field = if rolling.fold == Fold::Count { "" } else { ".x" };
                 f.write_str(&fold(rolling.fold, format!("{}{field}", name(rolling.variable))))?;
@@ -194,7 +223,9 @@ impl Display for Expr {
                     write!(f, " FILTER (WHERE {filter})")?;
                 }
                 let excluding = if rolling.excluding_current { " EXCLUDING CURRENT" } else { "" };
-                write!(f, " OVER {}{excluding}", duration(rolling.over))
+                let step = joined(rolling.step.map(|step| format!(" STEP {}", duration(step))), "");
+                let last = joined(rolling.last.map(|count| format!(" LAST {count}")), "");
+                write!(f, " OVER {}{step}{last}{excluding}", duration(rolling.over))
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Random expressions over a pattern's variables.
 //!
-//! Events have these fields: `n`, their number; `t`, a letter; `x`, a small number or null; and
-//! `k`, `j` and `y`, which mix integers, floats, decimals, text and null.
+//! Events have these fields: `n`, their number; `t`, a letter; `x`, a small number or null;
+//! `k`, `j` and `y`, which mix integers, floats, decimals, text and null; `l`, a list; and `s`, a text.
 
 use fastrand::Rng;
 
@@ -9,7 +9,7 @@ use super::datum::Datum;
 use super::exact::Exact;
 use super::model::{Expr, Fold, Function, Index, Pattern, Repeat, Rolling};
 
-const COMPARISONS: [&str; 6] = ["=", "!=", "<", "<=", ">", ">="];
+pub const COMPARISONS: [&str; 6] = ["=", "!=", "<", "<=", ">", ">="];
 
 /// Only as a float is it one.
 const NEARLY_ONE: &str = "1.00000000000000000001";
@@ -48,11 +48,11 @@ pub fn mixed(rng: &mut Rng) -> Datum {
     }
 }
 
-fn binary(operator: &'static str, left: Expr, right: Expr) -> Expr {
+pub fn binary(operator: &'static str, left: Expr, right: Expr) -> Expr {
     Expr::Binary(operator, Box::new(left), Box::new(right))
 }
 
-fn integer(value: i64) -> Expr {
+pub fn integer(value: i64) -> Expr {
     Expr::Literal(Datum::Int(value))
 }
 
@@ -103,6 +103,7 @@ impl Conditions<'_> {
             0 | 1 => binary("OR", self.test(), self.test()),
             2 => binary("OR", binary("AND", self.test(), self.test()), self.test()),
             3 => Expr::Call(Function::Not, vec![binary("AND", self.test(), self.test())]),
+            5 | 6 => self.of_a_list(),
             4 => {
                 let function = pick(self.rng, &[Function::Not, Function::IsNotTrue]);
                 Expr::Call(function, vec![self.test()])
@@ -180,19 +181,26 @@ impl Conditions<'_> {
             let argument = Expr::Field(variable, Index::None, field);
             Expr::Aggregate(fold, variable, Some(Box::new(argument)))
         };
-        match (self.rng.u32(..10), self.pattern.repeat(variable)) {
+        match (self.rng.u32(..14), self.pattern.repeat(variable)) {
+            (10.., _) => self.shaped(variable),
             (0, _) => Expr::Whole(variable),
             (1, _) => Expr::Duration,
             (2, Repeat::Plain) => Expr::Time(variable, Index::None),
             (3, Repeat::Plain) => self.rolling(variable, Fold::Stddev),
             (_, Repeat::Plain) => self.numeric(variable),
             (2, _) => of_each(Fold::Stddev, "x"),
-            (3, _) => of_each(pick(self.rng, &[Fold::List, Fold::First, Fold::Last]), "y"),
+            (3, _) => of_each(
+                pick(
+                    self.rng,
+                    &[Fold::List, Fold::ListDistinct, Fold::ListDistinct, Fold::First, Fold::Last],
+                ),
+                "y",
+            ),
             _ => self.summary(variable),
         }
     }
 
-    fn span(&mut self) -> Expr {
+    pub fn span(&mut self) -> Expr {
         Expr::Literal(Datum::Span(self.rng.i64(1..4) * self.tick))
     }
 
@@ -203,7 +211,7 @@ impl Conditions<'_> {
         }
     }
 
-    fn field(&mut self, variable: usize, field: &'static str) -> Expr {
+    pub fn field(&mut self, variable: usize, field: &'static str) -> Expr {
         Expr::Field(variable, self.index(variable), field)
     }
 
@@ -223,30 +231,72 @@ impl Conditions<'_> {
             6 => Expr::Call(Function::Cap, vec![self.field(variable, "j")]),
             9 => Expr::Call(Function::Decimal, vec![x]),
             7 | 8 => {
-                let fold =
-                    pick(self.rng, &[Fold::Count, Fold::Sum, Fold::Avg, Fold::Min, Fold::Max]);
+                let rank = self.percentile();
+                let fold = pick(
+                    self.rng,
+                    &[Fold::Count, Fold::Sum, Fold::Avg, Fold::Min, Fold::Max, rank],
+                );
                 self.rolling(variable, fold)
             }
             _ => x,
         }
     }
 
+    /// These give quarters of the small numbers, so sums of them stay exact.
+    fn percentile(&mut self) -> Fold {
+        Fold::Percentile(pick(self.rng, &[0.5, 0.5, 0.0, 0.25, 0.75, 1.0]))
+    }
+
+    /// The `e` of `FOR e UP TO`: a whole number of ticks, which may be negative or null.
+    pub fn wait(&mut self) -> Expr {
+        let variable = pick(self.rng, &self.pool);
+        let is_plain = self.pattern.repeat(variable) == Repeat::Plain;
+        let of_one = |each: Expr| {
+            if is_plain { each } else { Expr::Aggregate(Fold::Last, variable, Some(each.into())) }
+        };
+        let cap = |key| Expr::Call(Function::Cap, vec![key]);
+        let count = match (self.rng.u32(..8), self.pattern.partition.first()) {
+            (0, _) => return Expr::Duration,
+            (1, Some(key)) => cap(Expr::Key(key.name)),
+            (1 | 2, _) => of_one(cap(Expr::Field(variable, Index::None, "y"))),
+            (3, _) if !is_plain => Expr::Aggregate(Fold::Count, variable, None),
+            (4, _) if !is_plain => Expr::Field(variable, Index::At(2), "n"),
+            _ => binary(
+                "-",
+                binary("%", of_one(Expr::Field(variable, Index::None, "n")), integer(5)),
+                integer(1),
+            ),
+        };
+        binary("*", count, self.span())
+    }
+
     fn rolling(&mut self, variable: usize, fold: Fold) -> Expr {
+        let has_step = !matches!(fold, Fold::Percentile(_)) && chance(self.rng, 30);
         Expr::Rolling(Box::new(Rolling {
             fold,
             variable,
             filter: chance(self.rng, 30).then(|| self.kind_of(variable)),
             over: pick(self.rng, &[0, 1, 2, 3, 5, 8, 60]) * self.tick,
+            step: has_step.then(|| self.rng.i64(1..6) * self.tick),
+            last: (!has_step && chance(self.rng, 30)).then(|| pick(self.rng, &[1, 2, 3, 30])),
             excluding_current: chance(self.rng, 30),
         }))
     }
 
     /// A number that sums up a repeated variable.
     fn summary(&mut self, variable: usize) -> Expr {
-        use Fold::{Avg, Count, Distinct, First, Last, Max, Min, Sum};
+        use Fold::{Avg, Count, Distinct, First, Last, Max, MaxBy, Min, MinBy, Sum};
         let x = |index| Expr::Field(variable, index, "x");
-        let fold = pick(self.rng, &[Count, Distinct, Sum, Sum, Avg, Min, Max, First, Last]);
+        let rank = self.percentile();
+        let fold = pick(
+            self.rng,
+            &[Count, Distinct, Sum, Sum, Avg, Min, Max, First, Last, rank, MinBy, MaxBy],
+        );
         let argument = match self.rng.u32(..10) {
+            _ if matches!(fold, MinBy | MaxBy) => Expr::Call(
+                Function::List,
+                vec![Expr::Field(variable, Index::None, "n"), x(Index::None)],
+            ),
             0 | 1 => return Expr::Aggregate(Count, variable, None),
             2 => return x(Index::At(self.rng.usize(1..4))),
             3 => binary("-", x(Index::Current), x(Index::Previous)),

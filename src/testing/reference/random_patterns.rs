@@ -1,7 +1,10 @@
 //! Random patterns. They are drawn freely, so many break a rule of the language.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 
+use super::functions::HOUR;
 use super::model::{
     Expr, Fold, Index, KeyPart, KeySource, Operator, Pattern, Repeat, Term, Variable, Window,
 };
@@ -42,12 +45,15 @@ impl Patterns<'_> {
                 let mut shaped = like.clone();
                 shaped.conditions.retain(|_| self.rng.bool());
                 shaped.window = self.window().or(shaped.window);
-                let bare = Pattern { having: Vec::new(), select: Vec::new(), ..shaped };
+                let bare = Pattern { having: Vec::new(), ..without_output(shaped) };
                 if judge(&bare).is_ok() { bare } else { like.clone() }
             }
             _ => self.until_allowed(|this| this.shape(steps, like)),
         };
         let mut pattern = self.until_allowed(|this| this.with_fewer_matches(shaped.clone()));
+        if pattern.waits.is_empty() {
+            pattern = self.until_allowed(|this| this.with_waits(pattern.clone()));
+        }
         let extra = self.rng.usize(..3) + self.rng.usize(..2);
         self.add_conditions(&mut pattern, extra);
         let mut pattern = self.until_allowed(|this| this.with_output(pattern.clone(), feeds));
@@ -99,6 +105,7 @@ impl Patterns<'_> {
             name: "p".to_owned(),
             events,
             variables,
+            waits: BTreeMap::new(),
             partition,
             conditions: Vec::new(),
             having: Vec::new(),
@@ -107,6 +114,9 @@ impl Patterns<'_> {
             reset: None,
             suppress: None,
             select: Vec::new(),
+            spread: None,
+            keyed_by: None,
+            header: None,
             sink: 'z',
             order: Vec::new(),
         }
@@ -117,8 +127,10 @@ impl Patterns<'_> {
             Size::Long => pick(self.rng, &[8, 40, 100]),
             _ => pick(self.rng, &[8, 8, 8, 40]),
         };
-        match self.rng.u32(..20) {
+        match self.rng.u32(..25) {
             0..=2 => None,
+            20..=22 => Some(Window::Session { gap: self.ticks(3), longest: self.ticks(longest) }),
+            19 | 23 | 24 if self.tick == HOUR => Some(Window::Local(pick(self.rng, &[1, 1, 2]))),
             3..=5 => Some(Window::Tumbling(self.ticks(longest))),
             6 | 7 => {
                 let slide = self.ticks(4);
@@ -140,8 +152,13 @@ impl Patterns<'_> {
             let (left, right) = (self.term(left, variables), self.term(steps - left, variables));
             return Term::Join(operator, Box::new(left), Box::new(right));
         }
-        let negated = chance(self.rng, 28);
         let first = variables.len();
+        if first > 0 && chance(self.rng, 14) {
+            let stream = pick(self.rng, &self.streams);
+            variables.push(Variable { stream, repeat: Repeat::Plain, negated: false });
+            return Term::Optional(first);
+        }
+        let negated = chance(self.rng, 32);
         for _ in 0..if negated && chance(self.rng, 12) { 2 } else { 1 } {
             let repeat = if negated { Repeat::Plain } else { self.repeat() };
             variables.push(Variable { stream: pick(self.rng, &self.streams), repeat, negated });
@@ -149,7 +166,27 @@ impl Patterns<'_> {
         if !negated {
             return Term::One(first);
         }
-        Term::Not((first..variables.len()).collect(), chance(self.rng, 40).then(|| self.ticks(6)))
+        Term::Not((first..variables.len()).collect(), chance(self.rng, 50).then(|| self.ticks(6)))
+    }
+
+    /// Makes some `FOR`s computed, half of the time all by one expression.
+    fn with_waits(&mut self, mut pattern: Pattern) -> Pattern {
+        let terms = with_a_for(&pattern.events);
+        let mut draw = Conditions {
+            rng: self.rng,
+            pattern: &pattern,
+            pool: positives(&pattern),
+            tick: self.tick,
+        };
+        let (common, mut waits) = (draw.wait(), BTreeMap::new());
+        for variables in terms {
+            if chance(draw.rng, 65) {
+                let wait = if draw.rng.bool() { common.clone() } else { draw.wait() };
+                waits.extend(variables.iter().map(|&at| (at, wait.clone())));
+            }
+        }
+        pattern.waits = waits;
+        pattern
     }
 
     fn repeat(&mut self) -> Repeat {
@@ -219,8 +256,8 @@ impl Patterns<'_> {
         }
     }
 
-    fn with_output(&mut self, mut pattern: Pattern, feeds: bool) -> Pattern {
-        pattern.select.clear();
+    fn with_output(&mut self, pattern: Pattern, feeds: bool) -> Pattern {
+        let pattern = without_output(pattern);
         if !feeds && chance(self.rng, 12) {
             return pattern;
         }
@@ -233,13 +270,19 @@ impl Patterns<'_> {
             }
         };
         let mut select = Vec::new();
+        let mut some =
+            |field| chance(self.rng, 10).then(|| one(pick(self.rng, &pool), Fold::First, field));
+        let (keyed_by, header) = (some("y"), some("s"));
+        let spread = Some(pick(self.rng, &pool))
+            .filter(|&at| pattern.repeat(at) == Repeat::Plain && !feeds && chance(self.rng, 12));
+        select.extend(spread.map(|_| ("t".to_owned(), Expr::Duration)));
         // Some leave the events unnamed, so that a plan may keep only running aggregates.
         if feeds || chance(self.rng, 80) {
             let name = |at| format!("of_{}", print::name(at));
             select.extend(pool.iter().map(|&at| (name(at), one(at, Fold::List, "n"))));
         }
         if feeds {
-            for field in ["n", "t", "x", "y", "k", "j"] {
+            for field in ["n", "t", "x", "y", "k", "j", "l", "s"] {
                 select.push((field.to_owned(), one(pick(self.rng, &pool), Fold::Last, field)));
             }
         } else {
@@ -256,14 +299,27 @@ impl Patterns<'_> {
                 select.push(("edge".to_owned(), edge));
             }
         }
-        Pattern { select, ..pattern }
+        Pattern { select, spread, keyed_by, header, ..pattern }
+    }
+}
+
+fn without_output(pattern: Pattern) -> Pattern {
+    Pattern { select: Vec::new(), spread: None, keyed_by: None, header: None, ..pattern }
+}
+
+/// The variables of each `NOT` that has a `FOR`.
+fn with_a_for(term: &Term) -> Vec<&[usize]> {
+    match term {
+        Term::Not(variables, Some(_)) => vec![variables],
+        Term::Join(_, left, right) => [with_a_for(left), with_a_for(right)].concat(),
+        _ => Vec::new(),
     }
 }
 
 fn is_in_events(pattern: &Pattern, variable: usize) -> bool {
     fn holds(term: &Term, variable: usize) -> bool {
         match term {
-            Term::One(it) => *it == variable,
+            Term::One(it) | Term::Optional(it) => *it == variable,
             Term::Not(those, _) => those.contains(&variable),
             Term::Join(_, left, right) => holds(left, variable) || holds(right, variable),
         }

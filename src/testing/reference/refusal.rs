@@ -1,7 +1,9 @@
 //! What the language refuses.
 
+use std::collections::BTreeSet;
+
 use super::branch::{Branch, Owner, Part, branches};
-use super::model::{Expr, Mention, Operator, Pattern, Repeat, Term, Window};
+use super::model::{Expr, Fold, Index, Mention, Operator, Pattern, Repeat, Term, Window};
 
 type Verdict = Result<(), &'static str>;
 
@@ -22,6 +24,7 @@ pub fn judge(pattern: &Pattern) -> Verdict {
         steps(pattern, branch)?;
         collections(pattern, branch)?;
         parts(pattern, branch)?;
+        waits(pattern, branch)?;
     }
     names(pattern)?;
     fewer_matches(pattern, &branches)
@@ -48,6 +51,13 @@ fn steps(pattern: &Pattern, branch: &Branch) -> Verdict {
         let collects = side.iter().any(|&at| pattern.repeat(at).is_collection());
         refuse_if(collects, "a collection inside AND")?;
     }
+    for &at in &branch.skipped {
+        let sides = || branch.sides.iter().filter(|side| side.contains(&at));
+        let own = || positives.iter().filter(|other| sides().all(|side| side.contains(other)));
+        let is_between =
+            own().any(|&it| branch.precedes(it, at)) && own().any(|&it| branch.precedes(at, it));
+        refuse_if(!is_between, "an optional step at an end")?;
+    }
     for &at in &branch.next {
         // Inside AND, the step before it must be of its own sequence.
         let sides = || branch.sides.iter().filter(|side| side.contains(&at));
@@ -72,8 +82,8 @@ fn collections(pattern: &Pattern, branch: &Branch) -> Verdict {
             refuse_if(branch.next.contains(&after), "a collection touches NEXT")?;
             refuse_if(pattern.repeat(after).is_collection(), "two collections meet")?;
         } else {
-            let before = branch.variables.iter().take_while(|&&other| other != at).last();
-            let follows_not = before.is_some_and(|&before| pattern.variables[before].negated);
+            let before = branch.steps().into_iter().take_while(|&other| other != at).last();
+            let follows_not = before.is_some_and(|before| !positives.contains(&before));
             refuse_if(least == 0 && follows_not, "an optional last collection after NOT")?;
         }
     }
@@ -93,8 +103,28 @@ fn parts(pattern: &Pattern, branch: &Branch) -> Verdict {
     Ok(())
 }
 
+fn waits(pattern: &Pattern, branch: &Branch) -> Verdict {
+    let leads = pattern.waits.keys().any(|&at| branch.has(at) && branch.leads(pattern, at));
+    refuse_if(leads, "a computed FOR before the events")?;
+    let forgets = pattern.consuming || pattern.reset.is_some();
+    for at in branch.positives(pattern).filter(|&at| forgets && branch.leads(pattern, at)) {
+        let Repeat::Collection(least, _) = pattern.repeat(at) else { continue };
+        let moves = |expr: &Expr| match expr {
+            Expr::Duration => true,
+            Expr::Aggregate(fold, of, _) => *of == at && (*fold != Fold::Last || least == 0),
+            Expr::Field(of, Index::At(_), _) => *of == at,
+            _ => false,
+        };
+        refuse_if(
+            pattern.waits.values().any(|wait| wait.any(&moves)),
+            "a deadline that could move",
+        )?;
+    }
+    Ok(())
+}
+
 fn names(pattern: &Pattern) -> Verdict {
-    let items = || pattern.select.iter().map(|item| &item.1);
+    let items = || pattern.of_the_match();
     for (at, _) in pattern.having.iter().chain(items()).flat_map(Expr::mentions) {
         refuse_if(pattern.variables[at].negated, "HAVING or SELECT names a negated variable")?;
     }
@@ -110,8 +140,17 @@ fn fewer_matches(pattern: &Pattern, branches: &[Branch]) -> Verdict {
     if pattern.consuming {
         let slides = matches!(pattern.window, Some(Window::Sliding { .. }));
         refuse_if(slides, "CONSUMING under SLIDING")?;
-        let differ = branches.iter().any(|it| it.wait(pattern) != branches[0].wait(pattern));
-        refuse_if(differ, "CONSUMING with branches that end differently")?;
+        let wait = |branch: &Branch| {
+            let computed = branch
+                .trailing(pattern)
+                .filter_map(|at| Some((pattern.waits.get(&at)?.to_string(), branch.reach(at))));
+            (branch.wait(pattern), computed.collect::<BTreeSet<_>>())
+        };
+        let differ = branches.iter().any(|it| wait(it) != wait(&branches[0]));
+        refuse_if(
+            differ && !pattern.has_sessions(),
+            "CONSUMING with branches that end differently",
+        )?;
     }
     let Some(reset) = pattern.reset else { return Ok(()) };
     refuse_if(pattern.has_fixed_windows(), "RESET under fixed windows")?;

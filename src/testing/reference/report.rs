@@ -2,19 +2,21 @@
 
 use std::cell::Cell;
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::branch::{Branch, Part, branches};
+use super::branch::{Branch, Owner, Part, branches};
 use super::datum::{Datum, Event};
 use super::evaluate::{Binding, Scope};
+use super::functions::{berlin_day, berlin_midnight};
 use super::matcher::{Search, events};
-use super::model::{Expr, Pattern, Repeat, Window};
+use super::model::{Expr, Mention, Pattern, Repeat, Window};
 use super::print;
 
 pub struct Report {
     pub rank: Rank,
     pub key: Datum,
     pub record: Datum,
+    pub headers: Datum,
     /// The position of its last event, and whether that was late.
     pub last: Vec<i64>,
     pub late: bool,
@@ -54,7 +56,7 @@ pub fn reports(pattern: &Pattern, input: &[Event], fuel: &Cell<u32>) -> Vec<Repo
 
     let mut all = Vec::new();
     for (key, history) in &keys {
-        let scope = Scope { pattern, key, history, window: None };
+        let scope = Scope { pattern, key, history, window: None, session: None, items: &[] };
         let one_key = OneKey { scope, branches: &branches, parts: &parts, fuel };
         let mut after = None;
         for reset in resets(&scope).into_iter().map(Some).chain([None]) {
@@ -67,7 +69,8 @@ pub fn reports(pattern: &Pattern, input: &[Event], fuel: &Cell<u32>) -> Vec<Repo
 }
 
 fn needs_order(pattern: &Pattern, branches: &[Branch]) -> bool {
-    let is_single = |branch: &Branch| matches!(branch.variables[..], [it] if pattern.repeat(it) == Repeat::Plain);
+    let is_single =
+        |branch: &Branch| matches!(branch.steps()[..], [it] if pattern.repeat(it) == Repeat::Plain);
     !branches.iter().all(is_single)
         || pattern.expressions().any(|expr| expr.any(&|it| matches!(it, Expr::Rolling(_))))
         || pattern.suppress.is_some()
@@ -95,19 +98,30 @@ struct OneKey<'a> {
     fuel: &'a Cell<u32>,
 }
 
-impl OneKey<'_> {
+impl<'a> OneKey<'a> {
     fn between_resets(&self, after: Option<&Event>, reset: Option<&Event>) -> Vec<Report> {
         let pattern = self.scope.pattern;
         let mut found = Vec::new();
-        for window in self.windows() {
+        let sessions = self.sessions();
+        let scopes = self.windows().into_iter().map(|window| Scope { window, ..self.scope });
+        let sessions = sessions.iter().map(|(edges, own)| Scope {
+            window: Some(*edges),
+            session: Some(own),
+            ..self.scope
+        });
+        for scope in scopes.chain(sessions) {
             let mut spent = after.map(|event| event.position.clone());
+            // What a match consumes changes nothing that was due before it.
+            let mut now = i64::MIN;
             loop {
-                let mut matches = self.matches(window, &|event| {
+                let mut matches = self.matches(scope, &|event| {
                     spent.as_ref().is_none_or(|spent| event.position > *spent)
                         && reset.is_none_or(|reset| event.position <= reset.position)
                 });
                 matches.retain(|Report { rank, .. }| {
-                    !rank.ended_by_clock || reset.is_none_or(|reset| rank.time < reset.time)
+                    rank.time >= now
+                        && (!rank.ended_by_clock
+                            || reset.is_none_or(|reset| rank.time < reset.time))
                 });
                 if !pattern.consuming {
                     found.extend(matches);
@@ -116,7 +130,7 @@ impl OneKey<'_> {
                 let Some(best) = matches.into_iter().min_by(|a, b| a.rank.cmp(&b.rank)) else {
                     break;
                 };
-                spent = Some(best.last.clone());
+                (spent, now) = (Some(best.last.clone()), best.rank.time);
                 found.push(best);
             }
         }
@@ -134,11 +148,64 @@ impl OneKey<'_> {
         found
     }
 
+    /// The start, the end and the events of each session.
+    fn sessions(&self) -> Vec<((i64, i64), Vec<&'a Event>)> {
+        let Some(Window::Session { gap, longest }) = self.scope.pattern.window else {
+            return Vec::new();
+        };
+        let mut events = Vec::new();
+        for (branch, parts) in self.branches.iter().zip(self.parts) {
+            for &at in &branch.variables {
+                let is_own = |part: &&Part| {
+                    part.owner == Owner::Variable(at)
+                        && part.named == [at]
+                        && part
+                            .expr
+                            .mentions()
+                            .iter()
+                            .all(|&(it, how)| it != at || how == Mention::Each)
+                };
+                let passes = |event: &&Event| {
+                    parts.iter().filter(is_own).all(|part| {
+                        self.scope.passes(part.expr, &self.scope.alone(at, event), None)
+                    })
+                };
+                events.extend(self.scope.history[at].iter().copied().filter(passes));
+            }
+        }
+        events.sort_by_key(|event| &event.position);
+        let mut sessions: Vec<((i64, i64), Vec<&Event>)> = Vec::new();
+        for event in events {
+            match sessions.last_mut() {
+                Some(((start, end), own))
+                    if event.time <= *end && event.time <= *start + longest =>
+                {
+                    *end = event.time + gap;
+                    own.push(event);
+                }
+                _ => sessions.push(((event.time, event.time + gap), vec![event])),
+            }
+        }
+        sessions
+    }
+
     /// The fixed windows that hold an event, or just None.
     fn windows(&self) -> BTreeSet<Option<(i64, i64)>> {
         let (size, slide) = match self.scope.pattern.window {
             Some(Window::Tumbling(size)) => (size, size),
             Some(Window::Sliding { size, slide }) => (size, slide),
+            Some(Window::Session { .. }) => return BTreeSet::new(),
+            Some(Window::Local(days)) => {
+                let firsts = self
+                    .scope
+                    .history
+                    .iter()
+                    .flatten()
+                    .map(|it| berlin_day(it.time).div_euclid(days) * days);
+                return firsts
+                    .map(|day| Some((berlin_midnight(day), berlin_midnight(day + days))))
+                    .collect();
+            }
             _ => return BTreeSet::from([None]),
         };
         let mut windows = BTreeSet::new();
@@ -152,12 +219,7 @@ impl OneKey<'_> {
         windows
     }
 
-    fn matches(
-        &self,
-        window: Option<(i64, i64)>,
-        bindable: &dyn Fn(&Event) -> bool,
-    ) -> Vec<Report> {
-        let scope = Scope { window, ..self.scope };
+    fn matches(&self, scope: Scope, bindable: &dyn Fn(&Event) -> bool) -> Vec<Report> {
         let mut found = Vec::new();
         for (at, (branch, parts)) in self.branches.iter().zip(self.parts).enumerate() {
             let bindings = Search { scope, branch, parts, bindable, fuel: self.fuel }.all();
@@ -173,8 +235,11 @@ fn report(scope: &Scope, number: usize, branch: &Branch, binding: &Binding) -> R
     let pattern = scope.pattern;
     let first = events(binding).min_by_key(|event| &event.position).expect("a match has events");
     let last = events(binding).max_by_key(|event| &event.position).expect("a match has events");
-    let (waits_for_window, longest_for) = branch.wait(pattern);
+    let waits_for_window = branch.wait(pattern).0 || pattern.has_sessions();
+    let longest_for =
+        branch.trailing(pattern).filter_map(|at| scope.reach(branch, at, binding)).max();
     let window_closes = match scope.window {
+        Some((_, end)) if pattern.has_sessions() => Some(end),
         Some((_, end)) => Some(end - 1),
         None => pattern.interval().map(|window| first.time + window),
     };
@@ -194,7 +259,13 @@ fn report(scope: &Scope, number: usize, branch: &Branch, binding: &Binding) -> R
 
     let names = pattern.partition.iter().map(|part| part.name);
     let named_key = Datum::object(names.zip(scope.key.iter().cloned()));
+    let value = |expr| scope.value(expr, binding, None).unwrap_or(Datum::Null);
+    let header =
+        pattern.header.iter().map(value).filter(|it| *it != Datum::Null).map(|it| ("h", it));
+    let label = pattern.header.iter().map(|_| ("sequela.label.level", Datum::text("1")));
+    let headers = Datum::object(header.chain(label));
     let key = match scope.key {
+        _ if let Some(key) = &pattern.keyed_by => value(key),
         [] => Datum::Null,
         [lone] => lone.clone(),
         _ => named_key.clone(),
@@ -214,9 +285,14 @@ fn report(scope: &Scope, number: usize, branch: &Branch, binding: &Binding) -> R
             ("events", Datum::Object(bound.collect())),
         ]))
     } else {
-        Datum::object(pattern.select.iter().map(|(name, item)| {
-            (name.as_str(), scope.value(item, binding, None).unwrap_or(Datum::Null))
-        }))
+        let mut fields = match pattern.spread.map(|at| scope.value(&Expr::Whole(at), binding, None))
+        {
+            Some(Some(Datum::Object(fields))) => fields,
+            _ => BTreeMap::new(),
+        };
+        fields.remove("y");
+        fields.extend(pattern.select.iter().map(|(name, item)| (name.clone(), value(item))));
+        Datum::Object(fields)
     };
-    Report { rank, key, record, last: last.position.clone(), late: last.late }
+    Report { rank, key, record, headers, last: last.position.clone(), late: last.late }
 }

@@ -112,6 +112,8 @@ fn simpler_patterns(pattern: &Pattern) -> Vec<Pattern> {
             add(&|it| drop(it.select.remove(at)));
         }
     }
+    add(&|it| it.waits.clear());
+    add(&|it| (it.spread, it.keyed_by, it.header) = (None, None, None));
     add(&|it| it.consuming = false);
     add(&|it| it.suppress = None);
     add(&|it| it.reset = None);

@@ -175,6 +175,6 @@ fn the_parser_refuses_just_what_the_language_does() {
     }
     trial.conclude();
     if seeds(1).count() as u64 >= QUICK_CASES {
-        assert!(rules.len() >= 24, "few rules were broken: {rules:?}");
+        assert!(rules.len() >= 27, "few rules were broken: {rules:?}");
     }
 }
