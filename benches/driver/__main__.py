@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import edits, flink, inputs, kafka, replays
+from . import edits, flink, inputs, kafka, language, replays
 from .bench import Bench, heading, row
 from .processes import SEQUELA, Failure, build_peers
 
@@ -37,6 +37,8 @@ SECTIONS = {
     "avro": replays.avro,
     "scaling": replays.scaling,
     "one-key": replays.one_key,
+    "median": language.medians,
+    "tables": language.tables,
     "many": replays.many,
     "kafka": kafka.throughput,
     "latency": kafka.latency,
