@@ -4,18 +4,11 @@ streams:
   page_views: {time: ts}
 patterns:
   - |
-    PATTERN session_end := Last SEQ NOT More FOR 30 MINUTES
-    FROM page_views AS Last, page_views AS More
+    PATTERN session := View+
+    FROM page_views AS View
     PARTITION BY visitor
-    SELECT visitor
-    INTO session_ends
-  - |
-    PATTERN session := View+ SEQ End
-    FROM page_views AS View, session_ends AS End
-    PARTITION BY visitor
-    WITHIN 1 DAY   -- of a longer session, the last day is reported
-    CONSUMING ALL
-    SELECT visitor, LIST(View.page) AS pages, FIRST(TIME(View)) AS began
+    WITHIN SESSION 30 MINUTES UP TO 1 DAY
+    SELECT visitor, LIST(View.page) AS pages, WINDOW_START AS began
     INTO sessions
 tests:
   - name: a pause of more than thirty minutes begins a new session

@@ -37,6 +37,19 @@ fn shop(orders: &[(i64, i64)], parcels: &[(i64, i64)]) -> Folder {
 }
 
 #[test]
+fn an_envelope_has_the_alerts_own_key_and_headers() {
+    let alert = "KEYED BY {order: id} HEADERS {n: id + 1, none: O.none} LABELS {severity: 'low'} INTO alerts";
+    let patterns = PATTERNS.replace("INTO alerts, PRINT", alert);
+    let folder = Folder::with(&[("p.yaml", &patterns), ("o", &events(&[(0, 7)])), ("p", "")]);
+    let envelope = concat!(
+        r#"{"pattern":"unshipped","into":"alerts","key":{"order":7},"time":"2025-01-15T08:00:10.000Z","#,
+        r#""headers":{"n":"8","sequela.label.severity":"low"},"value":{"id":7}}"#,
+    );
+    let ran = replay(&folder, "p.yaml --input orders=o --input parcels=p --envelope");
+    assert_eq!(ran.stdout.trim_end(), envelope, "{}", ran.stderr);
+}
+
+#[test]
 fn prints_a_line_a_match_and_a_summary() {
     let folder = shop(&[(0, 1), (1_000, 2)], &[(5_000, 1)]);
     for arguments in

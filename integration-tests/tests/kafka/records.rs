@@ -28,6 +28,23 @@ fn a_match_has_its_key_time_headers_and_javas_partition() {
 }
 
 #[test]
+fn a_match_has_the_key_headers_and_labels_that_its_pattern_gives() {
+    let alert = "KEYED BY NULLIF(UPPER(user), 'BO') HEADERS {who: NULLIF(user, 'bo')} LABELS {severity: 'high'} INTO";
+    let app = App::new(shared_kafka(), &PAIRS.replace("INTO", alert));
+    app.create_topic("APP.events", 1);
+    app.produce("APP.events", &[pair("ada", 0), pair("bo", 2)].concat());
+    let _service = app.start();
+    let mut pairs = app.reader("APP.pairs").at_least(2).to_vec();
+    pairs.sort_by_key(|record| record.timestamp);
+    for (record, (key, who)) in pairs.iter().zip([(Some(&b"ADA"[..]), Some("ada")), (None, None)]) {
+        assert_eq!(record.key.as_deref(), key);
+        assert_eq!(record.headers.get("who").map(|it| &**it), who);
+        assert_eq!(record.headers["sequela.label.severity"], "high");
+        assert_eq!(record.headers["sequela.pattern"], "pair");
+    }
+}
+
+#[test]
 fn a_bad_record_goes_to_the_dead_letters_and_processing_goes_on() {
     let app = pairs_app(shared_kafka());
     let (topic, writer) = (app.name("APP.events"), app.kafka.writer());

@@ -226,6 +226,6 @@ mod tests {
             assert_eq!(notes.find(|note| note.starts_with("in `")), None);
             recipes += 1;
         }
-        assert!(recipes >= 12);
+        assert!(recipes >= 18);
     }
 }

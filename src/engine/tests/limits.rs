@@ -71,22 +71,47 @@ fn unlike_types_are_counted_and_explained_once() {
     assert_eq!(rig.engine.counts(0).mismatches, 2);
 }
 
+fn set_cap(rig: &Rig, cap: i64) {
+    let catalog = crate::catalog::Catalog::from_yaml("tables: {caps: {topic: caps}}").unwrap();
+    let row = Value::from(&serde_json::json!({ "cap": cap }));
+    rig.engine.tables.set(&catalog.tables["caps"], Value::Int(1), Some(row));
+}
+
 #[test]
 fn a_lookup_stays_as_it_was_when_its_event_was_read() {
     let mut rig = Rig::new(&["PATTERN p := A SEQ B FROM e AS A, e AS B
         WHERE A.v > LOOKUP(caps, A.k).cap AND B.v = 0 WITHIN 1m SELECT A.t INTO out"]);
-    let caps = crate::catalog::Catalog::from_yaml("tables: {caps: {topic: caps}}").unwrap().tables
-        ["caps"]
-        .clone();
-    let cap = |cap: i64| Some(Value::from(&serde_json::json!({ "cap": cap })));
-    rig.engine.tables.set(&caps, Value::Int(1), cap(5));
+
+    set_cap(&rig, 5);
     rig.push(1, r#""k":1,"v":7"#);
-    rig.engine.tables.set(&caps, Value::Int(1), cap(9));
+    set_cap(&rig, 9);
     rig.push(2, r#""k":1,"v":7"#);
     assert_eq!(rig.advance(3), NONE);
     rig.restart();
     rig.push(4, r#""k":1,"v":0"#);
     assert_eq!(rig.advance(5), [r#"{"t":1}"#]);
+}
+
+#[test]
+fn a_restore_after_a_table_has_changed_moves_no_deadline() {
+    for key in ["A.k", "k", "1"] {
+        let mut rig = Rig::new(&[&format!(
+            "PATTERN p := A SEQ NOT B FOR LOOKUP(caps, {key}).cap * 1ms UP TO 1s \
+            FROM e AS A, e AS B PARTITION BY k WHERE B.v = 0 SELECT A.t INTO out"
+        )]);
+        set_cap(&rig, 50);
+        rig.push(1, r#""k":1,"v":7"#);
+        set_cap(&rig, 10);
+        rig.push(2, r#""k":1,"v":7"#);
+        assert_eq!(rig.advance(3), NONE);
+        set_cap(&rig, 30);
+        rig.restart();
+        assert_eq!(rig.advance(12), NONE);
+        assert_eq!(rig.advance(13), [r#"{"t":2}"#]);
+        rig.restart();
+        assert_eq!(rig.advance(51), NONE);
+        assert_eq!(rig.advance(52), [r#"{"t":1}"#]);
+    }
 }
 
 #[test]

@@ -158,6 +158,61 @@ fn the_meaning_is_the_same_in_every_release() {
 }
 
 #[test]
+fn the_alert_changes_the_meaning_only_by_reading_what_is_not_stored() {
+    let meaning = |alert: &str| {
+        accepted(&format!("A SEQ B | PARTITION BY k WHERE A.x > B.x WITHIN 1m SELECT A.y {alert}"))
+            .meaning()
+    };
+    let plain = meaning("");
+    assert_eq!(
+        meaning("KEYED BY A.y HEADERS {k: k, at: TIME(B), x: B.x} LABELS {a: 1} WARM UP NONE"),
+        plain
+    );
+    for alert in ["KEYED BY B.y", "HEADERS {n: COUNT(A) OVER 1h}", "HEADERS {n: LOOKUP(t, A.y).n}"]
+    {
+        assert_ne!(meaning(alert), plain, "{alert}");
+    }
+    assert_eq!(meaning("KEYED BY A.z"), meaning("HEADERS {z: LOWER(A.z)}"));
+}
+
+#[test]
+fn each_addition_is_known_for_one_and_has_a_meaning_of_its_own() {
+    assert!(!accepted(EVERY_CLAUSE).has_additions());
+    let mut seen = BTreeSet::from([accepted(EVERY_CLAUSE).meaning()]);
+    for (from, to) in [
+        ("A.x IN (1, 2.5)", "ANY(A.x, x -> x = 1)"),
+        ("A.x IN (1, 2.5)", "ALL(A.x, x -> x = 1)"),
+        ("A.x IN (1, 2.5)", "A.x LIKE ANY ('a')"),
+        ("A.x IN (1, 2.5)", "A.x ILIKE ANY ('a')"),
+        ("TIME(D)", "[TIME(D)]"),
+        ("TIME(D)", "{a: TIME(D)}"),
+        ("TIME(D)", "{b: TIME(D)}"),
+        ("LOWER", "TRIM"),
+        ("AVG(D.x)", "MEDIAN(D.x)"),
+        ("AVG(D.x)", "PERCENTILE(D.x, 0.9)"),
+        ("AVG(D.x)", "PERCENTILE(D.x, 0.8)"),
+        ("COUNT(DISTINCT", "LIST(DISTINCT"),
+        ("OVER 1h", "OVER 1h STEP 1m"),
+        ("OVER 1h", "OVER 1h LAST 5"),
+        ("SEQ D", "SEQ D? SEQ F"),
+        ("FOR 5s", "FOR D.x UP TO 5s"),
+        ("D.*", "D.* EXCEPT (x)"),
+    ] {
+        let text = EVERY_CLAUSE.replacen(from, to, 1);
+        let pattern =
+            accepted(&if to.ends_with('F') { text.replace("FROM", "FROM f AS F,") } else { text });
+        assert!(pattern.has_additions() && seen.insert(pattern.meaning()), "{to}");
+    }
+    for window in ["TUMBLING 1d IN 'UTC'", "TUMBLING 1d IN 'Asia/Tokyo'", "SESSION 1m UP TO 1d"] {
+        let pattern = accepted(&format!("A+ | WITHIN {window}"));
+        assert!(pattern.has_additions() && seen.insert(pattern.meaning()), "{window}");
+    }
+    for clause in ["KEYED BY k", "HEADERS {a: 1}", "LABELS {a: 1}", "WARM UP NONE"] {
+        assert!(accepted(&format!("A | {clause}")).has_additions(), "{clause}");
+    }
+}
+
+#[test]
 fn the_meaning_follows_what_decides_the_matches() {
     let after = |from: &str, to: &str| accepted(&EVERY_CLAUSE.replacen(from, to, 1)).meaning();
     let mut seen = BTreeSet::from([accepted(EVERY_CLAUSE).meaning()]);
