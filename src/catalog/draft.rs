@@ -21,7 +21,7 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(pattern: Pattern, text: Arc<str>, defined_in: DefinedIn, locator: Locator) -> Self {
-        let verbatim = defined_in != DefinedIn::Flow;
+        let verbatim = !defined_in.is_generated();
         let definition = Definition { pattern, text, meaning: 0, defined_in, verbatim };
         Self { definition: Arc::new(definition), locator, is_reused: false }
     }

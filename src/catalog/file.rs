@@ -11,9 +11,9 @@ use super::read::beside;
 use super::report::{Place, Report};
 use super::sources::{Source, Sources};
 use super::streams::{self, Declared};
-use super::top_level::{check_top_level, is_settings};
+use super::top_level::{FILE_KEYS, SIGMA_KEYS, check_top_level, is_settings};
 use super::yaml::{self, Kind, Node, Style};
-use super::{dialect, tables};
+use super::{dialect, sigma, tables};
 use crate::event::{StoredFormat, Text};
 
 /// What the files of a set hold.
@@ -23,8 +23,10 @@ pub struct Contents {
     pub tables: BTreeMap<Text, Declared<Table>>,
     pub drafts: Vec<Draft>,
     pub flows: Flows,
+    /// The entries of `sigma`.
+    pub sigma: Vec<Node>,
     pub tests: Vec<Node>,
-    /// The streams inside flows.
+    /// The streams inside flows and correlations.
     pub internal_streams: BTreeSet<Text>,
     /// After such errors, a name that seems unknown may only have been lost.
     pub lost_a_file: bool,
@@ -77,6 +79,12 @@ impl Contents {
             self.drafts.extend(drafter.draft(node, DefinedIn::File, report));
         }
         self.flows.gather(document, report);
+        if let Some(entries) = document.get("sigma") {
+            self.sigma.extend_from_slice(report.list(entries, "`sigma`"));
+        }
+        if document.entries().iter().any(|(key, _)| key.written() == "sigma") {
+            self.settings_format = self.settings_format.max(StoredFormat::V2);
+        }
         self.lost_a_pattern |= report.errors() > errors;
         if let Some(tests) = document.get("tests") {
             self.tests.extend_from_slice(report.list(tests, "`tests`"));
@@ -92,6 +100,15 @@ impl Contents {
         self.drafts.extend(lowered.drafts);
         self.internal_streams = lowered.internal_streams;
         lowered.outlines
+    }
+
+    /// Turns the Sigma rules of all files into patterns.
+    pub fn lower_sigma<'a>(&mut self, sources: &'a Sources, report: &mut Report<'a>) {
+        let errors = report.errors();
+        let lowered = sigma::lower(&self.sigma, sources, report);
+        self.lost_a_pattern |= report.errors() > errors;
+        self.drafts.extend(lowered.drafts);
+        self.internal_streams.extend(lowered.internal_streams);
     }
 
     pub fn add_api_pattern<'a>(
@@ -152,6 +169,30 @@ impl Source {
             paths.extend(schemas.chain(imports).map(|path| beside(&self.name, path.written())));
         }
         paths
+    }
+
+    /// The paths of the Sigma rules and pipelines that this file refers to. Each may be a folder.
+    pub fn sigma_references(&self) -> Vec<String> {
+        let documents = self.documents_mentioning(&["sigma"]);
+        let entries = documents.iter().filter_map(|it| it.get("sigma")).flat_map(Node::one_or_many);
+        let lists = entries.flat_map(|entry| ["rules", "pipelines"].map(|key| entry.get(key)));
+        let paths = lists.flatten().flat_map(Node::one_or_many).map(Node::written);
+        paths.filter(|path| !path.trim().is_empty()).map(|path| beside(&self.name, path)).collect()
+    }
+
+    /// Whether it has a key of Sigma's and none of a pattern file's. It is not parsed, since
+    /// thousands of rules are asked at every poll.
+    pub fn looks_like_sigma(&self) -> bool {
+        self.has_line_with_key(SIGMA_KEYS) && !self.looks_like_patterns()
+    }
+
+    pub fn looks_like_patterns(&self) -> bool {
+        self.has_line_with_key(FILE_KEYS) && !self.has_line_with_key(&["title"])
+    }
+
+    fn has_line_with_key(&self, keys: &[&str]) -> bool {
+        let has = |line: &str, key| line.strip_prefix(key).is_some_and(|it| it.starts_with(':'));
+        self.text.lines().any(|line| keys.iter().any(|key| has(line, *key)))
     }
 
     /// Whether this is the service's settings file, which may lie among the pattern files.

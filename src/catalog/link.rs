@@ -194,7 +194,7 @@ impl<'a> Set<'a> {
     }
 
     fn check_internal_streams(&self, report: &mut Report) {
-        let outsiders = self.drafts.iter().filter(|d| d.definition.defined_in != DefinedIn::Flow);
+        let outsiders = self.drafts.iter().filter(|d| !d.definition.defined_in.is_generated());
         for draft in outsiders {
             for (name, span) in draft.reads().chain(draft.writes()) {
                 if self.internal.contains(name) {

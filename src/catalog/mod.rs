@@ -15,6 +15,7 @@ mod parsed;
 mod problem;
 mod read;
 mod report;
+mod sigma;
 mod sources;
 mod streams;
 mod tables;
@@ -78,6 +79,7 @@ impl Catalog {
             contents.add_file(file, sources, &drafter, &mut report);
         }
         let flows = contents.lower_flows(sources, &mut report);
+        contents.lower_sigma(sources, &mut report);
         for pattern in &sources.patterns {
             contents.add_api_pattern(pattern, &drafter, &mut report);
         }

@@ -89,7 +89,16 @@ pub enum DefinedIn {
     File,
     /// Made from a component of a file's flow.
     Flow,
+    /// Made from a Sigma rule that a file refers to.
+    Sigma,
     Api,
+}
+
+impl DefinedIn {
+    /// Whether the pattern's text is the program's, and not the user's.
+    pub fn is_generated(self) -> bool {
+        matches!(self, Self::Flow | Self::Sigma)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -10,6 +10,8 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 pub struct Problem {
     /// False for a warning.
     pub is_error: bool,
+    /// It warns that a Sigma rule is left out, which must be said wherever the set runs.
+    pub is_skip: bool,
     pub message: String,
     /// A way out.
     pub help: Option<String>,

@@ -28,6 +28,7 @@ impl Place {
 pub struct Finding {
     place: Place,
     is_error: bool,
+    is_skip: bool,
     message: String,
     help: Option<String>,
     earlier: Option<Place>,
@@ -109,6 +110,22 @@ impl<'a> Report<'a> {
         self.findings.push_mut(Finding { place, message: message.into(), ..Finding::default() })
     }
 
+    /// Warns that `what`, such as a Sigma rule, is left out of the set.
+    pub fn skip(&mut self, place: Place, what: &str, cause: &str) -> &mut Finding {
+        let message = format!("{what} is skipped: {cause}");
+        self.findings.push_mut(Finding { place, is_skip: true, message, ..Finding::default() })
+    }
+
+    /// Runs `read`. If it has errors, `what` is skipped for them, and the set stays sound.
+    pub fn skipping<T>(&mut self, what: &str, read: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let (errors, findings) = (self.errors, self.findings.len());
+        let result = read(self);
+        for Finding { place, message, help, .. } in self.findings.split_off(findings) {
+            self.skip(place, what, &message).help = help;
+        }
+        (std::mem::replace(&mut self.errors, errors) == errors).then_some(result)
+    }
+
     /// The help for a name that isn't among `known`: the nearest one, or else a few of them.
     pub fn suggest<'k>(&self, written: &str, known: impl IntoIterator<Item = &'k str>) -> String {
         const LISTED: usize = 16;
@@ -163,7 +180,7 @@ impl<'a> Report<'a> {
             .collect();
         let positions = self.positions(&places);
         let problem = |(finding, positions): (Finding, &[(usize, usize)])| {
-            let Finding { place, is_error, mut message, help, earlier } = finding;
+            let Finding { place, is_error, is_skip, mut message, help, earlier } = finding;
             if let Some(earlier) = earlier {
                 message += &format!(" (see {}:{})", self.file_name(earlier.file), positions[1].0);
             }
@@ -172,7 +189,17 @@ impl<'a> Report<'a> {
             let span = start..text.floor_char_boundary(place.end as usize).max(start);
             let (line, column) = positions[0];
             let excerpt = super::problem::Excerpt::new(text, span.clone());
-            Problem { is_error, message, help, file: name.into(), line, column, span, excerpt }
+            Problem {
+                is_error,
+                is_skip,
+                message,
+                help,
+                file: name.into(),
+                line,
+                column,
+                span,
+                excerpt,
+            }
         };
         findings.into_iter().zip(positions.chunks(2)).map(problem).collect()
     }

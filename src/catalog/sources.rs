@@ -10,8 +10,11 @@ use serde::{Deserialize, Serialize};
 pub struct Sources {
     /// The pattern files, named by their paths.
     pub files: Vec<Source>,
-    /// The schema and composite files that those refer to, by path. A missing one is left out.
+    /// The schema, composite and Sigma files that those refer to, by path. A missing one is left out.
     pub referenced: BTreeMap<String, Arc<str>>,
+    /// The Sigma files that can't be read, each with the cause.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unreadable: BTreeMap<String, String>,
     /// The patterns given through the API: bare pattern text, under the name that it must have.
     pub patterns: Vec<Source>,
 }

@@ -4,7 +4,6 @@
 use ahash::{AHashMap, AHashSet};
 
 use super::draft::Draft;
-use super::model::DefinedIn;
 use super::report::Report;
 use crate::event::{MismatchKind, Text};
 use crate::language::{Attribute, ExprKind, Item, Pattern, Span, Trap, nearest};
@@ -20,7 +19,7 @@ pub fn warn(
     report: &mut Report,
 ) {
     let written = written_fields(drafts);
-    for draft in drafts.iter_mut().filter(|it| it.definition.defined_in != DefinedIn::Flow) {
+    for draft in drafts.iter_mut().filter(|it| !it.definition.defined_in.is_generated()) {
         let reads_matches = draft.reads().any(|(stream, _)| written.contains_key(stream));
         if (tables.is_empty() || draft.is_reused && same_tables) && !reads_matches {
             continue;

@@ -1,6 +1,6 @@
 //! Reads pattern files, and the files that they refer to, from disk.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{ErrorKind, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -20,6 +20,8 @@ pub fn reopen(sources: &Sources) -> Result<Catalog, Failure> {
 }
 
 fn reported(checked: Checked) -> Result<Catalog, Failure> {
+    let skipped = checked.problems.iter().filter(|problem| problem.is_skip);
+    print_problems(&skipped.cloned().collect::<Vec<_>>());
     checked.into_result().map_err(|errors| {
         print_problems(&errors.0);
         format!("the patterns have {}", counted(errors.0.len(), "error")).into()
@@ -43,7 +45,18 @@ pub fn read(paths: &[PathBuf]) -> Result<Sources, Failure> {
     for path in paths {
         walk.visit(path, true)?;
     }
-    let mut sources = Sources { files: walk.files, ..Sources::default() };
+    let read = walk.files.iter().map(|(path, named)| (tidy(path), *named, read_file(path)));
+    let found: Vec<_> = read.collect();
+    let mut sources = read_sigma(&found)?;
+    let has_sigma = !sources.referenced.is_empty();
+    for (name, named_by_user, source) in found {
+        if sources.referenced.contains_key(&name) || sources.unreadable.contains_key(&name) {
+            continue;
+        }
+        // Only some of the rules in the folder may be in use.
+        let is_other = |it: &Source| (has_sigma && it.looks_like_sigma()) || it.is_settings();
+        sources.files.extend(Some(source?).filter(|it| named_by_user || !is_other(it)));
+    }
     let mut wanted: Vec<_> = sources.files.iter().flat_map(Source::references).collect();
     while let Some(name) = wanted.pop() {
         // The catalog reports a missing file, at the line that names it.
@@ -56,9 +69,43 @@ pub fn read(paths: &[PathBuf]) -> Result<Sources, Failure> {
     Ok(sources)
 }
 
+/// A file's name, whether the user named it, and its text.
+type Found = (String, bool, Result<Source, Failure>);
+
+/// The Sigma files that those refer to. The two kinds may share a folder.
+fn read_sigma(found: &[Found]) -> Result<Sources, Failure> {
+    let known: HashMap<_, _> =
+        found.iter().filter_map(|(name, _, source)| Some((name, source.as_ref().ok()?))).collect();
+    let others = known.values().filter(|source| !source.looks_like_sigma());
+    let referring = others.map(|source| (&source.name, source.sigma_references()));
+    let referring: HashMap<_, _> = referring.filter(|(_, paths)| !paths.is_empty()).collect();
+    let is_own = |it: &Source| {
+        referring.contains_key(&it.name) || it.looks_like_patterns() || it.is_settings()
+    };
+    let mut sources = Sources::default();
+    for path in referring.values().flatten() {
+        let (path, mut walk) =
+            (Path::new(if path.is_empty() { "." } else { path }), Walk::default());
+        // The catalog reports a missing one, at the line that names it.
+        if path.exists() {
+            walk.visit(path, true)?;
+        }
+        for (path, _) in walk.files {
+            let name = tidy(&path);
+            match known.get(&name).map_or_else(|| read_file(&path), |it| Ok((*it).clone())) {
+                Ok(source) if !source.looks_like_sigma() && is_own(&source) => {}
+                Ok(source) => _ = sources.referenced.insert(name, source.text),
+                Err(cause) => _ = sources.unreadable.insert(name, cause.to_string()),
+            }
+        }
+    }
+    Ok(sources)
+}
+
 #[derive(Default)]
 struct Walk {
-    files: Vec<Source>,
+    /// Each with whether the user named it.
+    files: Vec<(PathBuf, bool)>,
     /// Links may lead to a file twice, or in a circle.
     seen: HashSet<PathBuf>,
 }
@@ -69,10 +116,7 @@ impl Walk {
             return Ok(());
         }
         if !path.is_dir() {
-            let source = read_file(path)?;
-            if named_by_user || !source.is_settings() {
-                self.files.push(source);
-            }
+            self.files.push((path.into(), named_by_user));
             return Ok(());
         }
         let entries =

@@ -64,7 +64,7 @@ struct Parts<'a> {
 
 impl<'a> Parts<'a> {
     fn of(sources: &'a Sources) -> Self {
-        let empty = || Sources { referenced: sources.referenced.clone(), ..Sources::default() };
+        let empty = || Sources { files: Vec::new(), patterns: Vec::new(), ..sources.clone() };
         let mut parts = Self { self_contained: Vec::new(), shared: empty() };
         for file in &sources.files {
             let alone = file

@@ -43,7 +43,8 @@ impl Engine {
             let decimals = event.values.iter_mut().filter(|value| value.has_decimals());
             decimals.for_each(|value| *value = value.without_decimals());
         }
-        filter(&event, &mut self.takers, context, |filter| {
+        let by_text = !context.plan.streams[stream].index.has_ruled_out(&event);
+        filter(&event, by_text, &mut self.takers, context, |filter| {
             work.blame_shared(Culprit::Filter(event.stream, filter))
         });
 
@@ -106,7 +107,7 @@ impl Engine {
     /// Takes an event from the shuffle into the groups that want it.
     pub fn admit(&mut self, event: Event) {
         let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
-        filter(&event, &mut self.takers, context, |_| {});
+        filter(&event, true, &mut self.takers, context, |_| {});
         for takers in self.takers.chunk_by(same_group) {
             if let Taker::Store { group, .. } = takers[0]
                 && !self.groups[group as usize].is_in_place()
@@ -119,7 +120,7 @@ impl Engine {
     /// Puts an event that a group had before back into its sequencer, for the `wanted` stores.
     pub(super) fn readmit(&mut self, group: usize, event: &Event, wanted: impl Fn(u32) -> bool) {
         let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
-        filter(event, &mut self.takers, context, |_| {});
+        filter(event, true, &mut self.takers, context, |_| {});
         self.takers.retain(|taker| {
             matches!(*taker, Taker::Store { group: own, store } if own as usize == group && wanted(store))
         });
@@ -128,13 +129,19 @@ impl Engine {
 }
 
 /// Lists the stores and branches whose filters the event passes, sorted by group. `tried` is called
-/// after each filter, with its number.
+/// after each filter, with its number. Without `by_text`, none in the index of text is tried.
 #[inline]
-fn filter(event: &Event, takers: &mut Vec<Taker>, context: Context, mut tried: impl FnMut(u32)) {
+fn filter(
+    event: &Event,
+    by_text: bool,
+    takers: &mut Vec<Taker>,
+    context: Context,
+    mut tried: impl FnMut(u32),
+) {
     takers.clear();
     let stream = &context.plan.streams[event.stream.index()];
     let scope = Alone { context, event };
-    stream.index.candidates(event, |number, sure| {
+    stream.index.candidates(event, by_text, |number, sure| {
         let filter = &stream.filters[number as usize];
         if sure || context.plan.conditions(filter).iter().all(|condition| condition.holds(&scope)) {
             takers.extend_from_slice(&filter.takers);

@@ -1,6 +1,6 @@
 //! Minutes, hours, days, weeks and months, as a time zone's clocks show them.
 
-use jiff::civil::Date;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
@@ -45,6 +45,26 @@ impl CalendarUnit {
             Self::Month => date.first_of_month(),
         };
         midnight(first_day, zone)
+    }
+}
+
+/// What `DATE_PART` takes of a time.
+#[derive(Clone, Copy)]
+pub struct DatePart(pub fn(DateTime) -> i16);
+
+impl DatePart {
+    pub const ADVICE: &str = "write 'minute', 'hour', 'day', 'week', 'month' or 'year'";
+
+    pub fn parse(name: &str) -> Option<Self> {
+        Some(Self(match CalendarUnit::parse(name) {
+            Some(CalendarUnit::Minute) => |time| time.minute().into(),
+            Some(CalendarUnit::Hour) => |time| time.hour().into(),
+            Some(CalendarUnit::Day) => |time| time.day().into(),
+            Some(CalendarUnit::Week) => |time| time.iso_week_date().week().into(),
+            Some(CalendarUnit::Month) => |time| time.month().into(),
+            None if name.eq_ignore_ascii_case("year") => |time| time.year(),
+            None => return None,
+        }))
     }
 }
 

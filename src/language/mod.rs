@@ -20,7 +20,7 @@ mod tree;
 mod walk;
 mod zone;
 
-pub use calendar::{CalendarUnit, local_window};
+pub use calendar::{CalendarUnit, DatePart, local_window};
 pub use diagnostic::{Diagnostic, Parsed, nearest};
 pub use duration::parse_duration;
 pub use function::{Function, Quantifier, Type};

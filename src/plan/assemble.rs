@@ -170,7 +170,7 @@ impl Plan {
             let columns = &stream.projection.columns;
             let late = |expr: &Expr| {
                 matches!(expr, Expr::Field(field)
-                    if matches!(columns[field.slot as usize], Column::Whole | Column::Derived(_)))
+                    if matches!(columns[field.slot as usize], Column::Derived(_)))
             };
             stream.filters_early &= !feed.filter.iter().any(|condition| condition.any(&late));
         };
@@ -191,7 +191,11 @@ impl Plan {
         }
         for number in 0..self.streams.len() {
             let filters = self.streams[number].filters.iter().map(|one| self.conditions(one));
-            self.streams[number].index = FilterIndex::new(filters, self.rules.index_filters);
+            let whole = self.streams[number].projection.slot(&Column::Whole);
+            let index = FilterIndex::new(filters, whole, self.rules.index_filters);
+            let stream = &mut self.streams[number];
+            stream.filters_early &= !index.needs_whole_event;
+            stream.index = index;
         }
     }
 

@@ -119,8 +119,9 @@ impl Plan {
     pub fn may_use(&self, event: &Event) -> bool {
         let stream = &self.streams[event.stream.index()];
         let mut wanted = !stream.filters_early
-            || (self.floats_only && event.values.iter().any(Value::has_decimals));
-        stream.index.candidates(event, |filter, sure| {
+            || (self.floats_only && event.values.iter().any(Value::has_decimals))
+            || stream.index.may_pass_by_text(event);
+        stream.index.candidates(event, false, |filter, sure| {
             let conditions = || self.conditions(&stream.filters[filter as usize]).iter();
             wanted = wanted || sure || conditions().all(|condition| condition.holds(event));
         });

@@ -6,6 +6,7 @@ mod inputs;
 mod mismatches;
 mod partitions;
 mod replay;
+mod sigma;
 mod support;
 mod testing;
 mod usage;

@@ -27,6 +27,7 @@ mod schemas;
 mod secure_broker;
 mod security;
 mod shop;
+mod sigma;
 mod soak;
 mod three_brokers;
 mod time;

@@ -4,6 +4,7 @@ mod files;
 mod flows;
 mod inputs;
 mod schema;
+mod sigma;
 
 use super::*;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value as Json;
 
 use crate::catalog::time::setting;
-use crate::catalog::{cases, dialect, flow, read, streams, tables, top_level};
+use crate::catalog::{cases, dialect, flow, read, sigma, streams, tables, top_level};
 
 #[track_caller]
 fn assert_lists<'a>(pointer: &str, known: impl IntoIterator<Item = &'a str>) {
@@ -30,6 +30,7 @@ fn the_schema_has_the_keys_that_are_read() {
         ("stream", streams::STREAM_KEYS),
         ("time", setting::TIME_KEYS),
         ("table", tables::TABLE_KEYS),
+        ("sigma", sigma::ENTRY_KEYS),
         ("test", cases::TEST_KEYS),
         ("record", cases::ENVELOPE_KEYS),
         ("definition", flow::COMPOSITE_KEYS),
@@ -48,6 +49,7 @@ fn the_schema_has_the_keys_that_are_read() {
 #[test]
 fn the_schema_has_the_choices_that_are_read() {
     assert_lists("/definitions/format/enum", names(read::FORMATS));
+    assert_lists("/definitions/sigma/properties/min_level/enum", names(sigma::LEVELS));
     assert_lists("/definitions/type/enum", names(read::TYPES));
     assert_lists("/definitions/time/properties/unit/enum", names(setting::UNITS));
     assert_lists("/definitions/key_format/enum", names(dialect::KEY_FORMATS));

@@ -9,6 +9,7 @@ mod limits;
 mod slices;
 mod splits;
 mod stored;
+mod text_filters;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

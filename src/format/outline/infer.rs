@@ -215,6 +215,9 @@ fn call(function: Function, first: Outline) -> Outline {
     use Function as F;
     match function {
         F::Abs | F::Round | F::Floor | F::Ceil | F::Least | F::Greatest | F::NullIf => first,
+        F::Tail if matches!(first, Outline::List(_)) => first,
+        F::Tail => Outline::List(first.into()),
+        F::Leaves => Outline::List(Outline::Unknown.into()),
         F::Split => Outline::List(Outline::Text.into()),
         F::ParseJson => Outline::Unknown,
         F::Sqrt
@@ -223,7 +226,7 @@ fn call(function: Function, first: Outline) -> Outline {
         | F::DistanceKm
         | F::Seconds
         | F::Cast(Type::Float | Type::Decimal(_)) => Outline::Float,
-        F::Length | F::Hour | F::Weekday | F::Cast(Type::Integer) => Outline::Integer,
+        F::Length | F::Hour | F::Weekday | F::DatePart | F::Cast(Type::Integer) => Outline::Integer,
         F::Lower
         | F::Upper
         | F::Concat
@@ -239,6 +242,7 @@ fn call(function: Function, first: Outline) -> Outline {
         | F::EndsWith
         | F::Matches
         | F::InCidr
+        | F::HasField
         | F::Like
         | F::Ilike
         | F::Likes(..)

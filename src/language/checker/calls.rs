@@ -4,7 +4,7 @@ use super::Checker;
 use super::aggregates::FOLDS;
 use super::expression::Scope;
 use crate::event::Value;
-use crate::language::calendar::CalendarUnit;
+use crate::language::calendar::{CalendarUnit, DatePart};
 use crate::language::diagnostic::nearest;
 use crate::language::function::{Function, SIGNATURES};
 use crate::language::notation::parse_network;
@@ -192,15 +192,20 @@ impl Checker<'_> {
             Function::Hour | Function::Weekday => {
                 constants.for_each(|(zone, span)| self.check_zone(zone, span));
             }
-            Function::DateTrunc => {
-                if let Some((unit, span)) = arguments.first().and_then(constant)
-                    && unit.as_str().and_then(CalendarUnit::parse).is_none()
-                {
-                    self.error(
-                        span,
-                        format!("{unit} is not a unit of DATE_TRUNC"),
-                        CalendarUnit::ADVICE,
-                    );
+            Function::DateTrunc | Function::DatePart => {
+                if let Some((unit, span)) = arguments.first().and_then(constant) {
+                    let name = unit.as_str().unwrap_or_default();
+                    let (is_known, advice) = match function {
+                        Function::DatePart => (DatePart::parse(name).is_some(), DatePart::ADVICE),
+                        _ => (CalendarUnit::parse(name).is_some(), CalendarUnit::ADVICE),
+                    };
+                    if !is_known {
+                        self.error(
+                            span,
+                            format!("{unit} is not a unit of {}", function.name()),
+                            advice,
+                        );
+                    }
                 }
                 arguments
                     .iter()

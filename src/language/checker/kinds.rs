@@ -8,7 +8,8 @@ use crate::language::tree::{Arithmetic, Attribute, Expr, ExprKind};
 pub(super) fn known_kind(expr: &Expr) -> Option<Kind> {
     Some(match &expr.kind {
         ExprKind::Literal(value) => value.kind(),
-        ExprKind::List(_) | ExprKind::Call(Function::Split, _) => Kind::List,
+        ExprKind::List(_)
+        | ExprKind::Call(Function::Split | Function::Leaves | Function::Tail, _) => Kind::List,
         ExprKind::Object(..) => Kind::Object,
         ExprKind::Duration | ExprKind::Call(Function::Cast(Type::Duration), _) => Kind::Duration,
         ExprKind::WindowStart
@@ -31,7 +32,11 @@ pub(super) fn known_kind(expr: &Expr) -> Option<Kind> {
             _,
         ) => Kind::Text,
         ExprKind::Call(
-            Function::Length | Function::Seconds | Function::Hour | Function::Weekday,
+            Function::Length
+            | Function::Seconds
+            | Function::Hour
+            | Function::Weekday
+            | Function::DatePart,
             _,
         ) => Kind::Number,
         ExprKind::Arithmetic(Arithmetic::Subtract, left, right) => {

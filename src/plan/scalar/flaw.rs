@@ -3,7 +3,7 @@
 
 use super::arithmetic::arithmetic;
 use crate::event::{Kind, MismatchKind, Value, is_numeral};
-use crate::language::{Arithmetic, CalendarUnit, Function, Type, is_time_text};
+use crate::language::{self, Arithmetic, CalendarUnit, Function, Type, is_time_text};
 
 /// What is wrong with one operand.
 #[derive(Clone, Copy, Debug)]
@@ -197,13 +197,17 @@ impl Flaw {
             DateTrunc if first.as_str().and_then(CalendarUnit::parse).is_none() => {
                 Self::unfit(0, "which gives null", Cure::Say(CalendarUnit::ADVICE))
             }
-            DateTrunc
+            DatePart if first.as_str().and_then(language::DatePart::parse).is_none() => {
+                Self::unfit(0, "which gives null", Cure::Say(language::DatePart::ADVICE))
+            }
+            Tail => unfit(1, "and a negative count gives null"),
+            DateTrunc | DatePart
                 if super::cast::to_timestamp(arguments.get(1)?).is_some()
                     && arguments.len() > 2 =>
             {
                 Self::unfit(2, "which gives null", ZONE)
             }
-            DateTrunc => Self::unfit(1, "which is no time and gives null", TIME),
+            DateTrunc | DatePart => Self::unfit(1, "which is no time and gives null", TIME),
             DistanceKm => {
                 let operand = if number(0).abs() > 90.0 { 0 } else { 2 };
                 Self::unfit(operand, "which is no latitude", Cure::Say("the latitude comes first"))
@@ -243,12 +247,13 @@ impl Takes {
         use Function::*;
         match (function, at) {
             (Abs, _) => Self::Size,
-            (Round | Substring, 1..) | (SplitPart | RegexpExtract, 2) => Self::Integer,
+            (Round | Substring | Tail, 1..) | (SplitPart | RegexpExtract, 2) => Self::Integer,
             (Round | Floor | Ceil | Sqrt | Pow | Ln | DistanceKm, _) => Self::Number,
             (Length | Contains, 0) | (Likes(..), 1..) => Self::TextOrList,
             (Likes(..) | Trim | Replace | Split | Sha256 | ParseJson, _) => Self::Text,
             (Lower | Upper | Substring | SplitPart | RegexpExtract | Matches, _)
             | (StartsWith | EndsWith | Like | Ilike, _)
+            | (HasField, 1..)
             | (InCidr, 0) => Self::Text,
             (Seconds, _) => Self::Duration,
             _ => Self::Anything,

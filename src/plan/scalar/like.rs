@@ -7,7 +7,7 @@ pub struct Like {
 }
 
 #[derive(Debug, PartialEq)]
-enum Piece {
+pub enum Piece {
     Exactly(char),
     AnyCharacter,
     AnyText,
@@ -54,13 +54,22 @@ impl Like {
         }
     }
 
+    pub fn pieces(&self) -> &[Piece] {
+        &self.pieces
+    }
+
     #[inline]
     fn fold(&self, character: char) -> char {
-        match character {
-            _ if !self.ignores_case => character,
-            _ if character.is_ascii() => character.to_ascii_lowercase(),
-            'ς' => 'σ',
-            _ => character.to_lowercase().next().unwrap_or(character),
-        }
+        if self.ignores_case { fold_case(character) } else { character }
+    }
+}
+
+/// The same character for all that `ILIKE` takes for equal.
+#[inline]
+pub fn fold_case(character: char) -> char {
+    match character {
+        _ if character.is_ascii() => character.to_ascii_lowercase(),
+        'ς' => 'σ',
+        _ => character.to_lowercase().next().unwrap_or(character),
     }
 }

@@ -5,6 +5,7 @@ mod cast;
 mod flaw;
 mod json;
 mod like;
+mod nested;
 mod number;
 #[cfg(test)]
 mod tests;
@@ -25,14 +26,16 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use like::Like;
+pub use like::{Like, Piece, fold_case};
+pub use nested::for_each_leaf;
 use regex::Regex;
 pub use time::TimeArgument;
 
 use crate::catalog::TimeReader;
 use crate::event::{SECOND, Text, Value};
 use crate::language::{
-    CalendarUnit, Function, Quantifier, idle_escape, parse_network, parse_regex, parse_zone,
+    CalendarUnit, DatePart, Function, Quantifier, idle_escape, parse_network, parse_regex,
+    parse_zone,
 };
 
 /// Hears of a flaw, with the value that has it.
@@ -73,7 +76,7 @@ impl Call {
                 let likes: Option<_> = constants.iter().skip(1).map(like).collect();
                 likes.map(|likes| Compiled::Likes(quantifier, likes))
             }
-            Function::DateTrunc => {
+            Function::DateTrunc | Function::DatePart => {
                 constants.get(2).and_then(|zone| parse_zone((*zone)?.as_str()?)).map(Compiled::Zone)
             }
             Function::InCidr => {
@@ -195,6 +198,13 @@ impl Call {
             Function::Sha256 => text::sha256(string(0)?),
             Function::ParseJson => json::parse(string(0)?)?,
             Function::NullIf => Value::Null,
+            Function::Leaves => nested::leaves(first),
+            Function::HasField => nested::has_field(first, &arguments[1..])?,
+            Function::Tail => nested::tail(items(first), integer(1)?)?,
+            Function::DatePart => {
+                let time = self.local_time(arguments.get(1)?, arguments.get(2))?;
+                Value::Int(DatePart::parse(string(0)?)?.0(time).into())
+            }
             Function::DateTrunc => {
                 let (unit, time) =
                     (CalendarUnit::parse(string(0)?)?, cast::to_timestamp(arguments.get(1)?)?);

@@ -181,3 +181,18 @@ fn casts() {
         CAST(1500 AS DURATION) -> 1500ms",
     );
 }
+
+#[test]
+fn parts_of_times_and_of_lists() {
+    check(
+        "DATE_PART('year', '2024-12-31T23:30:00Z', 'Asia/Tokyo') -> 2025
+        DATE_PART('week', '2024-12-31T23:30:00Z') -> 1
+        DATE_PART('day', 'soon') -> NULL
+        TAIL(COALESCE(1, 2, 3), 2) -> [2,3]
+        TAIL(COALESCE(1), 5) -> [1]
+        TAIL(COALESCE(1), -1) -> NULL
+        LEAVES(PARSE_JSON('{\"a\": [1, null, {\"b\": true}]}')) -> [1,true]
+        HAS_FIELD(PARSE_JSON('{\"a.b\": null}'), 'a', 'b') -> TRUE
+        HAS_FIELD(PARSE_JSON('{\"a\": 1}'), 'b') -> FALSE",
+    );
+}

@@ -31,7 +31,16 @@ impl Builder {
     ) -> Result<Arc<Catalog>, Problems> {
         match self.stored(current) {
             catalog if current == sources => catalog,
-            catalog => catalog.unwrap_or_default().rebuild(sources).into_result().map(Arc::new),
+            catalog => {
+                let checked = catalog.unwrap_or_default().rebuild(sources);
+                // A change through the API leaves the files as they were.
+                if current.patterns == sources.patterns {
+                    for skipped in checked.problems.iter().filter(|problem| problem.is_skip) {
+                        tracing::warn!("{}:{}: {}", skipped.file, skipped.line, skipped.message);
+                    }
+                }
+                checked.into_result().map(Arc::new)
+            }
         }
     }
 

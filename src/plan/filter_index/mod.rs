@@ -1,5 +1,11 @@
 //! Finds the filters that an event passes without trying them all: filters are hashed by their
-//! constant equalities, and those alike in that are searched by one numeric range.
+//! constant equalities, and those alike in that are searched by one numeric range. Filters that
+//! differ mostly in their tests of text are found by their literals instead.
+
+mod finder;
+mod formula;
+mod needle;
+mod text;
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
@@ -11,6 +17,8 @@ use crate::event::{Event, Value};
 use crate::language::Comparison;
 
 use super::expr::Expr;
+use formula::{Vocabulary, tests_text};
+use text::{Cover, TextIndex};
 
 /// Up to this many filters are tried one by one, which is quicker than hashing.
 const FEW: usize = 6;
@@ -20,6 +28,9 @@ pub struct FilterIndex {
     unindexed: Vec<u32>,
     shapes: Vec<Shape>,
     hasher: RandomState,
+    text: Option<Box<TextIndex>>,
+    /// Whether a filter can't be judged before the whole event is read.
+    pub needs_whole_event: bool,
 }
 
 /// The filters with equalities on the same slots.
@@ -64,17 +75,25 @@ impl Interval {
 }
 
 impl FilterIndex {
-    /// Filters are numbered as they come.
-    pub fn new<'a>(filters: impl ExactSizeIterator<Item = &'a [Expr]>, enabled: bool) -> Self {
-        let mut index = Self::default();
+    /// Filters are numbered as they come. `whole` is the slot of the whole event.
+    pub fn new<'a>(
+        filters: impl Iterator<Item = &'a [Expr]>,
+        whole: Option<usize>,
+        enabled: bool,
+    ) -> Self {
+        let mut filters: Vec<_> = (0..).zip(filters).collect();
+        let text = enabled.then(|| take_text_filters(&mut filters, whole)).flatten();
+        let is_whole = |it: &Expr| matches!(it, Expr::Field(it) if Some(it.slot as usize) == whole);
+        let needs_whole_event = text.as_ref().is_some_and(|text| text.needs_whole_event())
+            || filters.iter().flat_map(|it| it.1).any(|condition| condition.any(&is_whole));
+        let mut index = Self { text, needs_whole_event, ..Self::default() };
         if !enabled || filters.len() <= FEW {
-            index.unindexed = (0..filters.len() as u32).collect();
+            index.unindexed = filters.iter().map(|(filter, _)| *filter).collect();
             return index;
         }
         let mut shapes = AHashMap::new();
-        for (filter, conditions) in (0..).zip(filters) {
-            let mut equalities: Vec<_> = conditions.iter().filter_map(equality).collect();
-            equalities.sort_by_key(|(slot, _)| *slot);
+        for (filter, conditions) in filters {
+            let equalities = equalities(conditions);
             let exact = equalities.len() == conditions.len();
             let (slots, values): (Vec<usize>, SmallVec<[Value; 2]>) =
                 equalities.into_iter().unzip();
@@ -111,9 +130,26 @@ impl FilterIndex {
         index
     }
 
-    /// Calls `candidate` once with each filter that the event may pass, and whether it surely does.
     #[inline]
-    pub fn candidates(&self, event: &Event, mut candidate: impl FnMut(u32, bool)) {
+    pub fn may_pass_by_text(&self, event: &Event) -> bool {
+        self.text.as_ref().is_some_and(|text| !text.candidates(event).is_empty())
+    }
+
+    /// Whether the decoder left out the whole event, which it does only if it
+    /// [can't pass](Self::may_pass_by_text). The texts then needn't be searched again.
+    #[inline]
+    pub fn has_ruled_out(&self, decoded: &Event) -> bool {
+        let whole = self.text.as_ref().and_then(|text| decoded.values.get(text.whole?));
+        whole.is_some_and(Value::is_null)
+    }
+
+    /// Calls `candidate` once with each filter that the event may pass, and whether it surely does.
+    /// Without `by_text`, those in the index of text are left out.
+    #[inline]
+    pub fn candidates(&self, event: &Event, by_text: bool, mut candidate: impl FnMut(u32, bool)) {
+        if let Some(text) = self.text.as_ref().filter(|_| by_text) {
+            text.candidates(event).into_iter().for_each(|(filter, sure)| candidate(filter, sure));
+        }
         self.unindexed.iter().for_each(|&filter| candidate(filter, false));
         for shape in &self.shapes {
             let values = || shape.slots.iter().map(|&slot| event.value(slot));
@@ -159,6 +195,42 @@ impl Bucket {
             None => self.ranged.push((slot, vec![interval])),
         }
     }
+}
+
+/// Takes out the filters that their literals tell apart better than their equalities and range do.
+fn take_text_filters(
+    filters: &mut Vec<(u32, &[Expr])>,
+    whole: Option<usize>,
+) -> Option<Box<TextIndex>> {
+    let (mut words, mut alike) = (Vocabulary { whole, ..Vocabulary::default() }, AHashMap::new());
+    let mut restated = Vec::new();
+    for &(filter, conditions) in filters.iter().filter(|it| it.1.iter().any(tests_text)) {
+        *alike.entry(equalities(conditions)).or_insert(0) += 1;
+        restated.push((filter, conditions, words.restate(conditions)));
+    }
+    let mut taken = Vec::new();
+    for (filter, conditions, formula) in restated {
+        let (cover, equalities) = (Cover::of(&formula, &words), equalities(conditions));
+        let has_range = conditions.iter().any(|condition| bounds(condition).is_some());
+        let (alike, cost) = (alike[&equalities], cover.as_ref().map_or(u64::MAX, |it| it.cost));
+        let is_better = match has_range {
+            false if equalities.is_empty() => true,
+            _ => alike > FEW as u64 && cost < if has_range { FEW as u64 } else { alike },
+        };
+        taken.extend(is_better.then_some((filter, formula, cover)));
+    }
+    if taken.is_empty() || taken.len().max(words.literals.items.len()) <= FEW {
+        return None;
+    }
+    filters.retain(|(filter, _)| taken.binary_search_by_key(filter, |it| it.0).is_err());
+    Some(Box::new(TextIndex::new(&words, taken)))
+}
+
+/// By slot.
+fn equalities(conditions: &[Expr]) -> Vec<(usize, Value)> {
+    let mut equalities: Vec<_> = conditions.iter().filter_map(equality).collect();
+    equalities.sort_by_key(|(slot, _)| *slot);
+    equalities
 }
 
 fn equality(condition: &Expr) -> Option<(usize, Value)> {
