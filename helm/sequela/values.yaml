@@ -13,7 +13,7 @@ replicas: 2
 settings:
   kafka:
     bootstrap_servers: ""      # required
-  tasks: 8                     # fixed when the application is created
+  tasks: 8                     # changed only by `sequela rescale`
   threads: 2
   log:
     format: json

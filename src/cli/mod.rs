@@ -10,6 +10,7 @@ mod instance;
 mod logging;
 mod reload;
 mod replay;
+mod rescale;
 mod reset;
 mod run;
 mod schema;
@@ -48,6 +49,8 @@ enum Command {
     Replay(replay::Arguments),
     /// Say why a pattern didn't match, and which events came closest
     Why(why::Arguments),
+    /// Give a stopped application another number of tasks, keeping its state
+    Rescale(rescale::Arguments),
     /// Make a stopped application forget its state and positions
     Reset(reset::Arguments),
     /// Print the JSON Schema of pattern files or of the settings
@@ -70,6 +73,7 @@ pub fn main() -> ExitCode {
         Command::Explain(arguments) => explain::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
         Command::Why(arguments) => why::run(arguments),
+        Command::Rescale(arguments) => rescale::run(arguments),
         Command::Reset(arguments) => reset::run(arguments),
         Command::Schema(arguments) => schema::run(arguments),
         Command::Completions(arguments) => completions::run(arguments, Arguments::command()),

@@ -32,17 +32,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let internal = InternalTopics::of(group);
 
     let mut doomed = Vec::new();
-    for topic in [&internal.shuffle, &internal.changelog, &internal.status] {
+    // Left without a shuffle, a rescale's staging topic would count as the state.
+    for topic in [&internal.staging, &internal.shuffle, &internal.changelog, &internal.status] {
         doomed.extend(cluster.partitions(topic)?.map(|_| topic));
     }
-    let members = cluster.members(group)?.len();
-    if members > 0 {
-        return Err(format!(
-            "`{group}` is running: its group has {members} member(s). Stop every instance first; \
-             one that was killed leaves the group after `session.timeout.ms`"
-        )
-        .into());
-    }
+    refuse_if_running(&cluster, group)?;
     let offsets = GroupOffsets::new(&cluster, group)?;
     let mut starts = Vec::new();
     if let Some(to) = arguments.to {
@@ -73,6 +67,17 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     }
     println!("Done. Matches in what is read again will be written again.");
     Ok(ExitCode::SUCCESS)
+}
+
+pub fn refuse_if_running(cluster: &Cluster, group: &str) -> Result<(), Failure> {
+    match cluster.members(group)?.len() {
+        0 => Ok(()),
+        members => Err(format!(
+            "`{group}` is running: its group has {members} member(s). Stop every instance first; \
+             one that was killed leaves the group after `session.timeout.ms`"
+        )
+        .into()),
+    }
 }
 
 fn inputs_of_files(settings: &Settings) -> Result<Vec<Text>, Failure> {

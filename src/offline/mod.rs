@@ -16,6 +16,7 @@ mod shard;
 mod sort;
 mod source;
 mod spool;
+mod stored;
 
 pub use backtest::{Broker, Topics};
 pub use feed::InputFile;
@@ -28,3 +29,4 @@ pub use readers::Readers;
 pub use shard::Setup;
 pub use sort::{RUN_BYTES, Sorted};
 pub use source::{Partitions, Source};
+pub use stored::{read_catalog, read_partition, read_task};

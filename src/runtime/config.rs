@@ -65,6 +65,8 @@ pub struct InternalTopics {
     pub changelog: Text,
     pub catalog: Text,
     pub status: Text,
+    /// It exists only during `sequela rescale`, and holds the new state.
+    pub staging: Text,
 }
 
 impl InternalTopics {
@@ -75,6 +77,7 @@ impl InternalTopics {
             changelog: named("changelog"),
             catalog: named("catalog"),
             status: named("status"),
+            staging: named("rescale"),
         }
     }
 

@@ -22,6 +22,7 @@ mod recovery;
 mod registry;
 mod registry_stub;
 mod registry_trouble;
+mod rescale;
 mod reset;
 mod schemas;
 mod secure_broker;

@@ -17,7 +17,7 @@ use crate::kafka::{Connection, NewTopics, check_topic_name};
 use crate::runtime::Seek;
 pub use values::parse_start;
 
-const MAX_TASKS: u32 = 1024;
+pub const MAX_TASKS: u32 = 1024;
 const MAX_THREADS: usize = 256;
 /// Leaves room in Kafka's 249 characters for the suffixes of the internal topics.
 const MAX_APPLICATION_ID: usize = 200;

@@ -7,6 +7,7 @@ mod controller;
 mod files;
 mod follower;
 mod format_gate;
+mod open;
 mod peers;
 mod request;
 mod sinks;
@@ -15,6 +16,7 @@ mod topics;
 mod trim;
 
 pub use controller::Controller;
+pub use open::open_catalog;
 pub use tables::ReadTable;
 
 pub use sinks::keyless_warning;

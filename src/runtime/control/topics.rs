@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::sinks::Sinks;
 use crate::catalog::TableSource;
 use crate::event::{Micros, SECOND, Text};
+use crate::runtime::config::InternalTopics;
 use crate::runtime::log::{Admin, LogError, Purpose, TopicInfo};
 use crate::runtime::pace::Pace;
 use crate::runtime::shared::SharedState;
@@ -28,6 +29,7 @@ pub struct Topics {
 impl Topics {
     pub fn new(admin: &mut impl Admin, shared: &SharedState) -> Result<Self, LogError> {
         let (tasks, dead_letters) = (shared.config.tasks, &shared.config.dead_letter_topic);
+        refuse_half_rescaled(admin, &shared.topics)?;
         let internal = shared.topics.with_purposes(tasks);
         let mut catalog_is_compacted = false;
         for (topic, purpose) in internal {
@@ -35,8 +37,8 @@ impl Topics {
             catalog_is_compacted |= compacted && purpose == Purpose::Catalog;
             let why = match purpose {
                 Purpose::Shuffle { .. } | Purpose::Changelog { .. } if found != tasks => format!(
-                    "`tasks` is {tasks}, but {topic} has {found} partitions. `tasks` is fixed when \
-                     the application is created: set it to {found}, or run `sequela reset`"
+                    "`tasks` is {tasks}, but {topic} has {found} partitions. Set it to \
+                     {found}, or stop every instance and run `sequela rescale`"
                 ),
                 Purpose::Catalog | Purpose::Status if found != 1 => {
                     format!("{topic} has {found} partitions, and must have one")
@@ -150,6 +152,21 @@ impl Topics {
             key_checks.any(|key_check| self.partitions(topic) > Some(key_check.partitions))
         })
     }
+}
+
+/// Making the missing shuffle would pass an empty or half-copied changelog off as the state.
+fn refuse_half_rescaled(admin: &mut impl Admin, topics: &InternalTopics) -> Result<(), LogError> {
+    let mut find = |topic: &Text| admin.describe(std::slice::from_ref(topic));
+    if find(&topics.shuffle)? == [None]
+        && let [Some(TopicInfo { partitions, .. })] = find(&topics.staging)?[..]
+    {
+        return Err(LogError::Stop(format!(
+            "a rescale is under way, or was interrupted, and the state is safe in {}. To finish it, \
+             run `sequela rescale --tasks {partitions} --execute`",
+            topics.staging
+        )));
+    }
+    Ok(())
 }
 
 fn inputs_of(deployment: &Deployment) -> impl Iterator<Item = &Text> {

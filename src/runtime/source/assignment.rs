@@ -14,6 +14,11 @@ use crate::runtime::time::progress::{BEGINNING, Growth, NEVER, WatermarkTable};
 use crate::runtime::time::watermark::WatermarkTracker;
 use crate::runtime::worker::context::Context;
 
+/// The task that reads a partition.
+pub fn reader_of(partition: u32, tasks: u32) -> u32 {
+    partition % tasks
+}
+
 pub struct Assignment {
     task: u32,
     pub all: Vec<SourcePartition>,
@@ -108,7 +113,9 @@ impl Assignment {
                 told.take_while(|growth| growth.partitions <= known).copied().collect()
             };
             for growth in news {
-                let own = |partition: &u32| partition % context.shared.config.tasks == self.task;
+                let own = |partition: &u32| {
+                    reader_of(*partition, context.shared.config.tasks) == self.task
+                };
                 for partition in (self.opened(topic)..growth.partitions).filter(own) {
                     let mut input = SourcePartition::new(StoredInput {
                         topic: topic.clone(),

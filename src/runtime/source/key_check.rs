@@ -17,7 +17,14 @@ impl KeyCheck {
     /// however each topic spells its keys.
     #[inline]
     pub fn broken_by(&self, event: &Event, scratch: &mut Vec<u8>) -> Option<i32> {
-        let bytes = match event.value(self.slot) {
+        let due = self.partition_of(event.value(self.slot), scratch);
+        due.filter(|due| *due != event.origin.partition)
+    }
+
+    /// None for null, which is no key.
+    #[inline]
+    pub fn partition_of(&self, key: &Value, scratch: &mut Vec<u8>) -> Option<i32> {
+        let bytes = match key {
             Value::Null => return None,
             Value::Str(text) => text.as_bytes(),
             other => {
@@ -26,7 +33,7 @@ impl KeyCheck {
                 scratch
             }
         };
-        Some(java_partition(bytes, self.partitions)).filter(|due| *due != event.origin.partition)
+        Some(java_partition(bytes, self.partitions))
     }
 }
 

@@ -32,6 +32,11 @@ impl Starts {
         Self { versions: vec![0; tasks as usize], ..Self::default() }
     }
 
+    /// The same starts for another number of tasks.
+    pub fn rescaled(self, tasks: u32) -> Self {
+        Self { versions: vec![self.settled(); tasks as usize], ..self }
+    }
+
     /// A task's switch came through the shuffle. `deployment` is at least as new.
     pub fn told(&mut self, sender: u32, switch: &Switch, deployment: &Deployment) {
         let Some(version) = self.versions.get_mut(sender as usize) else { return };

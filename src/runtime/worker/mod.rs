@@ -5,7 +5,7 @@ mod batch_limit;
 mod commit;
 pub mod context;
 mod questions;
-mod restore;
+pub mod restore;
 mod sink_rules;
 mod tasks;
 pub mod time_share;
