@@ -102,7 +102,7 @@ fn beyond_the_text(catalog: &Catalog, settings: Option<&Settings>) -> Vec<String
 /// The sinks that would refuse every match. Kafka is asked only about those of patterns without a
 /// key, and need not be there.
 fn refusing_sinks(catalog: &Catalog, settings: &Settings) -> Vec<String> {
-    let keyless = catalog.patterns.iter().map(|it| &it.pattern).filter(|it| it.keys.is_empty());
+    let keyless = catalog.patterns.iter().map(|it| &it.pattern).filter(|it| !it.keys_its_records());
     let mut writers: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for pattern in keyless {
         for topic in pattern.sinks.iter().filter_map(|(sink, _)| catalog.topic_of(sink)) {

@@ -9,6 +9,8 @@ pub const TEXT_BYTES: usize = 1 << 20;
 /// The depth of an expression or of the events. Every later pass recurses this deep.
 pub const NESTING: usize = 100;
 
+/// The `ANY` and `ALL` within one another. Each multiplies the work.
+pub const QUANTIFIERS: usize = 8;
 /// One for each bit of a [`VariableSet`](super::VariableSet).
 pub const VARIABLES: usize = 64;
 

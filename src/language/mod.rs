@@ -24,7 +24,7 @@ pub use calendar::{CalendarUnit, DatePart, local_window};
 pub use diagnostic::{Diagnostic, Parsed, nearest};
 pub use duration::parse_duration;
 pub use function::{Function, Quantifier, Type};
-pub use notation::{idle_escape, is_time_text, parse_network, parse_regex};
+pub use notation::{idle_escape, is_time_text, parse_address, parse_network, parse_regex};
 use parser::Parser;
 pub use show::quote;
 pub use tree::*;

@@ -45,7 +45,12 @@ pub fn measure_regex(text: &str) -> (usize, Result<usize, String>) {
 /// `10.0.0.0/8`, `2001:db8::/32`, or one address.
 pub fn parse_network(text: &str) -> Option<IpNet> {
     let text = text.trim();
-    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
+    text.parse().ok().or_else(|| parse_address(text))
+}
+
+/// An address, as the network that holds only it.
+pub fn parse_address(text: &str) -> Option<IpNet> {
+    text.trim().parse::<IpAddr>().ok().map(IpNet::from)
 }
 
 /// The first character of a `LIKE` pattern that follows a backslash and needs none.

@@ -94,6 +94,13 @@ pub enum WarmUp {
     For(Micros),
 }
 
+impl Pattern {
+    /// Whether its output records can have a key.
+    pub fn keys_its_records(&self) -> bool {
+        self.alert.key.is_some() || !self.keys.is_empty()
+    }
+}
+
 /// A pattern's regular expressions are too large together. Those past the limit are unchecked.
 #[derive(Clone, Debug)]
 pub struct RegexExcess {

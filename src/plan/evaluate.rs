@@ -1,15 +1,16 @@
 //! Evaluates expressions, with SQL's three-valued logic.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 
-use crate::event::{Event, Micros, Text, Value};
+use crate::event::{Event, Micros, MismatchKind, Text, Value};
 use crate::language::{Arithmetic, Comparison, Function, Quantifier};
 
 use super::expr::{Expr, Place};
-use super::scalar::{Flaw, arithmetic, negate};
+use super::scalar::{Cure, Flaw, arithmetic, negate};
 
 /// What an expression is evaluated on.
 pub trait Scope {
@@ -25,6 +26,11 @@ pub trait Scope {
     fn look_up(&self, expr: &Expr, table: &str, key: &Value) -> Value;
     /// The value of an [`Expr::Item`].
     fn item(&self, _depth: u8) -> Option<&Value> {
+        None
+    }
+
+    /// Within an `ANY` or an `ALL`, how many items have been tried since the outermost began.
+    fn items_tried(&self) -> Option<&Cell<u32>> {
         None
     }
 
@@ -64,10 +70,20 @@ impl Scope for Event {
     fn excuse(&self, _: &Expr) {}
 }
 
+/// The items that an `ANY` or an `ALL` may try, together with those within it.
+const MOST_ITEMS: u32 = 10_000_000;
+const TOO_MANY_ITEMS: Flaw = Flaw {
+    kind: MismatchKind::Overflow,
+    operand: 0,
+    fault: "as its count of items, and gave null at the limit of ten million tries",
+    cure: Cure::Say("make each item an event, with the stream's `explode`"),
+};
+
 /// The scope of the condition of an `ANY` or an `ALL`.
 struct WithItem<'a> {
     outer: &'a dyn Scope,
     item: &'a Value,
+    tried: &'a Cell<u32>,
 }
 
 impl Scope for WithItem<'_> {
@@ -89,6 +105,10 @@ impl Scope for WithItem<'_> {
 
     fn item(&self, depth: u8) -> Option<&Value> {
         depth.checked_sub(1).map_or(Some(self.item), |depth| self.outer.item(depth))
+    }
+
+    fn items_tried(&self) -> Option<&Cell<u32>> {
+        Some(self.tried)
     }
 
     fn unlike(&self, expr: &Expr, left: &Value, right: &Value) {
@@ -183,7 +203,7 @@ impl Expr {
             Self::Same(sides) => Some(sides[0].guarded(scope) == sides[1].guarded(scope)),
             Self::Quantified(quantifier, parts) => {
                 let list = parts[0].evaluate(scope)?;
-                return parts[1].over_items(*quantifier, &list, scope);
+                return self.over_items(*quantifier, &list, &parts[1], scope);
             }
             // A text is tested where it lies, without a copy of it or of the patterns.
             Self::Call(call, arguments)
@@ -205,9 +225,15 @@ impl Expr {
         })
     }
 
-    /// This condition, joined over the items of `list`.
+    /// `condition`, joined over the items of `list`.
     #[inline(never)]
-    fn over_items(&self, quantifier: Quantifier, list: &Value, outer: &dyn Scope) -> Truth {
+    fn over_items(
+        &self,
+        quantifier: Quantifier,
+        list: &Value,
+        condition: &Expr,
+        outer: &dyn Scope,
+    ) -> Truth {
         let decisive = quantifier == Quantifier::Any;
         let items = match list {
             Value::Null => return Ok(None),
@@ -215,7 +241,19 @@ impl Expr {
             Value::List(items) => items,
             lone => std::slice::from_ref(lone),
         };
-        connect(decisive, items.iter().map(|item| self.truth(&WithItem { outer, item })))
+        let own = Cell::new(0);
+        let tried = outer.items_tried().unwrap_or(&own);
+        let allowed =
+            items.iter().take_while(|_| tried.replace(tried.get().saturating_add(1)) < MOST_ITEMS);
+        let truth = connect(
+            decisive,
+            allowed.map(|item| condition.truth(&WithItem { outer, item, tried })),
+        );
+        if own.get() > MOST_ITEMS {
+            outer.flawed(self, TOO_MANY_ITEMS, &Value::Int(items.len() as i64));
+            return Ok(None);
+        }
+        truth
     }
 
     #[inline(always)]

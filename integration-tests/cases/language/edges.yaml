@@ -21,7 +21,7 @@ patterns:
     SELECT E.* EXCEPT (ts, case, user.password, cards.cvv), 'xxxx' AS pin INTO masked
   - PATTERN listed := E FROM e AS E WHERE ANY(E.hops, hop -> LOOKUP(threats, hop.ip) IS NOT NULL) SELECT E.ts INTO listed
   - PATTERN liked := E FROM e AS E WHERE E.case = 'like' SELECT E.s LIKE ANY ('z%', E.patterns) AS any INTO liked
-  - PATTERN dialled := C FROM calls AS C SELECT LOOKUP(countries, C.number).name INTO dialled
+  - PATTERN dialled := C FROM calls AS C SELECT LOOKUP(countries, C.number).name AS name INTO dialled
   - PATTERN weekly := S FROM seconds AS S SELECT DATE_TRUNC('week', S.t) AS week INTO weekly
   - |
     PATTERN optional := A SEQ B? SEQ C FROM a AS A, b AS B, c AS C PARTITION BY k

@@ -13,6 +13,7 @@ use ahash::AHashMap;
 
 use crate::catalog::{self, KeyMatch};
 use crate::event::{Kind, Text, Value, is_numeral, spelt_integer};
+use crate::language::parse_address;
 use crate::plan::{Flaw, as_text};
 
 use fragments::Fragments;
@@ -125,9 +126,7 @@ impl Partial {
             _ => return Err(Flaw::wants_text(key)),
         };
         Ok(match self {
-            Self::Cidr(networks) => {
-                networks.find(text.trim().parse().map_err(|_| Flaw::NO_ADDRESS)?)
-            }
+            Self::Cidr(networks) => networks.find(parse_address(&text).ok_or(Flaw::NO_ADDRESS)?),
             Self::Prefix(rows) => rows.at_start(&text),
             Self::Suffix(rows) => rows.at_end(&text),
             Self::Contains(rows) => rows.within(&text),

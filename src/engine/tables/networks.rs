@@ -1,7 +1,5 @@
 //! `match: cidr`: the rows by their networks. A lookup probes once for each prefix length in use.
 
-use std::net::IpAddr;
-
 use ahash::AHashMap;
 use ipnet::{IpNet, Ipv4Net};
 use smallvec::SmallVec;
@@ -27,7 +25,7 @@ impl Networks {
     /// Adds or replaces a row; None deletes it. The table's decoder has refused other keys.
     pub fn set(&mut self, key: Text, row: Option<Value>) {
         let Some(network) = parse_network(&key).map(unmapped) else { return };
-        let ((family, bits), length) = (left_aligned(network.addr()), network.prefix_len());
+        let ((family, bits), length) = (left_aligned(network), network.prefix_len());
         let levels = &mut self.families[family];
         let place = levels.partition_point(|level| level.length > length);
         if levels.get(place).is_none_or(|level| level.length != length) {
@@ -42,14 +40,14 @@ impl Networks {
         }
     }
 
-    pub fn find(&self, address: IpAddr) -> Option<&Value> {
+    pub fn find(&self, address: IpNet) -> Option<&Value> {
         let within = |address| {
             let (family, bits) = left_aligned(address);
             let mut levels = self.families[family].iter();
             levels.find_map(|level| level.rows.get(&prefix(bits, level.length))?.last())
         };
         // A dual-stack server logs an IPv4 client as ::ffff:a.b.c.d.
-        let plain = address.to_canonical();
+        let plain = unmapped(address);
         within(plain).or_else(|| (plain != address).then(|| within(address))?).map(|(_, row)| row)
     }
 }
@@ -63,11 +61,11 @@ fn unmapped(network: IpNet) -> IpNet {
         .map_or(network, IpNet::V4)
 }
 
-/// The number of the address's family, and its bits from the highest.
-fn left_aligned(address: IpAddr) -> (usize, u128) {
-    match address {
-        IpAddr::V4(address) => (0, u128::from(address.to_bits()) << 96),
-        IpAddr::V6(address) => (1, address.to_bits()),
+/// The number of the network's family, and its address's bits from the highest.
+fn left_aligned(network: IpNet) -> (usize, u128) {
+    match network {
+        IpNet::V4(network) => (0, u128::from(network.addr().to_bits()) << 96),
+        IpNet::V6(network) => (1, network.addr().to_bits()),
     }
 }
 

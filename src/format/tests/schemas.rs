@@ -142,7 +142,7 @@ fn with_sink(sink: &str, clauses: &str) -> Catalog {
     let streams =
         format!("streams:\n  s: {{format: avro, time: ts, fields: {{n: float}}}}\n  out: {sink}");
     Catalog::from_yaml(&format!(
-        "{streams}\npatterns:\n- PATTERN p := A FROM s AS A {clauses} INTO out"
+        "{streams}\npatterns:\n- |\n  PATTERN p := A FROM s AS A {clauses} INTO out"
     ))
     .unwrap()
 }
@@ -179,6 +179,24 @@ fn a_sink_derives_its_schema_from_select() {
         &json!({"pattern": "p", "key": {}, "start": null, "end": null, "events": {"A": {"n": 1.5}}}),
     );
     assert_eq!(written(&with_sink("{format: avro}", ""), &whole), Ok(whole));
+}
+
+#[test]
+fn a_derived_schema_has_the_objects_and_lists_that_select_builds() {
+    let select = "SELECT {n: A.n, day: DATE_TRUNC('day', TIME(A))} AS who, [{id: 1}, {id: 2}] AS ids, \
+                  SPLIT(A.x, ',') AS parts, ANY(A.x, x -> x > 1) AS big, MEDIAN(1) OVER 1h AS median";
+    let catalog = with_sink("{format: avro}", select);
+    let who = Value::Object(
+        [("n".into(), Value::Float(1.5)), ("day".into(), Value::Timestamp(0))].into(),
+    );
+    let Value::Object(rest) = Value::from(
+        &json!({"ids": [{"id": 1}, {"id": 2}], "parts": ["a"], "big": true, "median": 1.5}),
+    ) else {
+        panic!("an object")
+    };
+    let record =
+        Value::Object([("who".into(), who)].into_iter().chain(rest.iter().cloned()).collect());
+    assert_eq!(written(&catalog, &record), Ok(record));
 }
 
 #[test]

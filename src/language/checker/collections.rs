@@ -5,6 +5,7 @@ use ahash::AHashSet;
 use super::Checker;
 use super::expression::{Scope, each};
 use crate::language::function::Quantifier;
+use crate::language::limits;
 use crate::language::syntax::{Name, Node};
 use crate::language::tree::{ExprKind, Quantified};
 
@@ -35,6 +36,14 @@ impl Checker<'_> {
         if self.variable(&name.text).is_some() {
             let message = format!("`{}` is a variable, so it can't name an item", name.text);
             return self.refuse(name.span, message, "give the item another name");
+        }
+        if self.items.len() == limits::QUANTIFIERS {
+            let message = format!("ANY and ALL may nest at most {} deep", limits::QUANTIFIERS);
+            return self.refuse(
+                name.span,
+                message,
+                "make each item an event, with the stream's `explode`",
+            );
         }
         let list = self.field_named_like_its_event(list).or_else(|| self.resolve(list, scope));
         self.items.push(name.text.clone());

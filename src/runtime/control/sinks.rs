@@ -60,7 +60,7 @@ impl Sinks {
                 sinks.outlets.iter().filter_map(|it| deployment.wiring.outlets[*it].topic.as_ref());
             for topic in topics {
                 let compacted = matches!(self.topics.get(topic), Some(Ok(info)) if info.compacted);
-                if compacted && pattern.definition.pattern.keys.is_empty() {
+                if compacted && !pattern.definition.pattern.keys_its_records() {
                     tracing::warn!("{}", keyless_warning(pattern.name(), topic));
                 }
             }
@@ -134,6 +134,6 @@ impl Sinks {
 pub fn keyless_warning(pattern: &str, topic: &str) -> String {
     format!(
         "pattern `{pattern}` has no PARTITION BY, so its matches have no key, and the compacted topic \
-         `{topic}` takes none: they will be dead letters"
+         `{topic}` takes none: they will be dead letters. KEYED BY gives them one"
     )
 }
