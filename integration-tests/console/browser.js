@@ -10,7 +10,8 @@ export function launch() {
   const candidates = (process.env.PATH ?? "")
     .split(delimiter)
     .flatMap((folder) => NAMES.map((name) => join(folder, name)));
-  const executablePath = process.env.SEQUELA_TEST_CHROMIUM ?? [...candidates, chromium.executablePath()].find(existsSync);
+  const executablePath =
+    process.env.SEQUELA_TEST_CHROMIUM ?? [...candidates, chromium.executablePath()].find(existsSync);
   if (!executablePath)
     throw new Error("The tests need Chromium (Debian: chromium) on PATH, or in SEQUELA_TEST_CHROMIUM.");
   const quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];

@@ -1,34 +1,12 @@
 // The console in headless Chromium, on a running demo. The tests share one tab, and run in order.
 
 import assert from "node:assert/strict";
-import { after, afterEach, test } from "node:test";
-import { given, launch } from "./browser.js";
+import { test } from "node:test";
+import { given } from "./browser.js";
+import { becomes, openTab } from "./tab.js";
 
 const [url, token, markup] = [given("DEMO_URL"), given("DEMO_TOKEN"), given("DEMO_MARKUP")];
-const browser = await launch();
-const page = await browser.newPage({ viewport: { width: 1280, height: 900 } });
-page.setDefaultTimeout(30_000);
-after(() => browser.close());
-
-/** @type {string[]} */
-const faults = [];
-page.on("pageerror", (error) => faults.push(error.stack ?? error.message));
-page.on("console", (message) => {
-  // Chromium also logs each refused request, which some tests mean to cause, and the inline style that it would itself
-  // give to text typed over a selection.
-  const expected = /^(Failed to load resource|Applying inline style)/.test(message.text());
-  if (message.type() === "error" && !expected) faults.push(message.text());
-});
-page.on(
-  "request",
-  (request) => /^data:/.test(request.url()) || request.url().startsWith(url) || faults.push(`fetched ${request.url()}`),
-);
-afterEach(() => assert.deepEqual(faults.splice(0), []));
-
-const button = (/** @type {string} */ name) => page.getByRole("button", { name, exact: true });
-const link = (/** @type {string} */ name) => page.getByRole("link", { name, exact: true });
-const shows = (/** @type {string | RegExp} */ text) => page.getByText(text).filter({ visible: true }).first().waitFor();
-const write = (/** @type {string} */ text) => page.getByLabel("Pattern text").fill(text);
+const { page, button, link, shows, write } = await openTab(url);
 
 test("the console asks for the token", async () => {
   await page.goto(url);
@@ -75,6 +53,18 @@ test("a submitted pattern shows both plans, and matches when the wind drops", as
   await shows(/becalmed turbine-\d/);
 });
 
+test("a slider leaves the other one's weather alone, and follows a change made elsewhere", async () => {
+  const [address, headers] = [`${url}/api/v1/city`, { Authorization: `Bearer ${token}` }];
+  const wind = page.getByRole("slider", { name: "Wind" });
+  // The tab can't yet know of the change when its own slider moves.
+  await page.route("**/city", (route) => (route.request().method() === "GET" ? route.abort() : route.continue()));
+  await fetch(address, { method: "PUT", headers, body: JSON.stringify({ sun: 77 }) });
+  await wind.press("ArrowRight");
+  await becomes(async () => (await fetch(address, { headers })).json(), { wind: 1, sun: 77 });
+  await page.unrouteAll({ behavior: "wait" });
+  await becomes(() => page.getByRole("slider", { name: "Sun" }).inputValue(), "77");
+});
+
 test("a match opens to a timeline of its events", async () => {
   await button("Details").first().press("Enter");
   const variables = page.getByRole("list", { name: "Events of the match" }).locator(".variable");
@@ -84,7 +74,8 @@ test("a match opens to a timeline of its events", async () => {
 
 test("two join orders stand side by side", async () => {
   await page.goto(`${url}/#/patterns/shortfall_rare_first/plan`);
-  await page.getByLabel("Compare with").selectOption("shortfall_rare_last");
+  await page.getByLabel("Compare with").fill("shortfall_rare_last");
+  await page.keyboard.press("Enter");
   const operators = async (/** @type {string} */ name) => {
     const boxes = page.getByRole("group", { name }).locator(".join title");
     await boxes.first().waitFor({ state: "attached" });

@@ -82,6 +82,8 @@ test("every operation answers as the document says", async () => {
   const spike = { name: "load_spike" };
   const match = await firstOfTail("tailMatches", spike, "match", "Match");
   await firstOfTail("tailDeadLetters", {}, "dead_letter", "DeadLetter");
+  await call("searchDeadLetters", 200, { records: "100" });
+  await call("searchDeadLetters", 400, { before: "yesterday" });
   await call("getMatchEvents", 200, { ...spike, id: match.id, time: match.time });
   for (const id of ["getOpenApi", "getApplication", "listInstances", "listPatterns", "listStreams"])
     await call(id, 200);
@@ -96,6 +98,8 @@ test("every operation answers as the document says", async () => {
   await call("putPattern", 400, own, { text: "PATTERN own :=" });
   await call("putPattern", 201, own, good);
   await call("putPattern", 200, own, good);
+  const edited = await call("dryRun", 200, { records: "100" }, { text: `${good.text}, PRINT` });
+  assert.equal(edited.against_saved.same, edited.total);
   await call("stopPattern", 200, own);
   await call("getPlan", 200, own);
   await call("startPattern", 200, own);

@@ -39,11 +39,21 @@ pub struct Wait {
     /// Whether it lasts until someone acts.
     #[serde(skip)]
     pub is_problem: bool,
+    /// Whether it is for a stream that only other patterns connect to this one's inputs.
+    #[serde(skip)]
+    is_indirect: bool,
 }
 
 impl Wait {
     fn new(kind: Cause, message: String) -> Self {
-        Self { kind, message, stream: None, partitions: Vec::new(), is_problem: false }
+        Self {
+            kind,
+            message,
+            stream: None,
+            partitions: Vec::new(),
+            is_problem: false,
+            is_indirect: false,
+        }
     }
 }
 
@@ -78,6 +88,8 @@ pub struct Waits<'a> {
     partitions: BTreeMap<&'a Text, Vec<&'a PartitionStatus>>,
     missing: BTreeSet<&'a Text>,
     broken_sinks: BTreeMap<&'a Text, &'a String>,
+    /// The streams that hold time back until someone acts.
+    stuck: Vec<StreamId>,
     /// By inputs, and whether they are needed in order. Large sets have few of these.
     known: AHashMap<(&'a [StreamId], bool), Rc<[Wait]>>,
 }
@@ -87,20 +99,27 @@ impl<'a> Waits<'a> {
         let mut partitions: BTreeMap<_, Vec<_>> = BTreeMap::new();
         overview.partitions().for_each(|it| partitions.entry(&it.stream).or_default().push(it));
         let instances = overview.instances.iter();
-        Self {
+        let mut waits = Self {
             overview,
             deployment,
             partitions,
             missing: instances.clone().flat_map(|status| &status.missing_topics).collect(),
             broken_sinks: instances.flat_map(|status| &status.broken_sinks).collect(),
+            stuck: Vec::new(),
             known: AHashMap::new(),
-        }
+        };
+        let inputs = deployment.wiring.topics.values().flatten().copied();
+        waits.stuck = inputs.filter(|id| waits.is_stuck(deployment.stream(*id))).collect();
+        waits
     }
 
     /// Empty for a pattern that is stopped.
     pub fn of(&mut self, name: &str) -> Vec<Wait> {
         let Some(id) = self.deployment.plan.pattern_id(name) else { return Vec::new() };
         let mut waits = self.for_inputs(id).to_vec();
+        for wait in waits.iter_mut().filter(|wait| wait.is_indirect) {
+            wait.message += "; other patterns connect that stream to this one's quiet inputs";
+        }
         waits.extend(self.for_sinks(id));
         waits.extend(self.for_tasks());
         waits
@@ -117,7 +136,6 @@ impl<'a> Waits<'a> {
                 }
             }
         }
-        all.values_mut().for_each(|held| held.sort_unstable());
         all
     }
 
@@ -157,36 +175,64 @@ impl<'a> Waits<'a> {
         let Deployment { plan, wiring, .. } = self.deployment;
         let has_clock = |input: &StreamId| !plan.streams[input.index()].upstream.0.is_empty();
         let has_clock = ordered || inputs.iter().any(has_clock);
-        let mut sources: BTreeSet<_> = inputs.iter().map(|id| id.index()).collect();
+        let mut reached: BTreeSet<_> = inputs.iter().map(|id| id.index()).collect();
         for (input, derived) in wiring.feeds.iter().rev() {
-            if sources.contains(&derived.index()) {
-                sources.insert(input.index());
+            if reached.contains(&derived.index()) {
+                reached.insert(input.index());
             }
         }
-        let sources = sources.iter().map(|index| &*plan.streams[*index].definition);
-        let sources: Vec<_> = sources.filter(|stream| !stream.fed_by_patterns).collect();
-        let partitions = |stream: &Stream| self.partitions.get(&stream.name).into_iter().flatten();
-        let watermarks = sources.iter().flat_map(|it| partitions(it)).map(|it| it.watermark);
-        let span = Span {
-            least: watermarks.clone().min().flatten(),
-            greatest: watermarks.max().flatten(),
-        };
+        let sources = reached.iter().map(|index| &*plan.streams[*index].definition);
+        let sources = sources.filter(|stream| !stream.fed_by_patterns);
+        let partitions = sources.clone().flat_map(|stream| self.partitions_of(stream));
+        let span = Span::of(partitions.clone());
+        let mut waits: Vec<_> = sources.flat_map(|it| self.for_stream(it, &span)).collect();
+        waits.retain(|wait| {
+            has_clock || matches!(wait.kind, Cause::TopicMissing | Cause::InputLost)
+        });
 
-        let mut waits = Vec::new();
-        for stream in sources {
-            let mut holding: BTreeMap<Cause, Vec<&PartitionStatus>> = BTreeMap::new();
-            if stream.topic.as_ref().is_some_and(|topic| self.missing.contains(topic)) {
-                holding.insert(Cause::TopicMissing, Vec::new());
-            }
-            for partition in partitions(stream) {
-                let cause = span.held_by(partition, stream, self.overview.now);
-                if let Some(cause) = cause.filter(|cause| has_clock || *cause == Cause::InputLost) {
-                    holding.entry(cause).or_default().push(partition);
-                }
-            }
-            waits.extend(holding.into_iter().map(|(cause, held)| span.wait(cause, stream, &held)));
+        // An idle partition follows the slowest of its component, and a paused one waits for it.
+        let mut partitions = partitions;
+        if span.greatest.is_some() && partitions.any(|it| it.paused || has_clock && it.idle) {
+            let component = inputs.first().map(|id| wiring.component[id.index()]);
+            let connected = self.stuck.iter().filter(|id| {
+                Some(wiring.component[id.index()]) == component && !reached.contains(&id.index())
+            });
+            let found =
+                connected.flat_map(|id| self.for_stream(self.deployment.stream(*id), &span));
+            let lasting = found.filter(|wait| wait.is_problem);
+            waits.extend(lasting.map(|wait| Wait { is_indirect: true, ..wait }));
         }
         waits
+    }
+
+    fn partitions_of(&self, stream: &Stream) -> impl Iterator<Item = &'a PartitionStatus> + Clone {
+        self.partitions.get(&stream.name).into_iter().flatten().copied()
+    }
+
+    fn is_missing(&self, stream: &Stream) -> bool {
+        stream.topic.as_ref().is_some_and(|topic| self.missing.contains(topic))
+    }
+
+    fn is_stuck(&self, stream: &Stream) -> bool {
+        let state = |partition| PartitionState::of(partition, self.overview.now);
+        let lasts = |state| {
+            state == PartitionState::Halted
+                || state == PartitionState::Silent && stream.idle_after.is_none()
+        };
+        self.is_missing(stream) || self.partitions_of(stream).map(state).any(lasts)
+    }
+
+    fn for_stream(&self, stream: &Stream, span: &Span) -> Vec<Wait> {
+        let mut holding: BTreeMap<Cause, Vec<&PartitionStatus>> = BTreeMap::new();
+        if self.is_missing(stream) {
+            holding.insert(Cause::TopicMissing, Vec::new());
+        }
+        for partition in self.partitions_of(stream) {
+            if let Some(cause) = span.held_by(partition, stream, self.overview.now) {
+                holding.entry(cause).or_default().push(partition);
+            }
+        }
+        holding.into_iter().map(|(cause, held)| span.wait(cause, stream, &held)).collect()
     }
 }
 
@@ -197,6 +243,11 @@ struct Span {
 }
 
 impl Span {
+    fn of<'a>(partitions: impl Iterator<Item = &'a PartitionStatus> + Clone) -> Self {
+        let watermarks = partitions.map(|partition| partition.watermark);
+        Self { least: watermarks.clone().min().flatten(), greatest: watermarks.max().flatten() }
+    }
+
     fn held_by(&self, partition: &PartitionStatus, stream: &Stream, now: Micros) -> Option<Cause> {
         let watermark = partition.watermark;
         let trails = |time: Micros| {
@@ -249,7 +300,14 @@ impl Span {
                 lag => (format!("{subject} behind, with {lag} offsets yet to be read"), false),
             },
         };
-        Wait { kind, message, stream: Some(name.clone()), partitions, is_problem }
+        Wait {
+            kind,
+            message,
+            stream: Some(name.clone()),
+            partitions,
+            is_problem,
+            is_indirect: false,
+        }
     }
 }
 

@@ -15,6 +15,30 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} hasn't joined its group or restored its tasks."
+      - alert: SequelaKafkaUnreachable
+        expr: max by (namespace, job) (sequela_problems{job="sequela", kind="kafka_unreachable"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: An instance gets no answer from Kafka.
+      - alert: SequelaTasksUnplaced
+        expr: max by (namespace, job) (sequela_problems{job="sequela", kind="tasks_unplaced"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Some tasks have no instance, so matching waits.
+      - alert: SequelaPatternsHeld
+        expr: max by (namespace, job, kind) (sequela_problems{job="sequela", kind=~"input_lost|partition_silent|sink_broken"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Patterns are held back. Cause: {{ $labels.kind }}."
+      - alert: SequelaChangeWaiting
+        expr: max by (namespace, job) (sequela_problems{job="sequela", kind="change_waiting"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The newest change waits for a table, and the old patterns run on.
       - alert: SequelaFallingBehind
         expr: |
           sum by (namespace, job, topic) (min_over_time(sequela_consumer_lag_records{job="sequela"}[5m])) > 10000

@@ -214,3 +214,55 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertname="SequelaCommitsStalled", alertstate="firing", severity="critical", job="sequela"}'
             value: 1
+  - interval: 1m
+    input_series:
+      - series: 'up{job="sequela"}'
+        values: 1+0x30
+      - series: 'sequela_problems{job="sequela", instance="a", kind="kafka_unreachable"}'
+        values: 0 1 0 0 1+0x26
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 3m, exp_samples: []}
+      - expr: ALERTS
+        eval_time: 20m
+        exp_samples:
+          - labels: 'ALERTS{alertname="SequelaKafkaUnreachable", alertstate="firing", severity="critical", job="sequela"}'
+            value: 1
+  - interval: 1m
+    input_series:
+      - series: 'up{job="sequela"}'
+        values: 1+0x30
+      - series: 'sequela_problems{job="sequela", instance="a", kind="tasks_unplaced"}'
+        values: 0 1 0 0 1+0x26
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 3m, exp_samples: []}
+      - expr: ALERTS
+        eval_time: 20m
+        exp_samples:
+          - labels: 'ALERTS{alertname="SequelaTasksUnplaced", alertstate="firing", severity="critical", job="sequela"}'
+            value: 1
+  - interval: 1m
+    input_series:
+      - series: 'up{job="sequela"}'
+        values: 1+0x30
+      - series: 'sequela_problems{job="sequela", instance="a", kind="partition_silent"}'
+        values: 0 1 0 0 1+0x26
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 3m, exp_samples: []}
+      - expr: ALERTS
+        eval_time: 20m
+        exp_samples:
+          - labels: 'ALERTS{alertname="SequelaPatternsHeld", alertstate="firing", severity="warning", job="sequela", kind="partition_silent"}'
+            value: 1
+  - interval: 1m
+    input_series:
+      - series: 'up{job="sequela"}'
+        values: 1+0x30
+      - series: 'sequela_problems{job="sequela", instance="a", kind="change_waiting"}'
+        values: 0 1 0 0 1+0x26
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 3m, exp_samples: []}
+      - expr: ALERTS
+        eval_time: 20m
+        exp_samples:
+          - labels: 'ALERTS{alertname="SequelaChangeWaiting", alertstate="firing", severity="warning", job="sequela"}'
+            value: 1

@@ -1,5 +1,6 @@
 //! Patterns with their figures and plans, summed over all instances.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::http::header;
@@ -26,19 +27,23 @@ use crate::server::waits::Waits;
 struct Selection {
     #[serde(default)]
     search: String,
+    /// `NAME=VALUE`, or `NAME` for any value.
+    #[serde(default)]
+    label: String,
     #[serde(default)]
     offset: usize,
     limit: Option<usize>,
 }
 
 pub fn list(api: &Api, call: &Call) -> Answer {
-    let Selection { search, offset, limit } = call.query()?;
+    let Selection { search, label, offset, limit } = call.query()?;
     let (limit, search) = (bounded("limit", limit, 1000, 10_000)?, search.to_lowercase());
     let (deployment, overview) = (api.deployment()?, api.overview());
     let (instances, mut waits) = (&overview.instances, Waits::new(&overview, &deployment));
     let all = &deployment.catalog.patterns;
     let mut found: Vec<_> =
         all.iter().filter(|each| each.pattern.name.to_lowercase().contains(&search)).collect();
+    found.retain(|each| label.is_empty() || has_label(each, &label));
     found.sort_unstable_by_key(|each| &each.pattern.name);
     let work = total_work(instances);
     let page = found
@@ -66,6 +71,13 @@ pub fn list(api: &Api, call: &Call) -> Answer {
             "state_bytes": tasks.map(|task| task.bytes).sum::<u64>(),
         },
     }))
+}
+
+fn has_label(definition: &Definition, wanted: &str) -> bool {
+    definition.pattern.alert.labels.iter().any(|(name, value)| {
+        let rest = wanted.strip_prefix(name.as_str());
+        rest.is_some_and(|rest| rest.is_empty() || rest.strip_prefix('=') == Some(value))
+    })
 }
 
 fn all_patterns(instances: &[Arc<Status>]) -> impl Iterator<Item = &PatternStatus> {
@@ -163,6 +175,7 @@ fn describe(
         "reason": stopped.map(|stopped| &stopped.reason),
         "waiting_for": waits.of(&pattern.name),
         "instances": runners,
+        "labels": pattern.alert.labels.iter().cloned().collect::<BTreeMap<_, _>>(),
         "keys": pattern.keys,
         "inputs": inputs,
         "sinks": sink_names.collect::<Vec<_>>(),

@@ -7,6 +7,7 @@ mod access;
 mod application;
 mod changes;
 mod dead_letters;
+mod dry_run;
 mod error;
 mod field_check;
 mod figures;
@@ -82,7 +83,7 @@ const ROUTES: &[(MethodFilter, &str, Kind, Handler)] = {
         (M::GET, "/patterns/{name}/matches/{id}", Rerun, trials::events_of_match),
         (M::GET, "/patterns/{name}/why", Rerun, trials::why),
         (M::POST, "/validate", Check, proposal::validate),
-        (M::POST, "/dry-run", Rerun, trials::dry_run),
+        (M::POST, "/dry-run", Rerun, dry_run::answer),
         (M::GET, "/streams", Look, streams::list),
         (M::GET, "/streams/{name}/sample", Read, streams::sample),
         (M::GET, "/dead-letters", Read, tail::dead_letters),

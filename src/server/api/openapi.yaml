@@ -55,6 +55,7 @@ paths:
       summary: The patterns, in order of name
       parameters:
         - {name: search, in: query, description: "Part of the name, in any case", schema: {type: string}}
+        - {name: label, in: query, description: "`NAME=VALUE`, or `NAME` for any value", schema: {type: string}}
         - {name: offset, in: query, schema: {type: integer, minimum: 0, default: 0}}
         - {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 10000, default: 1000}}
       responses:
@@ -318,7 +319,7 @@ components:
         state_bytes: {type: integer}
     Pattern:
       type: object
-      required: [name, text, etag, origin, status, reason, waiting_for, work_share, instances, keys, inputs, sinks, topics, matches, matches_per_second,
+      required: [name, text, etag, origin, status, reason, waiting_for, work_share, labels, instances, keys, inputs, sinks, topics, matches, matches_per_second,
         search_steps_per_second, suppressed, key_resets, type_mismatches, data_mismatches, state_entries, state_bytes,
         clock, clock_lag_seconds, latency]
       properties:
@@ -330,6 +331,7 @@ components:
         reason: {type: [string, "null"], description: "Why it is stopped"}
         waiting_for: {type: array, items: {$ref: "#/components/schemas/Wait"}}
         instances: {type: array, items: {type: string}, description: "Those that run it"}
+        labels: {type: object, additionalProperties: {type: string}}
         keys: {type: array, items: {type: string}, description: "The names of its PARTITION BY keys"}
         inputs: {type: array, items: {type: string}}
         sinks: {type: array, items: {type: string}}
@@ -415,12 +417,28 @@ components:
         to: {type: [string, "null"]}
     DryRun:
       type: object
-      required: [input, total, matches, plan]
+      required: [input, total, matches, plan, data_mismatches, against_saved]
       properties:
+        data_mismatches: {type: array, items: {$ref: "#/components/schemas/Mismatch"}}
+        against_saved: {anyOf: [{$ref: "#/components/schemas/Difference"}, {type: "null"}], description: "Null unless the text is an edit of a saved pattern"}
         input: {$ref: "#/components/schemas/Input"}
         total: {type: integer}
         matches: {type: array, items: {$ref: "#/components/schemas/TrialMatch"}, description: "The newest 100, newest first"}
         plan: {$ref: "#/components/schemas/Plan"}
+    Difference:
+      type: object
+      required: [gained, lost, reworded, same]
+      properties:
+        gained: {$ref: "#/components/schemas/TrialMatches"}
+        lost: {$ref: "#/components/schemas/TrialMatches"}
+        reworded: {type: integer, description: "Matches of the same events, with another record"}
+        same: {type: integer}
+    TrialMatches:
+      type: object
+      required: [total, matches]
+      properties:
+        total: {type: integer}
+        matches: {type: array, items: {$ref: "#/components/schemas/TrialMatch"}, description: "The newest 100, newest first"}
     TrialMatch:
       type: object
       required: [time, key, value, events]

@@ -12,10 +12,11 @@ use super::handler::Api;
 use super::recent::Excerpt;
 use super::shown;
 use crate::catalog::{Catalog, Stream};
-use crate::engine::{Match, PartitionTime, Pipeline, Timeliness, WallClock};
+use crate::engine::{self, Match, PartitionTime, Pipeline, Timeliness, WallClock};
 use crate::event::{Event, HOUR, Micros};
 use crate::format::{DecodeError, Decoder};
 use crate::plan::{self, Plan, Rules};
+use crate::runtime::{MismatchStatus, PatternStatus};
 use crate::server::clock::now;
 
 /// How long the patterns may run in one pass over the input.
@@ -117,8 +118,15 @@ impl Input {
     }
 }
 
-/// Gives `found` the matches of the pattern `name` up to the time `before`. Returns the input, and
-/// the plan with its counts.
+/// What a run tells beside its matches.
+pub struct Rerun {
+    pub input: Input,
+    /// With its counts.
+    pub plan: Json,
+    pub mismatches: Vec<MismatchStatus>,
+}
+
+/// Gives `found` the matches of the pattern `name` up to the time `before`.
 pub fn run(
     api: &Api,
     catalog: &Catalog,
@@ -126,7 +134,7 @@ pub fn run(
     excerpt: &Excerpt,
     before: Micros,
     mut found: impl FnMut(Match),
-) -> Result<(Input, Json), Error> {
+) -> Result<Rerun, Error> {
     let plan = Arc::new(Plan::new(catalog, Rules::default()));
     let id =
         plan.pattern_id(name).ok_or_else(|| Code::Internal.because("the pattern has no plan"))?;
@@ -161,5 +169,9 @@ pub fn run(
         drain(&mut pipeline)?;
     }
     drain(&mut pipeline)?;
-    Ok((input, json!(plan::explain(&plan, id, Some(&pipeline.engine().observed(id))))))
+    let (engine, mut figures) = (pipeline.engine(), PatternStatus::default());
+    let mismatches = engine.take_mismatches().into_iter().chain(engine.audit(engine::Input::Ended));
+    mismatches.filter(|it| it.pattern == id).for_each(|it| figures.add_mismatch(&(&it).into()));
+    let plan = json!(plan::explain(&plan, id, Some(&engine.observed(id))));
+    Ok(Rerun { input, plan, mismatches: figures.data_mismatches })
 }

@@ -1,76 +1,21 @@
-//! The questions that are answered by running a pattern again: dry runs, the events of a match,
-//! and `why`.
-
-use std::collections::{BTreeMap, VecDeque};
+//! The questions that are answered by running a pattern again: the events of a match, and `why`.
 
 use serde::Deserialize;
 use serde_json::json;
 
-use super::error::{Code, Error, unavailable};
+use super::error::{Code, unavailable};
 use super::handler::{Answer, Api, Call, bounded, definition, ok};
-use super::proposal::Proposal;
 use super::recent::{Excerpt, MOST_RECORDS, USUAL_RECORDS};
 use super::rerun::{Input, lateness, run, topics};
-use super::{shown, timeline};
-use crate::catalog::Catalog;
+use super::timeline;
 use crate::event::{MILLISECOND, Micros, SECOND};
-use crate::format::{parse_time, write_key};
+use crate::format::parse_time;
 use crate::plan::{Plan, Rules};
 use crate::server::waits::Waits;
 use crate::why::{Question, Why};
 
-const MATCHES_SHOWN: usize = 100;
 /// How far a record's timestamp is taken to differ from its event's time, beyond `lateness`.
 const STAMP_SLACK: Micros = 10 * SECOND;
-
-fn recent(api: &Api, catalog: &Catalog, records: Option<usize>) -> Result<Excerpt, Error> {
-    let records = bounded("records", records, USUAL_RECORDS, MOST_RECORDS)?;
-    Excerpt::last(&*api.backend.topics, &topics(catalog), records)
-}
-
-pub fn dry_run(api: &Api, call: &Call) -> Answer {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Depth {
-        records: Option<usize>,
-    }
-    let (Depth { records }, text) = (call.query()?, Proposal::text_of(call)?);
-    let proposal = Proposal::check(api, &*api.deployment()?, &text, None);
-    let (catalog, name) = (proposal.catalog()?.with_upstream(&proposal.name), &proposal.name);
-    let excerpt = recent(api, &catalog, records)?;
-
-    let (mut total, mut newest) = (0_u64, VecDeque::new());
-    let (input, plan) = run(api, &catalog, name, &excerpt, Micros::MAX, |found| {
-        total += 1;
-        newest.truncate(MATCHES_SHOWN - 1);
-        newest.push_front(found);
-    })?;
-    let mut events: BTreeMap<_, _> = newest.iter().map(|found| (found.id, Vec::new())).collect();
-    if total > 0 {
-        run(
-            api,
-            &timeline::selecting_events(&catalog, name),
-            name,
-            &excerpt,
-            Micros::MAX,
-            |found| {
-                events
-                    .entry(found.id)
-                    .and_modify(|events| *events = timeline::events(&found.record));
-            },
-        )?;
-    }
-    let matches = newest.iter().map(|found| {
-        json!({
-            "time": shown::time(Some(found.time)),
-            "key": write_key(&found.key).as_deref().map(shown::text),
-            "value": shown::value(&found.record),
-            "events": events.get(&found.id),
-        })
-    });
-    let matches: Vec<_> = matches.collect();
-    ok(json!({"input": input.describe(), "total": total, "matches": matches, "plan": plan}))
-}
 
 /// A match's record holds only what `SELECT` names. Its id depends on its events alone, so running
 /// the pattern again with another `SELECT` finds them.
@@ -120,7 +65,8 @@ pub fn why(api: &Api, call: &Call) -> Answer {
     let (Asked { key, records }, deployment) = (call.query()?, api.deployment()?);
     definition(&deployment, &call.name)?;
     let catalog = deployment.catalog.with_upstream(&call.name);
-    let excerpt = recent(api, &catalog, records)?;
+    let records = bounded("records", records, USUAL_RECORDS, MOST_RECORDS)?;
+    let excerpt = Excerpt::last(&*api.backend.topics, &topics(&catalog), records)?;
     let input =
         Input::decode(api, &catalog, &Plan::new(&catalog, Rules::default()), &excerpt, |_, _| {})?;
     let question = Question {

@@ -1,6 +1,8 @@
 // Calls the HTTP API. Addresses are relative, so the console also works under a proxy's prefix.
 
 const TOKEN = "sequela.token";
+/** A frozen service holds its connections open, and so gives no error. */
+const OVERDUE_MILLISECONDS = 3000;
 
 export class ApiError extends Error {
   /**
@@ -46,10 +48,11 @@ function parse(text) {
  * @param {string} method
  * @param {string} address
  * @param {unknown} body
- * @param {AbortSignal} [signal]
+ * @param {AbortSignal} signal
+ * @param {Record<string, string>} [conditions]
  */
-async function send(method, address, body, signal) {
-  const headers = new Headers();
+async function send(method, address, body, signal, conditions) {
+  const headers = new Headers(conditions);
   if (token.get()) headers.set("Authorization", `Bearer ${token.get()}`);
   if (body) headers.set("Content-Type", "application/json");
   const options = { method, headers, body: body ? JSON.stringify(body) : undefined, signal };
@@ -65,10 +68,11 @@ async function send(method, address, body, signal) {
  * @param {string} method
  * @param {string} address
  * @param {unknown} [body]
+ * @param {Record<string, string>} [conditions] Such as `If-Match`.
  * @returns {Promise<any>}
  */
-export async function call(method, address, body) {
-  const text = await (await send(method, address, body, AbortSignal.timeout(60_000))).text();
+export async function call(method, address, body, conditions) {
+  const text = await (await send(method, address, body, AbortSignal.timeout(60_000), conditions)).text();
   return text ? parse(text) : undefined;
 }
 
@@ -83,11 +87,14 @@ const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, mil
  * @param {string | (() => string)} address
  * @param {AbortSignal} signal
  * @param {(answer: any) => void} show
- * @param {(error?: ApiError) => void} report Called after every try, without an error if it worked.
+ * @param {(error?: ApiError) => void} report Called after every try, without an error if it worked, and when an
+ * answer is overdue.
  */
 export async function poll(address, signal, show, report) {
   for (let first = true; !signal.aborted; first = false, await sleep(1000)) {
     if (document.hidden && !first) continue;
+    const overdue = () => signal.aborted || report(new ApiError(0, "The service does not answer."));
+    const timer = setTimeout(overdue, OVERDUE_MILLISECONDS);
     try {
       const answer = await get(typeof address === "string" ? address : address());
       if (signal.aborted) return;
@@ -95,6 +102,8 @@ export async function poll(address, signal, show, report) {
       show(answer);
     } catch (error) {
       if (!signal.aborted) report(/** @type {ApiError} */ (error));
+    } finally {
+      clearTimeout(timer);
     }
   }
 }

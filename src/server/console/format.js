@@ -17,6 +17,9 @@ export function rate(value) {
   return value && value < 100 ? value.toFixed(1) : count(value);
 }
 
+/** @param {Figure} ratio From 0 to 1. */
+export const share = (ratio) => (ratio == null ? NONE : `${Math.round(ratio * 100)}%`);
+
 /** @param {Figure} value */
 export function bytes(value) {
   if (value == null) return NONE;
@@ -45,6 +48,9 @@ export function time(rfc3339) {
   if (!clock) return rfc3339;
   return date === new Date().toISOString().slice(0, 10) ? clock.slice(0, 12) : `${date} ${clock.slice(0, 8)}`;
 }
+
+/** @param {string} rfc3339 */
+export const wholeTime = (rfc3339) => time(rfc3339).replace(/\.\d+$/, "");
 
 /**
  * @param {number} number

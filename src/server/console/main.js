@@ -1,7 +1,8 @@
-// The frame around the pages: navigation, the token, and whether the service is there.
+// The frame around the pages: navigation, the token, and what is wrong with the service.
 
 import { get, poll, token } from "./api.js";
 import { byId, fill, h } from "./dom.js";
+import { counted } from "./format.js";
 import { deadLettersPage } from "./pages/dead-letters.js";
 import { editorPage } from "./pages/editor.js";
 import { patternPage } from "./pages/pattern.js";
@@ -9,6 +10,7 @@ import { patternsPage } from "./pages/patterns.js";
 import { streamsPage } from "./pages/streams.js";
 import { topologyPage } from "./pages/topology.js";
 import { showCity } from "./parts/city.js";
+import { oldFigures, problemNotices } from "./parts/problems.js";
 import { badge, empty, icon, muted, notice, sentence, withNames } from "./parts/widgets.js";
 
 /** @import { ApiError } from "./api.js" */
@@ -27,6 +29,8 @@ const main = byId("page");
 /** @type {Application | undefined} Set while the API lets us in. */
 let application;
 let leave = new AbortController();
+/** When the service last answered. */
+let heardAt = "";
 
 /** @param {string} part */
 function unescaped(part) {
@@ -40,7 +44,17 @@ function unescaped(part) {
 function navigate() {
   leave.abort();
   leave = new AbortController();
-  const [first = "patterns", ...parts] = location.hash.slice(1).split("/").filter(Boolean).map(unescaped);
+  const [place, search] = location.hash.slice(1).split("?");
+  const [query, { signal }] = [new URLSearchParams(search), leave];
+  /** @param {Record<string, string>} change */
+  function keepQuery(change) {
+    for (const [name, value] of Object.entries(change)) {
+      if (value) query.set(name, value);
+      else query.delete(name);
+    }
+    if (!signal.aborted) history.replaceState(null, "", `#${place}${query.size ? `?${query}` : ""}`);
+  }
+  const [first = "patterns", ...parts] = place.split("/").filter(Boolean).map(unescaped);
   const links = PAGES.map(([address, title, picture]) =>
     h("a", { href: `#/${address}`, "aria-current": address === first && "page" }, icon(picture), title),
   );
@@ -48,19 +62,28 @@ function navigate() {
   if (!application) return;
   const [, title, , page] = PAGES.find(([address]) => address === first) ?? [];
   const home = h("a", { class: "button", href: "#/" }, "Go to the patterns");
-  main.replaceChildren(...(page?.({ parts, application, signal: leave.signal }) ?? [empty("No such page", "", home)]));
+  main.replaceChildren(
+    ...(page?.({ parts, query, keepQuery, application, signal }) ?? [empty("No such page", "", home)]),
+  );
   document.title = `${parts[0] ?? title ?? "No such page"} · ${application.id} · sequela`;
+}
+
+/** @param {Application} answer */
+function health({ ready, problems, figures_as_of }) {
+  if (figures_as_of) return badge("no Kafka", "bad");
+  if (problems.length) return badge(counted(problems.length, "problem"), "warn");
+  return ready ? badge("ready", "good") : badge("not ready", "warn");
 }
 
 /** @param {Application} answer */
 function enter(answer) {
   const entering = !application;
-  application = answer;
+  application = Object.assign(application ?? {}, answer);
+  heardAt = new Date().toISOString();
+  document.body.classList.toggle("stale", Boolean(answer.figures_as_of));
+  fill(byId("banner"), ...problemNotices(answer));
   const version = `sequela ${answer.version} · times in UTC`;
-  const states = [
-    answer.ready ? badge("ready", "good") : badge("not ready", "warn"),
-    answer.read_only && badge("read-only", "muted"),
-  ];
+  const states = [health(answer), answer.read_only && badge("read-only", "muted")];
   fill(
     byId("application"),
     h("div", { class: "row" }, h("strong", {}, answer.id), ...states),
@@ -113,10 +136,12 @@ function signIn() {
 
 /** @param {ApiError} [error] */
 function report(error) {
-  const locked = error?.status === 401 || error?.status === 403;
-  document.body.classList.toggle("stale", Boolean(error) && !locked);
-  const advice = application ? "What you see is out of date. Trying again each second." : "Trying again each second.";
-  fill(byId("banner"), error && !locked && notice("bad", sentence(error.message), advice));
+  if (!error) return;
+  const locked = error.status === 401 || error.status === 403;
+  document.body.classList.toggle("stale", !locked);
+  const advice = `${application ? oldFigures(heardAt) : ""} Trying again.`;
+  fill(byId("banner"), !locked && notice("bad", sentence(error.message), advice));
+  byId("application").querySelector(".badge")?.replaceWith(badge("no answer", "bad"));
   if (!locked) return;
   application = undefined;
   leave.abort();

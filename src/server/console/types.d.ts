@@ -8,10 +8,13 @@ type Schemas = components["schemas"];
 export type Application = Schemas["Application"];
 export type BoundEvent = Schemas["BoundEvent"];
 export type DeadLetter = Schemas["DeadLetter"];
+export type DeadLetters = Schemas["DeadLetters"];
 export type DryRun = Schemas["DryRun"];
+export type Held = Schemas["Held"];
 export type Input = Schemas["Input"];
 export type Instance = Schemas["Instance"];
 export type Match = Schemas["Match"];
+export type Mismatch = Schemas["Mismatch"];
 export type Operator = Schemas["Operator"];
 export type Partition = Schemas["Partition"];
 export type Pattern = Schemas["Pattern"];
@@ -29,6 +32,11 @@ export type Validation = Schemas["Validation"];
 export interface Visit {
   /** The parts of the address after the page's own name. */
   parts: string[];
+  /** The part of the address after `?`. */
+  query: URLSearchParams;
+  /** Changes `query`, and the address with it, so that Back and a reload find it again. "" removes a name. */
+  keepQuery: (change: Record<string, string>) => void;
+  /** Kept up to date. */
   application: Application;
   /** Aborted when the page is left. */
   signal: AbortSignal;

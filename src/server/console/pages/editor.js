@@ -2,49 +2,53 @@
 
 import { call, get, path } from "../api.js";
 import { fill, h, slot } from "../dom.js";
-import { counted } from "../format.js";
+import { draftsOf, newDraft } from "../drafts.js";
 import { codeEditor } from "../parts/code-editor.js";
+import { draftList } from "../parts/draft-list.js";
+import { dryRunResult } from "../parts/dry-run.js";
 import { examples } from "../parts/examples.js";
-import { matchColumns, matchDetails, timeline } from "../parts/matches.js";
 import { bothPlans } from "../parts/plan-graph.js";
-import { depthChoice, describeInput } from "../parts/recent.js";
-import { table } from "../parts/table.js";
-import { card, confirmed, empty, failure, heading, muted, notice, sentence, withNames } from "../parts/widgets.js";
+import { depthChoice } from "../parts/recent.js";
+import { save } from "../parts/saving.js";
+import { card, confirmed, failure, heading, muted, notice, sentence, withNames } from "../parts/widgets.js";
 
-/** @import { DryRun, Page, Pattern, Problem, Stream, TrialMatch, Validation, Visit } from "../types.js" */
+/** @import { Draft } from "../drafts.js" */
+/** @import { DryRun, Page, Pattern, Problem, Stream, Validation, Visit } from "../types.js" */
 
-const DRAFT = "sequela.draft ";
 const TYPING_PAUSE_MILLISECONDS = 250;
 
 /** @type {Page} */
 export const editorPage = (visit) => [
   heading("Editor", "Write a pattern, try it on recent events, then run it on every instance."),
-  ...workbench(visit),
+  ...workbench(visit).elements,
 ];
+
+/** @type {(pattern?: Pattern) => Draft} */
+const draftOf = (pattern) => newDraft(pattern?.text ?? "", pattern && { name: pattern.name, etag: pattern.etag });
 
 /**
  * @param {Visit} visit
- * @param {Pattern} [saved] The pattern to start from.
+ * @param {Pattern} [saved] The pattern to edit. `follow` is told of what becomes of it.
  */
 export function workbench({ application, signal }, saved) {
-  // A draft outlives a look at another page, for as long as what it was based on stays the same.
-  const draft = DRAFT + (saved?.text ?? "");
+  const drafts = draftsOf(application.id);
+  let draft = drafts.resume(saved?.name) ?? draftOf(saved);
   /** @type {Stream[]} */
   let streams = [];
   /** @type {Validation | undefined} The verdict on the present text. */
   let verdict;
-  let timer = 0;
+  /** @type {string | undefined} The text of the dry run that is shown or under way. */
+  let tried;
+  let [timer, isOpening, isSaving] = [0, false, false];
 
   const names = () => ({
     streams: streams.map((stream) => stream.name),
     fields: [...new Set(streams.flatMap((stream) => stream.fields.map((field) => field.name)))],
   });
-  const editor = codeEditor(
-    { text: sessionStorage.getItem(draft) ?? saved?.text ?? "", editing: { names, changed, tried: dryRun } },
-    signal,
-  );
+  const editor = codeEditor({ text: draft.text, editing: { names, changed: typed, tried: dryRun } }, signal);
   const problems = h("ul", { class: "problems", "aria-live": "polite" });
-  const [outcome, plans, depth] = [slot(), bothPlans(), depthChoice()];
+  const [warning, outcome, trial, plans, depth] = [slot(), slot(), slot(), bothPlans(), depthChoice()];
+  const others = draftList({ open, discard: (other) => (drafts.discard(other), showState()) });
   const tryButton = h("button", { click: dryRun, title: "Ctrl+Enter" }, "Dry run");
   const submitButton = h("button", { class: "primary", click: submit, hidden: application.read_only }, "Submit");
   const starts = h(
@@ -52,7 +56,7 @@ export function workbench({ application, signal }, saved) {
     { "aria-label": "Examples", change: useExample },
     h("option", { value: "" }, "Start from an example…"),
   );
-  const revert = h("button", { click: () => editor.replace(saved?.text ?? "") }, "Revert");
+  const revertButton = h("button", { click: revert }, "Revert");
 
   get("/streams").then(
     (answer) => {
@@ -62,18 +66,75 @@ export function workbench({ application, signal }, saved) {
     (error) => fill(outcome, failure("Can't list the streams.", error)),
   );
 
+  /**
+   * What was typed in the draft that is left stays among the other drafts.
+   * @param {Draft} next
+   */
+  function open(next) {
+    if (!draft.typed) drafts.discard(draft);
+    draft = next.text && next.text !== saved?.text ? drafts.keep(next) : next;
+    isOpening = true;
+    editor.replace(draft.text);
+    isOpening = false;
+    changed();
+  }
+
   function useExample() {
-    if (starts.value) editor.replace(starts.value);
+    if (starts.value) open(newDraft(starts.value));
     starts.value = "";
   }
 
+  async function revert() {
+    if (!(await confirmed("Discard your edit?", "The editor goes back to the saved text.", "Discard"))) return;
+    drafts.discard(draft);
+    open(draftOf(saved));
+  }
+
+  function typed() {
+    if (isOpening) return;
+    const text = editor.text();
+    if (text.trim() && text !== saved?.text) draft = drafts.keep(draft, { text, typed: true });
+    else {
+      drafts.discard(draft);
+      draft = text === saved?.text ? draftOf(saved) : newDraft(text, draft.base);
+    }
+    changed();
+  }
+
   function changed() {
-    sessionStorage.setItem(draft, editor.text());
     verdict = undefined;
-    tryButton.disabled = submitButton.disabled = true;
-    revert.disabled = editor.text() === saved?.text;
+    if (tried !== undefined && tried !== editor.text()) {
+      tried = undefined;
+      fill(trial, notice("muted", "The text has changed since the dry run.", "Run it again to see what it matches."));
+    }
+    showState();
     clearTimeout(timer);
     timer = window.setTimeout(validate, TYPING_PAUSE_MILLISECONDS);
+  }
+
+  function showState() {
+    const isSaved = editor.text() === saved?.text;
+    tryButton.disabled = !verdict?.plan;
+    submitButton.disabled = !verdict?.valid || isSaved || isSaving;
+    revertButton.disabled = isSaved;
+    const isRelevant = (/** @type {Draft} */ other) => !saved || other.base?.name === saved.name;
+    others.show(drafts.all().filter((other) => other.id !== draft.id && other.typed && isRelevant(other)));
+    const isOvertaken = saved && !isSaving && !isSaved && draft.base?.etag !== saved.etag;
+    fill(
+      warning,
+      isOvertaken &&
+        notice("warn", "Someone has saved another version.", "Your text is kept. Submit shows theirs, and asks first."),
+      !drafts.isStored(draft) &&
+        notice("warn", "This browser can't store the draft.", "It lasts only until this tab is closed."),
+    );
+  }
+
+  /** @param {Pattern} pattern */
+  function follow(pattern) {
+    if (pattern.etag === saved?.etag) return;
+    saved = pattern;
+    if (draft.typed) showState();
+    else open(draftOf(pattern));
   }
 
   /** @param {Problem} problem */
@@ -108,8 +169,7 @@ export function workbench({ application, signal }, saved) {
       if (!answer.problems.length) fill(problems, h("li", { class: "good" }, "No problems."));
       if (answer.plan) plans.show(answer.plan);
       plans.element.hidden = !answer.plan;
-      tryButton.disabled = !answer.plan;
-      submitButton.disabled = !answer.valid || text === saved?.text;
+      showState();
     } catch (error) {
       fill(
         problems,
@@ -121,41 +181,62 @@ export function workbench({ application, signal }, saved) {
 
   async function dryRun() {
     if (!verdict?.plan) return;
+    const text = (tried = editor.text());
     tryButton.disabled = true;
-    fill(outcome, notice("muted", "Reading recent events…"));
+    fill(trial, notice("muted", "Reading recent events…"));
     try {
       /** @type {DryRun} */
-      const run = await call("POST", path`/dry-run?records=${depth.value}`, { text: editor.text() });
-      outcome.replaceChildren(dryRunResult(run));
+      const run = await call("POST", path`/dry-run?records=${depth.value}`, { text });
+      if (text !== tried) return;
+      trial.replaceChildren(dryRunResult(run));
       plans.show(run.plan);
     } catch (error) {
-      fill(outcome, failure("The dry run failed.", error));
+      if (text === tried) fill(trial, failure("The dry run failed.", error));
     }
-    tryButton.disabled = !verdict?.plan;
+    showState();
   }
 
   async function submit() {
-    const [name, text] = [verdict?.name ?? "", editor.text()];
-    const replacesAnother = verdict?.exists && name !== saved?.name;
-    if (
-      replacesAnother &&
-      !(await confirmed(`Replace ${name}?`, "A pattern of this name is already there.", "Replace"))
-    )
-      return;
-    submitButton.disabled = true;
+    const submitted = draft;
+    isSaving = true;
+    fill(outcome);
+    showState();
     try {
-      await call("PUT", path`/patterns/${name}`, { text });
-      sessionStorage.removeItem(draft);
-      location.hash = path`#/patterns/${name}`;
+      const result = await save(submitted, verdict?.name ?? "");
+      if (result) settle(submitted, result.pattern, result.leftOver);
     } catch (error) {
       fill(outcome, failure("The pattern was not accepted.", error));
-      submitButton.disabled = false;
     }
+    isSaving = false;
+    if (!signal.aborted) showState();
   }
 
+  /**
+   * @param {Draft} submitted
+   * @param {Pattern} pattern
+   * @param {unknown} leftOver Why the pattern of the old name is still there.
+   */
+  function settle(submitted, pattern, leftOver) {
+    const isAsSubmitted = draft.text === submitted.text;
+    drafts.discard(submitted);
+    if (isAsSubmitted) draft = draftOf(pattern);
+    else if (draft.id === submitted.id) draft = drafts.keep(draft, { base: draftOf(pattern).base });
+    if (signal.aborted) return;
+    if (isAsSubmitted && !leftOver) return void (location.hash = path`#/patterns/${pattern.name}`);
+    if (saved?.name === pattern.name) saved = pattern;
+    const link = h("a", { href: path`#/patterns/${pattern.name}` }, `See ${pattern.name}.`);
+    fill(
+      outcome,
+      notice("good", "Saved.", !isAsSubmitted && "What you have typed since is still a draft. ", link),
+      Boolean(leftOver) && failure(`${submitted.base?.name} was not deleted, and still runs.`, leftOver),
+    );
+  }
+
+  addEventListener("storage", showState, { signal });
   changed();
-  const tools = h("div", { class: "row" }, saved ? revert : starts, depth, tryButton, submitButton);
-  return [card("Pattern", tools, editor.element, h("footer", {}, problems)), outcome, plans.element];
+  const tools = h("div", { class: "row" }, saved ? revertButton : starts, depth, tryButton, submitButton);
+  const pattern = card("Pattern", tools, editor.element, h("footer", {}, problems));
+  return { elements: [warning, pattern, outcome, trial, others.element, plans.element], follow };
 }
 
 /**
@@ -163,33 +244,19 @@ export function workbench({ application, signal }, saved) {
  * @param {Visit} visit
  * @param {Pattern} pattern
  */
-export function fileText({ signal }, { name, text }) {
+export function fileText({ application, signal }, { name, text }) {
   function copy() {
     const copyName = `${name.replace(/[^\p{L}\p{N}]/gu, "_")}_copy`;
-    sessionStorage.setItem(DRAFT, text.replace(/^(\s*PATTERN\s+)(`[^`]*`|[^\s:]+)/im, `$1${copyName}`));
+    const drafts = draftsOf(application.id);
+    for (const draft of drafts.all()) if (!draft.typed) drafts.discard(draft);
+    drafts.keep(newDraft(text.replace(/^(\s*PATTERN\s+)(`[^`]*`|[^\s:]+)/im, `$1${copyName}`)));
     location.hash = "#/editor";
   }
   const viewer = codeEditor({ text: text.trimEnd() }, signal);
   const footer = h("footer", {}, muted("This pattern belongs to the service's pattern files, and is changed there."));
-  return [card("Pattern", h("button", { click: copy }, "Edit a copy"), viewer.element, footer)];
-}
-
-/** @param {DryRun} run */
-function dryRunResult({ input, total, matches }) {
-  /** @type {(match: TrialMatch) => Node} */
-  const details = (match) =>
-    matchDetails(match, match.events.length ? timeline(match.events, match.time) : muted("No timeline."));
-  const rows = table({ columns: matchColumns, key: (match) => String(matches.indexOf(match)), details });
-  rows.show(
-    matches,
-    empty(
-      "No matches",
-      input.events
-        ? "The counts on the plans' edges show where the events fell out."
-        : "Its streams hold no events yet.",
-    ),
-  );
-  rows.element.className = "bounded";
-  const shown = total > matches.length ? `, the last ${matches.length} shown` : "";
-  return card(`Dry run: ${counted(total, "match", "matches")}${shown}`, muted(describeInput(input)), rows.element);
+  /** @param {Pattern} pattern */
+  function follow(pattern) {
+    if (pattern.text !== text) viewer.replace((text = pattern.text).trimEnd());
+  }
+  return { elements: [card("Pattern", h("button", { click: copy }, "Edit a copy"), viewer.element, footer)], follow };
 }

@@ -2,14 +2,18 @@
 
 import { call, get, path, poll } from "../api.js";
 import { fill, h, slot } from "../dom.js";
-import { bytes, count, counted, duration, rate } from "../format.js";
+import { bytes, count, counted, duration, rate, share } from "../format.js";
 import { lineChart, remember, rememberLatency } from "../parts/charts.js";
 import { liveTable } from "../parts/live-table.js";
 import { matchColumns, matchDetails, timeline } from "../parts/matches.js";
+import { countedSince } from "../parts/problems.js";
 import {
+  badge,
   confirmed,
   empty,
   failure,
+  labelChips,
+  mismatchNotice,
   muted,
   notice,
   sentence,
@@ -30,9 +34,17 @@ const TABS = { matches: "Matches", plan: "Plan", text: "Text", why: "Why no matc
 export function patternPage(visit) {
   const [name, tab = "matches"] = visit.parts;
   const address = path`/patterns/${name}`;
-  const [status, actions, alerts, refusal, figures] = [h("span"), h("div", { class: "row" }), slot(), slot(), slot()];
+  const [status, actions, alerts, refusal, figures] = [
+    h("span", { class: "row" }),
+    h("div", { class: "row" }),
+    slot(),
+    slot(),
+    slot(),
+  ];
   const content = h("div", { class: "stack" });
   const problem = trouble("Can't show this pattern.");
+  /** @type {{follow?: (pattern: Pattern) => void, close: AbortController} | undefined} The tab that is open. */
+  let opened;
   const links = Object.entries(TABS).map(([id, title]) =>
     h("a", { href: `#${address}/${id}`, "aria-current": id === tab && "page" }, title),
   );
@@ -70,17 +82,40 @@ export function patternPage(visit) {
     );
   }
 
-  /** @param {Pattern} pattern */
-  function open(pattern) {
-    if (tab === "plan") return planTab(name, visit);
-    if (tab === "why") return whyTab(pattern);
+  /**
+   * @param {Pattern} pattern
+   * @param {Visit} visit
+   * @returns {{elements: Node[], follow?: (pattern: Pattern) => void}}
+   */
+  function open(pattern, visit) {
+    if (tab === "plan") return { elements: planTab(name, visit) };
+    if (tab === "why") return { elements: whyTab(pattern) };
     if (tab === "text") return pattern.origin === "api" ? workbench(visit, pattern) : fileText(visit, pattern);
-    return [h("div", { class: "pair" }, ...charts.map((chart) => chart.element)), liveMatches(pattern, visit)];
+    const pair = h("div", { class: "pair" }, ...charts.map((chart) => chart.element));
+    return { elements: [pair, liveMatches(pattern, visit)] };
+  }
+
+  /** @param {import("../api.js").ApiError} [error] */
+  function report(error) {
+    const isGone = error?.status === 404;
+    problem.report(isGone ? undefined : error);
+    if (!isGone) return;
+    const known = status.hasChildNodes() && status.textContent !== "not found";
+    fill(status, badge(known ? "deleted" : "not found", "bad"));
+    const back = h("a", { href: "#/patterns" }, "Go to the patterns.");
+    fill(alerts, notice("bad", known ? "This pattern has been deleted." : "There is no such pattern.", back));
+    [actions, figures].forEach((element) => fill(element));
+    tabs.hidden = true;
+    // The editor may hold the only copy of the text.
+    if (tab === "text") return;
+    opened?.close.abort();
+    opened = undefined;
+    fill(content);
   }
 
   /** @param {Pattern} pattern */
   function show(pattern) {
-    fill(status, statusBadge(pattern.status));
+    fill(status, statusBadge(pattern), ...labelChips(pattern.labels));
     const toggle =
       pattern.status === "stopped"
         ? h("button", { click: () => turn("start") }, "Start")
@@ -96,15 +131,8 @@ export function patternPage(visit) {
           `${counted(pattern.key_resets, "key was", "keys were")} reset at a limit.`,
           h("a", { href: "#/dead-letters" }, "See the dead letters."),
         ),
-      ...pattern.data_mismatches.map((mismatch) =>
-        notice(
-          "warn",
-          "It doesn't fit its data.",
-          withNames(sentence(mismatch.message)),
-          " ",
-          mismatch.count > 0 && muted(`Seen ${counted(mismatch.count, "time")}.`),
-        ),
-      ),
+      ...pattern.waiting_for.map(({ message }) => notice("warn", "It is waiting.", withNames(sentence(message)))),
+      ...pattern.data_mismatches.map(mismatchNotice),
     );
     fill(
       figures,
@@ -116,15 +144,23 @@ export function patternPage(visit) {
           h("span", {}, bytes(pattern.state_bytes), " ", muted(counted(pattern.state_entries, "entry", "entries"))),
         ],
         ["Clock lag", duration(pattern.clock_lag_seconds)],
+        ["Share of work", share(pattern.work_share)],
       ]),
+      muted(countedSince(visit.application)),
     );
     charts[0].show(remember(`rate ${name}`, pattern.matches_per_second));
     charts[1].show(rememberLatency(pattern));
-    if (tabs.hidden) content.append(...open(pattern));
+    if (!opened) {
+      const close = new AbortController();
+      const { elements, follow } = open(pattern, { ...visit, signal: AbortSignal.any([visit.signal, close.signal]) });
+      content.append(...elements);
+      opened = { follow, close };
+    }
+    opened.follow?.(pattern);
     tabs.hidden = false;
   }
 
-  poll(address, visit.signal, show, problem.report);
+  poll(address, visit.signal, show, report);
   const title = h("div", { class: "heading" }, h("div", { class: "row" }, h("h1", {}, name), status), actions);
   return [title, problem.element, refusal, alerts, figures, tabs, content];
 }

@@ -2,10 +2,23 @@
 
 import { path, poll } from "../api.js";
 import { fill, h } from "../dom.js";
-import { bytes, count, duration, rate } from "../format.js";
+import { bytes, count, duration, rate, share } from "../format.js";
 import { remember, rememberLatency, sparkline } from "../parts/charts.js";
+import { countedSince } from "../parts/problems.js";
 import { table } from "../parts/table.js";
-import { card, empty, heading, icon, muted, statusBadge, tiles, trouble } from "../parts/widgets.js";
+import {
+  card,
+  empty,
+  heading,
+  icon,
+  labelChips,
+  muted,
+  sentence,
+  statusBadge,
+  tiles,
+  trouble,
+  withNames,
+} from "../parts/widgets.js";
 
 /** @import { Page, Pattern, Patterns } from "../types.js" */
 
@@ -15,23 +28,34 @@ const SHOWN = 100;
 const columns = [
   {
     title: "Pattern",
-    cell: ({ name, inputs, sinks, data_mismatches }) =>
+    cell: ({ name, labels, inputs, sinks, waiting_for, data_mismatches }) =>
       h(
         "div",
         {},
-        h("a", { class: "name", href: path`#/patterns/${name}` }, name),
+        h(
+          "div",
+          { class: "row" },
+          h("a", { class: "name", href: path`#/patterns/${name}` }, name),
+          ...labelChips(labels),
+        ),
         h("div", { class: "muted small wide-only" }, `${inputs.join(", ")} → ${sinks.join(", ")}`),
+        waiting_for.length > 0 && h("div", { class: "warn small" }, withNames(sentence(waiting_for[0].message))),
         data_mismatches.length > 0 && h("div", { class: "warn small" }, "Doesn't fit its data"),
       ),
   },
-  { title: "Status", cell: (pattern) => statusBadge(pattern.status) },
+  { title: "Status", cell: (pattern) => statusBadge(pattern) },
   {
     title: "Last 30 s",
     style: "wide-only",
     cell: (pattern) => sparkline(remember(`rate ${pattern.name}`, pattern.matches_per_second)),
   },
   { title: "Matches/s", style: "number", cell: (pattern) => rate(pattern.matches_per_second) },
-  { title: "Work/s", style: "number wide-only", cell: (pattern) => rate(pattern.search_steps_per_second) },
+  {
+    title: "Share of work",
+    style: "number wide-only",
+    cell: (pattern) =>
+      h("span", { title: `${rate(pattern.search_steps_per_second)} search steps a second` }, share(pattern.work_share)),
+  },
   { title: "Matches", style: "number wide-only", cell: (pattern) => count(pattern.matches) },
   { title: "State", style: "number wide-only", cell: (pattern) => bytes(pattern.state_bytes) },
   { title: "Clock lag", style: "number wide-only", cell: (pattern) => duration(pattern.clock_lag_seconds) },
@@ -39,12 +63,25 @@ const columns = [
 ];
 
 /** @type {Page} */
-export function patternsPage({ application, signal }) {
+export function patternsPage({ application, query, keepQuery, signal }) {
   const summary = h("div");
   const rows = table({ columns, key: (pattern) => pattern.name });
   const problem = trouble("Can't list the patterns.");
-  const footer = h("footer", { hidden: true });
-  const search = h("input", { type: "search", placeholder: "Find by name", "aria-label": "Find by name" });
+  const footer = h("footer");
+  const search = h("input", {
+    type: "search",
+    placeholder: "Find by name",
+    "aria-label": "Find by name",
+    value: query.get("search") ?? "",
+    input: () => keepQuery({ search: search.value }),
+  });
+  const label = h("input", {
+    type: "search",
+    placeholder: "Label, as name=value",
+    "aria-label": "Label",
+    value: query.get("label") ?? "",
+    input: () => keepQuery({ label: label.value }),
+  });
   const create = () =>
     !application.read_only && h("a", { class: "button primary", href: "#/editor" }, icon("plus"), "New pattern");
 
@@ -62,17 +99,23 @@ export function patternsPage({ application, signal }) {
     );
     patterns.forEach(rememberLatency);
     const none = totals.patterns
-      ? empty("No pattern has such a name", "Try fewer letters.")
+      ? empty("No pattern is found", "Try fewer letters, or another label.")
       : empty("No patterns yet", "Write one in the editor, or add a file to the service's pattern folder.", create());
     rows.show(patterns, none);
-    footer.hidden = total <= patterns.length;
-    fill(footer, muted(`The first ${patterns.length} of ${count(total)}. Search to find the others.`));
+    const more =
+      total > patterns.length && muted(`The first ${patterns.length} of ${count(total)}. Search to find the others. `);
+    fill(footer, more, muted(countedSince(application)));
   }
-  poll(() => path`/patterns?limit=${SHOWN}&search=${search.value.trim()}`, signal, show, problem.report);
+  poll(
+    () => path`/patterns?limit=${SHOWN}&search=${search.value.trim()}&label=${label.value}`,
+    signal,
+    show,
+    problem.report,
+  );
   return [
     heading("Patterns", "What is being watched for, across all instances.", create()),
     problem.element,
     summary,
-    card("Catalog", search, rows.element, footer),
+    card("Catalog", h("div", { class: "row" }, search, label), rows.element, footer),
   ];
 }

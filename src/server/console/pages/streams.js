@@ -4,11 +4,15 @@ import { get, path, poll } from "../api.js";
 import { fill, h } from "../dom.js";
 import { count, duration, rate, time } from "../format.js";
 import { remember, sparkline } from "../parts/charts.js";
+import { countedSince } from "../parts/problems.js";
 import { table } from "../parts/table.js";
 import { badge, card, empty, facts, failure, fields, heading, json, muted, trouble } from "../parts/widgets.js";
 
 /** @import { Page, Sample, Stream } from "../types.js" */
 /** @import { Column } from "../parts/table.js" */
+/** @import { Child } from "../dom.js" */
+
+const SAMPLE_MILLISECONDS = 3000;
 
 /** @type {(value: number) => Node} */
 const loss = (value) => h("span", { class: value ? "warn" : "muted" }, count(value));
@@ -26,6 +30,15 @@ const nameColumn = {
 };
 
 /** @type {Column<Stream>[]} */
+const figureColumns = [
+  { title: "Events", style: "number wide-only", cell: (stream) => count(stream.events) },
+  { title: "Unread", style: "number wide-only", cell: (stream) => count(stream.lag_records) },
+  { title: "Late", style: "number wide-only", cell: (stream) => loss(stream.late) },
+  { title: "Keyless", style: "number wide-only", cell: (stream) => loss(stream.keyless) },
+  { title: "Dead letters", style: "number wide-only", cell: (stream) => loss(stream.dead_letters) },
+];
+
+/** @type {Column<Stream>[]} */
 const sourceColumns = [
   nameColumn,
   {
@@ -34,11 +47,7 @@ const sourceColumns = [
     cell: (stream) => sparkline(remember(`events ${stream.name}`, stream.events_per_second)),
   },
   { title: "Events/s", style: "number", cell: (stream) => rate(stream.events_per_second) },
-  { title: "Events", style: "number wide-only", cell: (stream) => count(stream.events) },
-  { title: "Unread", style: "number wide-only", cell: (stream) => count(stream.lag_records) },
-  { title: "Late", style: "number wide-only", cell: (stream) => loss(stream.late) },
-  { title: "Keyless", style: "number wide-only", cell: (stream) => loss(stream.keyless) },
-  { title: "Dead letters", style: "number wide-only", cell: (stream) => loss(stream.dead_letters) },
+  ...figureColumns,
   { title: "Watermark", style: "number mono", cell: (stream) => time(stream.watermark) },
 ];
 
@@ -50,8 +59,8 @@ const sinkColumns = [
   { title: "Read by", style: "number", cell: (stream) => count(stream.readers) },
 ];
 
-/** @param {Sample} sample */
-function sampled({ fields: found, events }) {
+/** A stream's newest events, and the fields in them. It holds still while an event is open. */
+function sampleView() {
   /** @typedef {Sample["events"][number]} Event */
   /** @type {Column<Event>[]} */
   const columns = [
@@ -67,28 +76,31 @@ function sampled({ fields: found, events }) {
       cell: (event) => (event.error ? h("span", { class: "bad" }, event.error) : fields(event.value)),
     },
   ];
-  const rows = table({ columns, key: (event) => String(events.indexOf(event)), details: (event) => json(event.value) });
-  rows.show(events, empty("No events", "The topic is empty, or doesn't exist yet."));
-  const chips = found.map(({ name, type }) =>
-    h("span", { class: "chip" }, name, h("span", { class: "muted" }, ` ${type}`)),
-  );
-  return [chips.length > 0 && h("div", { class: "row" }, ...chips), h("div", { class: "card" }, rows.element)];
+  /** @type {Event[]} */
+  let events = [];
+  // One record may hold several events.
+  const key = (/** @type {Event} */ event) =>
+    `${event.partition}/${event.offset}/${events.filter((it) => it.offset === event.offset).indexOf(event)}`;
+  const rows = table({ columns, key, details: (event) => json(event.value), fixed: true });
+  const state = h("div", { class: "row" }, muted("Reading the newest events…"));
+  const list = h("div", { class: "card", hidden: true }, rows.element);
+  /** @param {Sample} sample */
+  function show(sample) {
+    if (rows.inUse()) return;
+    events = sample.events;
+    rows.show(events, empty("No events", "The topic is empty, or doesn't exist yet."));
+    const chips = sample.fields.map(({ name, type }) =>
+      h("span", { class: "chip" }, name, h("span", { class: "muted" }, ` ${type}`)),
+    );
+    fill(state, ...chips);
+    list.hidden = false;
+  }
+  return { element: h("div", { class: "stack" }, state, list), state, show, inUse: rows.inUse };
 }
 
-/** @param {Stream} stream */
-function details(stream) {
-  const sample = h(
-    "div",
-    { class: "stack" },
-    muted(stream.topic ? "Reading the newest events…" : "It is inside a flow, and is written to no topic."),
-  );
-  if (stream.topic) {
-    get(path`/streams/${stream.name}/sample`).then(
-      (answer) => fill(sample, ...sampled(answer)),
-      (error) => fill(sample, failure("Can't read the topic.", error)),
-    );
-  }
-  const about = facts([
+/** @type {(stream: Stream) => HTMLElement} */
+const about = (stream) =>
+  facts([
     ["Topic", `${stream.topic ?? "none"} (${stream.format})`],
     [
       "Time",
@@ -97,12 +109,45 @@ function details(stream) {
         : `${stream.time}, up to ${duration(stream.lateness_seconds)} out of order`,
     ],
     ["Fields in use", stream.fields.map((field) => field.name).join(", ") || "none by name"],
+    // A narrow screen has no room for these in the row.
+    .../** @type {[string, Child][]} */ (
+      stream.fed_by_patterns ? [] : figureColumns.map(({ title, cell }) => [title, cell(stream)])
+    ),
   ]);
-  return h("div", { class: "stack" }, about, sample);
+
+/**
+ * What a row opens to. `show` refreshes it.
+ * @param {Stream} first
+ */
+function opened(first) {
+  const [figures, sample] = [h("div"), sampleView()];
+  let readAt = 0;
+  /** @param {Stream} stream */
+  async function show(stream) {
+    fill(figures, about(stream));
+    if (!stream.topic) return fill(sample.state, muted("It is inside a flow, and is written to no topic."));
+    if (Date.now() - readAt < SAMPLE_MILLISECONDS || sample.inUse()) return;
+    readAt = Infinity;
+    await get(path`/streams/${stream.name}/sample`).then(sample.show, (error) =>
+      fill(sample.state, failure("Can't read the topic.", error)),
+    );
+    readAt = Date.now();
+  }
+  show(first);
+  return { element: h("div", { class: "stack" }, figures, sample.element), show };
 }
 
 /** @type {Page} */
-export function streamsPage({ signal }) {
+export function streamsPage({ application, signal }) {
+  /** @type {Map<string, ReturnType<typeof opened>>} By stream. */
+  const open = new Map();
+  /** @param {Stream} stream */
+  function details(stream) {
+    const view = opened(stream);
+    open.set(stream.name, view);
+    return view.element;
+  }
+  const period = h("span");
   const [sources, sinks] = [sourceColumns, sinkColumns].map((columns) =>
     table({ columns, key: (stream) => stream.name, details }),
   );
@@ -116,12 +161,14 @@ export function streamsPage({ signal }) {
       empty("No sources", "A stream appears here once a pattern file declares it or a pattern reads it."),
     );
     sinks.show(fed(true), empty("No sinks", "No pattern writes to a stream."));
+    for (const stream of streams) if (open.get(stream.name)?.element.isConnected) open.get(stream.name)?.show(stream);
+    fill(period, countedSince(application));
   }
   poll("/streams", signal, show, problem.report);
   return [
     heading("Streams", "Open a stream to see its fields and newest events."),
     problem.element,
-    card("Sources", null, sources.element),
+    card("Sources", muted(period), sources.element),
     card("Sinks", null, sinks.element),
   ];
 }

@@ -1,12 +1,12 @@
 // Instances, their tasks, and the input partitions that those read.
 
-import { poll } from "../api.js";
+import { path, poll } from "../api.js";
 import { fill, h, slot } from "../dom.js";
-import { bytes, count, counted, duration, sum, time } from "../format.js";
+import { bytes, count, duration, sum, time, wholeTime } from "../format.js";
 import { table } from "../parts/table.js";
-import { badge, card, empty, heading, muted, notice, tiles, trouble } from "../parts/widgets.js";
+import { badge, card, empty, heading, muted, tiles, trouble } from "../parts/widgets.js";
 
-/** @import { Instance, Page, Partition, Task, Topology } from "../types.js" */
+/** @import { Held, Instance, Page, Partition, Task, Topology } from "../types.js" */
 /** @import { Column } from "../parts/table.js" */
 
 /** @param {Task} task */
@@ -16,8 +16,28 @@ function taskBadge({ task, restored }) {
     : badge(`${task}: restoring, ${Math.floor(restored * 100)}%`, "warn");
 }
 
-/** An instance reports every few seconds. */
-const isSilent = (/** @type {Instance} */ instance) => instance.silent_seconds > 15;
+/** @type {Record<Partition["state"], import("../parts/widgets.js").Tone>} */
+const TONES = { halted: "bad", paused: "muted", idle: "muted", silent: "warn", busy: "good" };
+
+/** @param {Held} held */
+function patternLinks({ count: all, names }) {
+  const links = names.flatMap((name, index) => [index > 0 && ", ", h("a", { href: path`#/patterns/${name}` }, name)]);
+  return h("span", { class: "name" }, ...links, all > names.length && ` and ${count(all - names.length)} more`);
+}
+
+/** @type {Column<Topology["missing_topics"][number]>[]} */
+const missingColumns = [
+  { title: "Topic", style: "mono name", cell: ({ topic }) => topic },
+  { title: "Holds back", cell: ({ holds }) => (holds.count ? patternLinks(holds) : muted("a table, or a change")) },
+];
+
+/** @type {(topology: Topology) => string} */
+function holder({ missing_topics, partitions }) {
+  const topics = missing_topics.filter(({ holds }) => holds.count).map(({ topic }) => `${topic} (missing)`);
+  const held = partitions.filter((each) => each.holds_clock).map((each) => `${each.stream} / ${each.partition}`);
+  const [first = "nothing", ...more] = [...topics, ...held];
+  return more.length ? `${first} and ${count(more.length)} more` : first;
+}
 
 /** @type {(own: string) => Column<Instance>[]} */
 const instanceColumns = (own) => [
@@ -35,13 +55,19 @@ const instanceColumns = (own) => [
   {
     title: "Status",
     cell: (each) =>
-      isSilent(each) ? badge("silent", "bad") : each.ready ? badge("ready", "good") : badge("not ready", "warn"),
+      each.silent ? badge("silent", "bad") : each.ready ? badge("ready", "good") : badge("not ready", "warn"),
   },
   {
     title: "Tasks",
     cell: ({ tasks }) => h("span", { class: "row" }, ...tasks.map(taskBadge), !tasks.length && muted("none")),
   },
-  { title: "State", style: "number wide-only", cell: ({ tasks }) => bytes(sum(tasks, (task) => task.state_bytes)) },
+  {
+    title: "Memory",
+    style: "number wide-only",
+    cell: ({ tasks, memory_budget_bytes }) =>
+      h("span", {}, bytes(sum(tasks, (task) => task.state_bytes)), muted(` of ${bytes(memory_budget_bytes)}`)),
+  },
+  { title: "Started", style: "number mono wide-only", cell: (instance) => wholeTime(instance.started) },
   { title: "Catalog", style: "number wide-only", cell: (instance) => `v${instance.catalog_version}` },
   { title: "Last heard", style: "number wide-only", cell: (instance) => `${duration(instance.silent_seconds)} ago` },
 ];
@@ -54,22 +80,13 @@ const partitionColumns = [
     cell: ({ stream, partition }) =>
       h("span", { class: "name" }, stream, h("span", { class: "muted" }, ` / ${partition}`)),
   },
-  {
-    title: "Status",
-    cell: (each) =>
-      each.holds_clock
-        ? badge("holds the clock", (each.watermark_lag_seconds ?? 0) > 60 ? "warn" : "blue")
-        : each.paused
-          ? badge("paused", "muted")
-          : each.idle
-            ? badge("idle", "muted")
-            : badge("busy", "good"),
-  },
+  { title: "Status", cell: ({ state }) => badge(state, TONES[state]) },
+  { title: "Holds back", cell: ({ holds }) => patternLinks(holds) },
   { title: "Task", style: "number wide-only", cell: (each) => String(each.task) },
   { title: "Instance", style: "muted wide-only", cell: (each) => each.instance },
   { title: "Unread", style: "number", cell: (each) => count(each.lag_records) },
   { title: "Watermark", style: "number mono wide-only", cell: (each) => time(each.watermark) },
-  { title: "Behind by", style: "number", cell: (each) => duration(each.watermark_lag_seconds) },
+  { title: "Behind by", style: "number wide-only", cell: (each) => duration(each.watermark_lag_seconds) },
 ];
 
 /** @type {Page} */
@@ -77,35 +94,26 @@ export function topologyPage({ application, signal }) {
   const [summary, alerts] = [h("div"), slot()];
   const instances = table({ columns: instanceColumns(application.instance), key: (instance) => instance.id });
   const partitions = table({ columns: partitionColumns, key: (each) => `${each.stream}/${each.partition}` });
+  const missing = table({ columns: missingColumns, key: ({ topic }) => topic });
+  const missingCard = card("Missing topics", muted("They don't exist, or may not be read."), missing.element);
+  missingCard.hidden = true;
   const problem = trouble("Can't show the topology.");
 
   /** @param {Topology} topology */
   function show(topology) {
-    const heard = topology.instances.filter((instance) => !isSilent(instance));
+    const heard = topology.instances.filter((instance) => !instance.silent);
     const owned = new Set(heard.flatMap((instance) => instance.tasks.map((each) => each.task))).size;
-    const lag = (/** @type {Partition} */ each) => each.watermark_lag_seconds ?? Number.MAX_VALUE;
-    const [holder] = topology.partitions.filter((each) => each.holds_clock).sort((a, b) => lag(b) - lag(a));
     fill(
       summary,
       tiles([
         ["Instances", count(heard.length)],
         ["Tasks placed", `${owned} of ${topology.tasks}`],
         ["Unread records", count(sum(topology.partitions, (each) => each.lag_records))],
-        [
-          "Holding the clock",
-          h("span", { class: "words" }, holder ? `${holder.stream} / ${holder.partition}` : "no partition"),
-        ],
+        ["Holding the clock", h("span", { class: "words" }, holder(topology))],
       ]),
     );
-    const unowned = topology.tasks - owned;
     fill(
       alerts,
-      unowned > 0 &&
-        notice(
-          "warn",
-          `${counted(unowned, "task has", "tasks have")} no instance.`,
-          "Matching waits until the consumer group has placed every task.",
-        ),
       ...heard.map(
         ({ id, reload_error }) =>
           reload_error &&
@@ -117,7 +125,10 @@ export function topologyPage({ application, signal }) {
       ),
     );
     instances.show(topology.instances, empty("No instance has reported", "Instances report through the status topic."));
-    partitions.show(topology.partitions.slice(0, 1000), empty("No partitions", "No task is reading a topic."));
+    missing.show(topology.missing_topics);
+    missingCard.hidden = !topology.missing_topics.length;
+    const holdersFirst = topology.partitions.toSorted((a, b) => Number(b.holds_clock) - Number(a.holds_clock));
+    partitions.show(holdersFirst.slice(0, 1000), empty("No partitions", "No task is reading a topic."));
   }
   poll("/instances", signal, show, problem.report);
   const about = muted("A pattern's clock is the least watermark of its inputs.");
@@ -126,6 +137,7 @@ export function topologyPage({ application, signal }) {
     problem.element,
     alerts,
     summary,
+    missingCard,
     card("Instances", null, instances.element),
     card("Input partitions", about, partitions.element),
   ];

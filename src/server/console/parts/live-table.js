@@ -34,9 +34,11 @@ export function liveTable({ title, address, columns, details, whenEmpty }, signa
     const held = paused || rows.inUse();
     const light = broken
       ? badge("disconnected", "bad")
-      : held
-        ? badge(paused ? "paused" : "held while you read", "muted")
-        : badge("live", "good");
+      : document.body.classList.contains("stale")
+        ? badge("out of date", "bad")
+        : held
+          ? badge(paused ? "paused" : "held while you read", "muted")
+          : badge("live", "good");
     fill(state, skipped > 0 && muted(`${count(skipped)} records skipped to keep up`), light);
     fill(pause, paused ? "Resume" : "Pause");
     const waiting = empty(

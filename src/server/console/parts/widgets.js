@@ -1,10 +1,11 @@
 // The small pieces that every page is made of.
 
 import { fill, h, slot, svg } from "../dom.js";
-import { plain } from "../format.js";
+import { counted, plain } from "../format.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { ApiError } from "../api.js" */
+/** @import { Mismatch, Pattern } from "../types.js" */
 /** @typedef {"good" | "warn" | "bad" | "blue" | "muted"} Tone */
 
 const ICONS = {
@@ -41,9 +42,24 @@ export const card = (title, aside, ...content) =>
 /** @type {(text: string, tone: Tone) => HTMLElement} */
 export const badge = (text, tone) => h("span", { class: `badge ${tone}` }, text);
 
-/** @type {(status: string) => HTMLElement} */
-export const statusBadge = (status) =>
-  badge(status, status === "running" ? "good" : status === "stopped" ? "muted" : "warn");
+/** @param {Pattern} pattern */
+export function statusBadge({ status, waiting_for }) {
+  if (status === "running") return waiting_for.length ? badge("waiting", "warn") : badge(status, "good");
+  return badge(status, status === "stopped" ? "muted" : "warn");
+}
+
+/**
+ * Each leads to the patterns that have it.
+ * @param {Pattern["labels"]} labels
+ */
+export const labelChips = (labels) =>
+  Object.entries(labels).map(([name, value]) =>
+    h(
+      "a",
+      { class: "chip", href: `#/patterns?${new URLSearchParams({ label: `${name}=${value}` })}` },
+      `${name}=${value}`,
+    ),
+  );
 
 /** @type {(text: Child) => HTMLElement} */
 export const muted = (text) => h("span", { class: "muted small" }, text);
@@ -69,6 +85,16 @@ export const withNames = (message) =>
 /** @type {(title: string, error: unknown) => HTMLElement} */
 export const failure = (title, error) =>
   notice("bad", title, withNames(sentence(/** @type {Error} */ (error).message)));
+
+/** @type {(mismatch: Mismatch) => HTMLElement} */
+export const mismatchNotice = ({ message, count }) =>
+  notice(
+    "warn",
+    "It doesn't fit its data.",
+    withNames(sentence(message)),
+    " ",
+    count > 0 && muted(`Seen ${counted(count, "time")}.`),
+  );
 
 /** @type {(title: string, text: string, action?: Child) => HTMLElement} */
 export const empty = (title, text, action) =>
@@ -113,23 +139,23 @@ export function trouble(title) {
 }
 
 /**
- * Asks before something that can't be undone.
+ * Asks before something that can't be undone. Gives the verb that was chosen, or "" for Cancel.
  * @param {string} question
- * @param {string} consequence
- * @param {string} verb
- * @returns {Promise<boolean>}
+ * @param {string | Node} consequence
+ * @param {string[]} verbs The last is the one that destroys something.
+ * @returns {Promise<string>}
  */
-export function confirmed(question, consequence, verb) {
+export function chosen(question, consequence, ...verbs) {
   const buttons = h(
     "div",
     { class: "row" },
     h("button", { autofocus: true }, "Cancel"),
-    h("button", { class: "danger", value: "yes" }, verb),
+    ...verbs.map((verb) => h("button", { class: verb === verbs.at(-1) && "danger", value: verb }, verb)),
   );
   const dialog = h(
     "dialog",
     { "aria-label": question },
-    h("div", { class: "stack" }, h("h2", {}, question), h("p", {}, consequence), buttons),
+    h("div", { class: "stack" }, h("h2", {}, question), h("div", {}, consequence), buttons),
   );
   for (const button of buttons.querySelectorAll("button"))
     button.addEventListener("click", () => dialog.close(button.value));
@@ -138,7 +164,10 @@ export function confirmed(question, consequence, verb) {
   return new Promise((resolve) =>
     dialog.addEventListener("close", () => {
       dialog.remove();
-      resolve(dialog.returnValue === "yes");
+      resolve(dialog.returnValue);
     }),
   );
 }
+
+/** @type {(question: string, consequence: string | Node, verb: string) => Promise<boolean>} */
+export const confirmed = async (question, consequence, verb) => (await chosen(question, consequence, verb)) === verb;
