@@ -117,7 +117,7 @@ lint-licences:
 BENCH := cd benches && ../integration-tests/broker/with-kafka.sh python3 -m driver
 
 bench: release ## Measure against Flink and Kafka Streams: make bench [SECTIONS='cep many'] [SCALE=0.1]
-	export SEQUELA_BIN=$(abspath $(RELEASE_BIN)) KAFKA_JAVA_OPTIONS='-Xmx1g -XX:+UseParallelGC'; \
+	export SEQUELA_BIN=$(abspath $(RELEASE_BIN)) SIGMA=$(abspath $(SIGMA)) KAFKA_JAVA_OPTIONS='-Xmx1g -XX:+UseParallelGC'; \
 	$(BENCH) --scale $(or $(SCALE),1) $(SECTIONS)
 
 test: test-bench
@@ -133,6 +133,35 @@ container-test: ## Build docker/Dockerfile with podman, as root, and run it on K
 
 install-test: ## Install from the packaged crate and from git, and run the result [PROFILE=dev]
 	integration-tests/packaging/install.sh cargo test --test deploy -- --ignored shipped::installed
+
+.PHONY: lint-sigma test-sigma sigma-compare
+SIGMA_TESTS := integration-tests/sigma
+PYSIGMA := $(SEQUELA_TEST_CACHE)/pysigma
+# The events for regular expressions depend on the order of sets.
+COMPARE := PYTHONHASHSEED=0 $(PYSIGMA)/bin/python -B $(SIGMA_TESTS)/compare.py
+
+$(PYSIGMA)/installed: $(SIGMA_TESTS)/requirements.txt
+	python3 -m venv $(PYSIGMA)
+	$(PYSIGMA)/bin/pip install --quiet --requirement $<
+	touch $@
+
+lint: lint-sigma
+test: test-sigma
+
+lint-sigma: $(PYTHON_TOOLS)/shellcheck $(PYSIGMA)/installed
+	$(PYTHON_TOOLS)/ruff format --no-cache --check $(SIGMA_TESTS)
+	$(PYTHON_TOOLS)/ruff check --no-cache $(SIGMA_TESTS)
+	$(PYTHON_TOOLS)/mypy --strict --allow-untyped-calls --cache-dir $(SEQUELA_TEST_CACHE)/mypy-sigma \
+	  --python-executable $(PYSIGMA)/bin/python $(SIGMA_TESTS)
+
+test-sigma: $(PYSIGMA)/installed
+	cargo test --locked --all-features --no-run
+	$(COMPARE) $(or $(SEQUELA_BIN),$(TARGET_DIR)/debug/sequela) \
+	  integration-tests/cases/sigma/rules --rounds 20
+
+sigma-compare: release $(PYSIGMA)/installed ## Compare alerts with pySigma's, on a checkout of SigmaHQ/sigma: make sigma-compare SIGMA=PATH
+	$(if $(SIGMA),,$(error Set SIGMA to a checkout of SigmaHQ/sigma))
+	$(COMPARE) $(RELEASE_BIN) $(wildcard $(SIGMA)/rules*) --rounds $(or $(ROUNDS),2)
 
 .PHONY: console-tools lint-console
 CONSOLE_TESTS := integration-tests/console

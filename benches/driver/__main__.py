@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import edits, flink, inputs, kafka, language, replays
+from . import edits, flink, inputs, kafka, language, replays, sigma
 from .bench import Bench, heading, row
 from .processes import SEQUELA, Failure, build_peers
 
@@ -40,6 +40,7 @@ SECTIONS = {
     "median": language.medians,
     "tables": language.tables,
     "many": replays.many,
+    "sigma": sigma.rules,
     "kafka": kafka.throughput,
     "latency": kafka.latency,
     "edits": edits.among_many,
