@@ -61,7 +61,7 @@ fn a_chain_of_correlations_alerts_once_through_a_kill_and_an_edit() {
     let edited = RULES.replace("EventID: 4624", "EventID: [4624, 4648]");
     app.write("patterns/rules/break_in.yml", &format!("{edited}---\n{ADDED}"));
     wait_until("the edit to run", || service.metric("sequela_patterns_running") == Some(3.0));
-    let last = [(202, "cy", 4648), (201, "cy", 4625), (203, "dee", 4740), (300, "nobody", 0)];
+    let last = [(201, "cy", 4625), (202, "cy", 4648), (203, "dee", 4740), (300, "nobody", 0)];
     app.produce("APP.logins", &logins(&last));
     alerts.at_least(4);
     service.stop();
