@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::failure::Failure;
-use super::settings::Settings;
+use super::settings::{OnChange, Settings};
 use crate::catalog::{Table, TableSource};
 use crate::engine::Limits;
 use crate::event::{Micros, Text};
@@ -112,6 +112,7 @@ fn runtime_config(settings: &Settings) -> Config {
         commit_interval: settings.commit_interval,
         start_from: settings.start_from,
         report_from: settings.report_from,
+        warms_up: settings.on_change == OnChange::WarmUp,
         dead_letter_topic: settings.dead_letter_topic().into(),
         memory: settings.limits.memory,
         limits: Limits {

@@ -65,9 +65,7 @@ impl Engine {
                     let (name, incarnation, key) =
                         (reader.text()?, reader.unsigned()?, reader.value()?);
                     let mark = read_mark(reader)?;
-                    let pattern = plan
-                        .pattern_id(name)
-                        .filter(|&id| plan.patterns[id].incarnation == incarnation);
+                    let pattern = plan.version_id(name, incarnation);
                     if let Some((own, member)) = pattern.and_then(|id| plan.placement(id))
                         && own == group
                     {

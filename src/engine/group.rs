@@ -17,6 +17,7 @@ use super::advance::Schedule;
 use super::context::{Context, Work};
 use super::head_starts::HeadStart;
 use super::journal::{Changes, Journal};
+use super::operators::Operators;
 use super::output::Usage;
 use super::placement::Placement;
 use super::processor::Processor;
@@ -267,6 +268,31 @@ impl GroupState {
     /// Tombstones all of the group's changelog records.
     pub fn erase(self, changes: &mut Changes) {
         self.journal.erase(self.plan.id, changes);
+    }
+
+    pub fn state_mut(&mut self) -> &mut KeyedState {
+        self.processor.state_mut()
+    }
+
+    pub fn operators(&self) -> &Operators {
+        self.processor.operators()
+    }
+
+    pub fn operators_mut(&mut self) -> &mut Operators {
+        self.processor.operators_mut()
+    }
+
+    /// The events that wait for the clock, in no order.
+    pub fn waiting_rows(&self) -> impl Iterator<Item = &Row> {
+        self.schedule.events().map(|waiting| &waiting.row)
+    }
+
+    /// Does what a member's timer for `due` would have done.
+    pub fn fire(&mut self, due: Micros, member: u32, key: &Value, work: &mut Work) {
+        let key = self.state_mut().acquire(key);
+        self.processor.fire(due, (member, key), work);
+        self.state_mut().drop_hold(key);
+        self.journal.note_progress();
     }
 
     /// The number of deadlines that wait for the members that `of` picks.

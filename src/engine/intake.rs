@@ -81,6 +81,12 @@ impl Engine {
         if kept {
             for takers in self.takers.chunk_by(same_group) {
                 let lacks_key = match takers[0] {
+                    Taker::Branch { pattern, .. }
+                        if (self.unordered_shares.get(&(pattern as PatternId)))
+                            .is_some_and(|share| !share.contains(&event.time)) =>
+                    {
+                        false
+                    }
                     Taker::Branch { pattern, branch } => !report_at_once(
                         pattern as PatternId,
                         branch as usize,
@@ -115,6 +121,15 @@ impl Engine {
                 self.groups[group as usize].take_new(&event, takers, self.placement, context);
             }
         }
+    }
+
+    /// Takes an event that is new to one group, and that the others have had.
+    pub(super) fn admit_to(&mut self, group: usize, event: &Event) {
+        let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
+        filter(event, true, &mut self.takers, context, |_| {});
+        let is_its = |taker: &Taker| matches!(*taker, Taker::Store { group: own, .. } if own as usize == group);
+        self.takers.retain(is_its);
+        self.groups[group].take_new(event, &self.takers, self.placement, context);
     }
 
     /// Puts an event that a group had before back into its sequencer, for the `wanted` stores.

@@ -242,6 +242,11 @@ pub fn join_chunks(
     Ok((bytes, chunks))
 }
 
+/// The id of the group that a changelog record belongs to.
+pub fn group_of_key(key: &[u8]) -> Option<u64> {
+    Some(u64::from_be_bytes(*key.strip_prefix(&[PREFIX])?.first_chunk()?))
+}
+
 /// The group, and unless it is the clock's key, the segment and chunk.
 pub fn parse_key(key: &[u8]) -> Option<(u64, Option<(u64, u32)>)> {
     let (group, rest) = key.strip_prefix(&[PREFIX])?.split_first_chunk()?;

@@ -13,7 +13,9 @@ mod checkpoint;
 mod context;
 mod cursor;
 mod deadlines;
+mod gaps;
 mod group;
+mod handover;
 mod head_starts;
 mod intake;
 mod journal;
@@ -36,6 +38,8 @@ mod tally;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::event::{Micros, StreamId};
@@ -49,6 +53,7 @@ use placement::Placement;
 use tally::Tallies;
 
 pub use arrival::{ABSURD_LATENESS, PartitionTime, Timeliness, WallClock};
+pub use journal::group_of_key;
 pub use mismatch::{Input, Mismatch, PATIENCE, audit, reveal};
 pub use output::{Counts, KeyReset, Limits, Match, Output, Turn, Usage};
 pub use pipeline::Pipeline;
@@ -64,6 +69,8 @@ pub struct Engine {
     placement: Placement,
     groups: Vec<GroupState>,
     streams: Vec<StreamCounts>,
+    /// For patterns that need no order, the times of the matches that they report, unless that is all.
+    unordered_shares: BTreeMap<PatternId, Range<Micros>>,
     tallies: Tallies,
     /// The mismatches that are counted and reported.
     ledger: Ledger,
@@ -87,6 +94,7 @@ impl Engine {
         Self {
             groups: groups.map(|(id, group)| GroupState::new(id, Arc::clone(group))).collect(),
             streams: vec![StreamCounts::default(); plan.streams.len()],
+            unordered_shares: BTreeMap::new(),
             tallies: Tallies::new(&plan),
             plan,
             tables,

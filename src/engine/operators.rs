@@ -1,6 +1,7 @@
 //! What happens between a pattern's joins and its output: ranking, `CONSUMING`, `SUPPRESS`,
 //! `RESET`, and the limits on one key.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::event::Micros;
@@ -8,6 +9,7 @@ use crate::language::{Window, members};
 use crate::plan::{Cause, Ending, Group, GroupId, PatternId, Plan};
 
 use super::context::Work;
+use super::gaps::Gaps;
 use super::output::KeyReset;
 use super::record::{emit, output_key};
 use super::row::Row;
@@ -62,11 +64,15 @@ pub struct Operators {
     plan: Arc<Group>,
     /// For each member, the time up to which events are invisible to it.
     starts: Vec<Micros>,
+    /// For each member, the times of the matches that it reports. Empty if all report all.
+    shares: Vec<Range<Micros>>,
+    pub gaps: Gaps,
 }
 
 impl Operators {
     pub fn new(id: GroupId, plan: Arc<Group>) -> Self {
-        Self { id, starts: vec![Micros::MIN; plan.members.len()], plan }
+        let (shares, gaps) = Default::default();
+        Self { id, starts: vec![Micros::MIN; plan.members.len()], shares, gaps, plan }
     }
 
     /// Follows the group to its place in a new plan.
@@ -82,6 +88,11 @@ impl Operators {
         self.starts[member] = start;
     }
 
+    pub fn set_share(&mut self, member: usize, times: Range<Micros>) {
+        self.shares.resize(self.starts.len(), Micros::MIN..Micros::MAX);
+        self.shares[member] = times;
+    }
+
     #[inline]
     pub fn pattern(&self, member: u32, whole: &Plan) -> PatternId {
         whole.members(self.id)[member as usize]
@@ -95,10 +106,13 @@ impl Operators {
         occasion: Occasion,
         work: &mut Work,
     ) -> u64 {
+        let time = occasion.time();
+        if self.shares.get(holder.0 as usize).is_some_and(|share| !share.contains(&time)) {
+            return 0;
+        }
         let whole = work.context.plan;
         let id = self.pattern(holder.0, whole);
         let plan = &*whole.patterns[id];
-        let time = occasion.time();
         let mut spent = Spent::default();
         loop {
             let first = match self.harvest(state, holder, occasion, &mut spent, work) {
@@ -225,6 +239,10 @@ impl Operators {
         outcome?;
 
         let found = &mut harvest.found;
+        if !self.gaps.0.is_empty() {
+            let doubtful = found.extract_if(.., |one| self.gaps.put_in_doubt(&member.plan, one));
+            work.out.withheld.extend(doubtful.map(|one| (id, one.time)));
+        }
         if found.len() > 1 {
             found.sort_unstable_by(|a, b| a.rank(b));
             found.truncate(if first_only { 1 } else { usize::MAX });

@@ -10,6 +10,8 @@ pub struct Output {
     /// Matches as events of the streams that other patterns read. Each goes to `Engine::route`.
     pub derived: Vec<Event>,
     pub resets: Vec<KeyReset>,
+    /// The pattern and the time of each match that a gap in the history has put in doubt.
+    pub withheld: Vec<(PatternId, Micros)>,
     /// One for each place in a pattern, the first time that there is a mismatch there.
     pub mismatches: Vec<Mismatch>,
 }
@@ -111,4 +113,15 @@ pub struct Counts {
     pub steps: u64,
     /// Those of unlike types.
     pub mismatches: u64,
+}
+
+impl Counts {
+    pub(super) fn add(&mut self, more: Self) {
+        let Self { matches, suppressed, resets, steps, mismatches } = more;
+        self.matches += matches;
+        self.suppressed += suppressed;
+        self.resets += resets;
+        self.steps += steps;
+        self.mismatches += mismatches;
+    }
 }

@@ -15,11 +15,11 @@ impl Placement {
         Self { task, tasks: tasks.max(1) }
     }
 
-    /// The task that owns `key`. A group without a key is placed whole, by its id.
+    /// The task that owns `key`. A group without a key is placed whole.
     #[inline]
     pub fn owner(self, group: &Group, route: u32, key: &Value) -> u32 {
         let hash =
-            if group.routes[route as usize].key.is_empty() { group.id } else { stable_hash(key) };
+            if group.routes[route as usize].key.is_empty() { group.home } else { stable_hash(key) };
         (hash % u64::from(self.tasks)) as u32
     }
 

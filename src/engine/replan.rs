@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ahash::AHashMap;
 
-use crate::plan::{GroupId, Plan};
+use crate::plan::{GroupId, PatternId, PatternPlan, Plan};
 
 use super::Engine;
 use super::context::{Context, Work};
@@ -15,6 +15,13 @@ use super::output::Output;
 /// at most this many events. Otherwise they are left to expire, since one transaction can't be huge.
 const MOST_REWRITTEN: u64 = 200_000;
 
+/// The pattern that carries on the state of `old`. In a service, where no incarnation is 0, a former
+/// does so even if its streams are defined anew.
+fn heir_of(old: &PatternPlan, plan: &Plan) -> Option<PatternId> {
+    let same = plan.version_id(old.name(), old.incarnation);
+    same.filter(|new| old.incarnation > 0 || plan.patterns[*new].continues(old))
+}
+
 impl Engine {
     /// Unchanged patterns keep their state, and that of the others is tombstoned at the next
     /// checkpoint. Returns how many deadlines of theirs were still waiting.
@@ -22,10 +29,19 @@ impl Engine {
         let old_plan = std::mem::replace(&mut self.plan, Arc::clone(&plan));
         self.tallies.replan(&old_plan, &plan);
         self.streams.resize_with(plan.streams.len(), Default::default);
-        (self.ledger, self.unheard) = Default::default();
+        (self.ledger, self.unheard, self.unordered_shares) = Default::default();
 
         let mut old: AHashMap<_, _> =
             self.groups.drain(..).map(|state| (state.plan().id, state)).collect();
+        // A former's deadlines have gone to the version that took over.
+        let is_lost = |pattern: &PatternPlan| {
+            let mut versions = old_plan.versions(pattern.name()).map(|id| &old_plan.patterns[id]);
+            versions.all(|old| heir_of(old, &plan).is_none())
+        };
+        let lost = |state: &GroupState| {
+            let lost: Vec<_> = state.plan().members.iter().map(|it| is_lost(&it.plan)).collect();
+            state.waiting_deadlines(|member| lost[member as usize])
+        };
         let mut dropped = 0;
         for (id, group) in plan.groups.iter().enumerate() {
             match old.remove(&group.id) {
@@ -35,25 +51,26 @@ impl Engine {
                 }
                 state => {
                     self.groups.push(GroupState::new(id, Arc::clone(group)));
-                    dropped += state.map_or(0, |state| self.inherit(id, state));
+                    dropped += state.as_ref().map_or(0, lost);
+                    state.into_iter().for_each(|state| self.inherit(id, state));
                 }
             }
         }
         for state in old_plan.groups.iter().filter_map(|group| old.remove(&group.id)) {
-            dropped += state.waiting_deadlines(|_| true);
+            dropped += lost(&state);
             state.erase(&mut self.retired);
         }
         dropped
     }
 
-    /// Fills a new group from the one that it replaces. Returns how many deadlines were dropped.
-    fn inherit(&mut self, group: GroupId, old: GroupState) -> u64 {
+    /// Fills a new group from the one that it replaces.
+    fn inherit(&mut self, group: GroupId, old: GroupState) {
         let plan = Arc::clone(&self.plan);
         let heirs: Vec<Option<u32>> = (old.plan().members.iter())
             .map(|member| {
-                let id = plan.pattern_id(member.plan.name())?;
+                let id = heir_of(&member.plan, &plan)?;
                 let (own, heir) = plan.placement(id)?;
-                (own == group && plan.patterns[id].continues(&member.plan)).then_some(heir as u32)
+                (own == group).then_some(heir as u32)
             })
             .collect();
         let unwritten_marks = self.groups[group].inherit(&old, &heirs);
@@ -70,7 +87,6 @@ impl Engine {
         }
         self.catch_up(group);
 
-        let dropped = old.waiting_deadlines(|member| heirs[member as usize].is_none());
         let state = &mut self.groups[group];
         let left = state.usage();
         let is_rewritable = left.entries + left.waiting <= MOST_REWRITTEN && !old.has_head_starts();
@@ -79,7 +95,6 @@ impl Engine {
         } else {
             state.continue_journal(old, unwritten_marks);
         }
-        dropped
     }
 
     /// Stores the readmitted events that were processed before, without searching from them.

@@ -38,12 +38,15 @@ impl Tallies {
     pub fn replan(&mut self, old: &Plan, new: &Plan) {
         let tallies = std::mem::replace(self, Self::new(new)).0.into_iter().zip(&old.patterns);
         for (tally, was) in tallies {
-            let (Some(tally), Some(now)) = (tally, new.pattern_id(was.name())) else { continue };
+            let Some(tally) = tally else { continue };
+            let same = new.version_id(was.name(), was.incarnation);
+            let Some(now) = same.or(new.pattern_id(was.name())) else { continue };
+            let mut counts = tally.counts;
+            counts.add(self.get(now).map(|former| former.counts).unwrap_or_default());
             if std::sync::Arc::ptr_eq(was, &new.patterns[now]) {
                 self.0[now] = Some(tally);
-            } else {
-                self.of(now, new).counts = tally.counts;
             }
+            self.of(now, new).counts = counts;
         }
     }
 }

@@ -27,13 +27,27 @@ pub struct Fetcher {
     topics: HashMap<String, HashMap<i32, Partition>>,
     client: BaseConsumer<Context>,
     bell: Arc<Bell>,
+    /// If not, it leaves a ring for the owner to hear, and so never waits.
+    owns_bell: bool,
 }
 
 impl Fetcher {
     pub(super) fn new(connection: &Connection) -> Result<Self, Error> {
         let client = connection.fetcher().create_with_context(Context::new(connection));
         let client = client.map_err(Error::creating)?;
-        Ok(Self { taken: Vec::new(), topics: HashMap::new(), client, bell: Arc::default() })
+        Ok(Self {
+            taken: Vec::new(),
+            topics: HashMap::new(),
+            client,
+            bell: Arc::default(),
+            owns_bell: true,
+        })
+    }
+
+    /// Has it ring another's bell. Call it before any partition is started.
+    pub(super) fn ringing(mut self, bell: Arc<Bell>) -> Self {
+        (self.bell, self.owns_bell) = (bell, false);
+        self
     }
 
     /// Starts, or starts again, at `offset`. None is the earliest offset.
@@ -90,7 +104,9 @@ impl Fetcher {
     /// Returns when a partition that was empty has records, the bell is rung, or the time is up.
     pub fn wait(&self, most: Duration) {
         self.serve();
-        self.bell.wait(most);
+        if self.owns_bell {
+            self.bell.wait(most);
+        }
     }
 
     /// Lets another thread end a `wait`.

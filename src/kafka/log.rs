@@ -103,6 +103,13 @@ impl Working {
 }
 
 impl Log for WorkerLog {
+    type History = Client<()>;
+
+    fn history(&mut self) -> Result<Client<()>, LogError> {
+        let fetcher = self.role.cluster.fetcher()?.ringing(self.fetcher.bell());
+        Ok(Client { role: (), fetcher })
+    }
+
     fn notice(&mut self) -> Option<Notice> {
         let role = &mut self.role;
         if role.notices.is_empty() {

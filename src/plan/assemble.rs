@@ -1,5 +1,6 @@
 //! Puts planned patterns together: groups, shared filters, projections and chains.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ahash::AHashMap;
@@ -11,10 +12,18 @@ use crate::language::{ExprKind, Function, Sink, Type};
 use super::compile::compile;
 use super::expr::Expr;
 use super::filter_index::FilterIndex;
-use super::group::{Group, group_id};
+use super::group::{Group, group_id, salted};
 use super::pattern::PatternPlan;
 use super::stream::{Filter, StreamPlan, Taker};
 use super::{PatternId, Plan};
+
+/// One version of a pattern, to be planned.
+pub struct Version {
+    pub definition: Arc<Definition>,
+    pub incarnation: u64,
+    /// Patterns share a group only if their salts are equal.
+    pub salt: u64,
+}
 
 impl Plan {
     /// The plan of another catalog. Stream ids and slots stay, and so do the plans of unchanged
@@ -34,6 +43,20 @@ impl Plan {
         catalog: &Catalog,
         incarnation: &dyn Fn(&Definition) -> Option<u64>,
     ) -> Self {
+        let versions = catalog.patterns.iter().filter_map(|definition| {
+            let incarnation = incarnation(definition)?;
+            Some(Version { definition: definition.clone(), incarnation, salt: 0 })
+        });
+        self.assemble(format, catalog, versions)
+    }
+
+    /// As [`Plan::update_for`], with these patterns in place of the catalog's.
+    pub fn assemble(
+        &self,
+        format: StoredFormat,
+        catalog: &Catalog,
+        versions: impl Iterator<Item = Version>,
+    ) -> Self {
         let floats_only = format < StoredFormat::V2;
         let mut plan = Self {
             rules: self.rules,
@@ -41,8 +64,6 @@ impl Plan {
             stream_ids: self.stream_ids.clone(),
             ..Self::default()
         };
-        let kept =
-            |old: &StreamPlan| StreamPlan::new(old.definition.clone(), old.projection.clone());
         plan.streams = self.streams.iter().map(kept).collect();
         for (name, definition) in &catalog.streams {
             match plan.stream_id(name) {
@@ -53,8 +74,7 @@ impl Plan {
                 }
             }
         }
-        for definition in &catalog.patterns {
-            let Some(incarnation) = incarnation(definition) else { continue };
+        for Version { ref definition, incarnation, salt } in versions {
             let variables = definition.pattern.variables.iter();
             let inputs: Option<Vec<_>> = variables.map(|one| plan.stream_id(&one.stream)).collect();
             // A checked catalog has every stream that its patterns name.
@@ -72,8 +92,7 @@ impl Plan {
                     floats_only,
                 ))
             });
-            plan.pattern_ids.insert(pattern.name().clone(), plan.patterns.len());
-            plan.patterns.push(pattern);
+            plan.push(pattern, salt);
         }
         plan.project();
         for (stream, old) in plan.streams.iter_mut().zip(&self.streams) {
@@ -87,20 +106,45 @@ impl Plan {
         plan
     }
 
+    /// A plan of only these patterns. Its streams have the same ids and slots as here, and its
+    /// matches become the same events.
+    pub fn part(&self, patterns: &BTreeSet<PatternId>) -> Self {
+        let Self { rules, floats_only, ref stream_ids, .. } = *self;
+        let mut plan =
+            Self { rules, floats_only, stream_ids: stream_ids.clone(), ..Self::default() };
+        plan.streams = self.streams.iter().map(kept).collect();
+        patterns.iter().for_each(|id| plan.push(self.patterns[*id].clone(), self.salts[*id]));
+        plan.project();
+        for (own, whole) in plan.streams.iter_mut().zip(&self.streams) {
+            if whole.definition.fed_by_patterns {
+                (own.projection, own.read) = (whole.projection.clone(), whole.read);
+            }
+        }
+        plan.form_groups(self);
+        plan.share_filters();
+        plan.chain();
+        plan
+    }
+
+    fn push(&mut self, pattern: Arc<PatternPlan>, salt: u64) {
+        self.pattern_ids.insert(pattern.name().clone(), self.patterns.len());
+        self.patterns.push(pattern);
+        self.salts.push(salt);
+    }
+
     fn unchanged(
         &self,
         definition: &Arc<Definition>,
         incarnation: u64,
     ) -> Option<Arc<PatternPlan>> {
-        let old = &self.patterns[self.pattern_id(&definition.pattern.name)?];
+        let old = &self.patterns[self.version_id(&definition.pattern.name, incarnation)?];
         let (was, now) = (&old.definition, definition);
         let sinks = |of: &Definition| {
             of.pattern.sinks.iter().map(|(sink, _)| sink.clone()).collect::<Vec<_>>()
         };
         let same = Arc::ptr_eq(was, now)
             || (was.meaning == now.meaning && was.text == now.text && sinks(was) == sinks(now));
-        (same && old.incarnation == incarnation && was.pattern.traps == now.pattern.traps)
-            .then(|| old.clone())
+        (same && was.pattern.traps == now.pattern.traps).then(|| old.clone())
     }
 
     /// Stops decoding the columns that no pattern reads any longer.
@@ -133,7 +177,8 @@ impl Plan {
         let (mut numbers, mut ids) = (AHashMap::new(), Vec::new());
         for (number, pattern) in self.patterns.iter().enumerate() {
             self.placements.push(pattern.ordered.then(|| {
-                let group = *numbers.entry(group_id(pattern)).or_insert_with_key(|id| {
+                let id = salted(group_id(pattern), self.salts[number]);
+                let group = *numbers.entry(id).or_insert_with_key(|id| {
                     ids.push(*id);
                     self.members.push(Vec::new());
                     ids.len() - 1
@@ -240,6 +285,11 @@ impl Plan {
         });
         on_topic.map(|(id, _)| StreamId(id)).collect()
     }
+}
+
+/// A stream's definition and slots, with nothing yet that reads or writes it.
+fn kept(old: &StreamPlan) -> StreamPlan {
+    StreamPlan::new(old.definition.clone(), old.projection.clone())
 }
 
 fn makes_decimals(expr: &ExprKind) -> bool {

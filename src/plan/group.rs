@@ -18,6 +18,8 @@ use super::pattern::{Branch, Ending, Feed, KeyPart, PatternPlan};
 pub struct Group {
     /// Stable across processes and releases: it names the group's stored records.
     pub id: u64,
+    /// Its id without a salt, which places it if it has no key.
+    pub home: u64,
     /// In the order of their names, which is the processing order of equal times.
     pub inputs: Vec<StreamId>,
     /// By input, the slots that the members read, in order. Its stored events have no others.
@@ -120,6 +122,11 @@ pub fn group_id(pattern: &PatternPlan) -> u64 {
     xxh3_64(routes.as_flattened())
 }
 
+/// The id of a group that is set apart from others with the same keys. A salt of 0 sets none apart.
+pub fn salted(id: u64, salt: u64) -> u64 {
+    if salt == 0 { id } else { xxh3_64([id.to_le_bytes(), salt.to_le_bytes()].as_flattened()) }
+}
+
 impl Group {
     pub fn new(id: u64, patterns: Vec<Arc<PatternPlan>>, streams: &[StreamPlan]) -> Self {
         let inputs = patterns.first().map(|pattern| pattern.inputs.clone()).unwrap_or_default();
@@ -128,6 +135,7 @@ impl Group {
             |input: &StreamId| read.iter().filter(|it| it.0 == *input).map(|it| it.1).collect();
         let mut group = Self {
             id,
+            home: patterns.first().map_or(id, |pattern| group_id(pattern)),
             columns: inputs.iter().map(slots).collect(),
             inputs,
             declared_key: true,

@@ -16,8 +16,10 @@ mod reach;
 mod rules;
 mod scalar;
 mod stream;
+mod succession;
 mod uses;
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use ahash::AHashMap;
@@ -25,6 +27,7 @@ use ahash::AHashMap;
 use crate::catalog::Catalog;
 use crate::event::{Event, StreamId, Text, Value};
 
+pub use assemble::Version;
 pub use common_keys::CommonKeys;
 pub use evaluate::Scope;
 pub use explain::{Explanation, Node, explain};
@@ -38,6 +41,7 @@ pub use print::Printer;
 pub use rules::{Rules, order_joins};
 pub use scalar::{Cure, Flaw, as_text};
 pub use stream::{Filter, StreamPlan, Taker};
+pub use succession::{Floors, Succession};
 pub use uses::{Side, Uses};
 
 /// An index into [`Plan::patterns`].
@@ -59,7 +63,10 @@ pub struct Plan {
     /// A group stands after the groups whose matches it reads.
     pub groups: Vec<Arc<Group>>,
     stream_ids: AHashMap<Text, StreamId>,
+    /// That of each name's newest version. The others stand just before it.
     pattern_ids: AHashMap<Text, PatternId>,
+    /// By pattern. See [`Version::salt`].
+    salts: Vec<u64>,
     /// For each ordered pattern, its group and its number there.
     placements: Vec<Option<(GroupId, usize)>>,
     members: Vec<Vec<PatternId>>,
@@ -79,6 +86,20 @@ impl Plan {
 
     pub fn pattern_id(&self, name: &str) -> Option<PatternId> {
         self.pattern_ids.get(name).copied()
+    }
+
+    /// The versions of a pattern, oldest first. There are several while one hands over to another.
+    pub fn versions(&self, name: &str) -> Range<PatternId> {
+        let end = self.pattern_id(name).map_or(0, |newest| newest + 1);
+        end - self.patterns[..end].iter().rev().take_while(|it| it.name() == name).count()..end
+    }
+
+    pub fn version_id(&self, name: &str, incarnation: u64) -> Option<PatternId> {
+        self.versions(name).find(|id| self.patterns[*id].incarnation == incarnation)
+    }
+
+    pub fn salt(&self, pattern: PatternId) -> u64 {
+        self.salts[pattern]
     }
 
     pub fn group_of(&self, pattern: PatternId) -> Option<GroupId> {

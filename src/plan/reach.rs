@@ -1,6 +1,8 @@
 //! A pattern's *reach*: how far before a match's time the events that decide it can lie.
 
-use crate::event::Micros;
+use std::collections::BTreeSet;
+
+use crate::event::{Micros, StreamId};
 
 use super::{PatternId, Plan};
 
@@ -20,6 +22,22 @@ impl Plan {
             reach
         };
         (0..self.patterns.len()).map(reach).collect()
+    }
+
+    /// By stream, the topics' streams that it is, or is derived from.
+    pub fn sources(&self) -> Vec<BTreeSet<StreamId>> {
+        let own = (0..).zip(&self.streams).map(|(id, stream)| {
+            BTreeSet::from_iter((!stream.definition.fed_by_patterns).then_some(StreamId(id)))
+        });
+        let mut sources: Vec<_> = own.collect();
+        for (id, pattern) in self.patterns.iter().enumerate() {
+            for stream in self.chained(id) {
+                let inputs = pattern.inputs.iter().flat_map(|input| &sources[input.index()]);
+                let more: Vec<_> = inputs.copied().collect();
+                sources[stream.index()].extend(more);
+            }
+        }
+        sources
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Config {
     pub start_from: Seek,
     /// Earlier matches only warm up the state.
     pub report_from: Option<Micros>,
+    /// Whether a new or changed pattern without a `WARM UP` clause warms up, or starts empty.
+    pub warms_up: bool,
     pub dead_letter_topic: Text,
     /// The bytes of state that this instance may hold.
     pub memory: u64,
@@ -39,6 +41,7 @@ impl Config {
             batch_bytes: 16 << 20,
             start_from: Seek::Earliest,
             report_from: None,
+            warms_up: true,
             dead_letter_topic: format!("{application_id}-dead-letters").into(),
             memory: 2 << 30,
             limits: Limits::default(),

@@ -64,6 +64,12 @@ pub trait Fetch {
 /// A worker's member of the consumer group, which subscribes to the shuffle topic, with its
 /// fetcher and its producer.
 pub trait Log: Fetch {
+    type History: Fetch;
+
+    /// Another client, which can read a partition at another offset than this one. What arrives for
+    /// it ends this one's [`Fetch::wait`].
+    fn history(&mut self) -> Result<Self::History, LogError>;
+
     /// Serves the group, and returns the next thing that has happened. It never waits.
     fn notice(&mut self) -> Option<Notice>;
 

@@ -23,12 +23,14 @@ mod step;
 pub mod task;
 pub mod time;
 pub mod versions;
+mod warming;
 mod worker;
 
 pub use config::{Config, InternalTopics};
 pub use control::{Controller, ReadTable, keyless_warning, open_catalog};
 pub use log::*;
 pub use metrics::status::*;
+pub use metrics::warmth::Warming;
 pub use partition_reader::{PartitionReader, for_decoding};
 pub use records::{Outgoing, Records};
 pub use requests::{Change, Refusal};

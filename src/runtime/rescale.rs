@@ -14,7 +14,8 @@ use super::time::progress::{Growth, Report};
 use super::time::watermark::Times;
 use super::versions::deployment::Deployment;
 use super::versions::starts::{Starts, Switch};
-use crate::engine::{Engine, Limits, Splitter, Tables};
+use super::warming::ledger::Ledger;
+use crate::engine::Splitter;
 use crate::event::{Corrupt, Event, StoredFormat, Text};
 
 const UNSETTLED: &str = "a change of the patterns had yet to take effect in every task. Start the \
@@ -33,6 +34,8 @@ pub struct Rescaler {
     inputs: BTreeMap<(Text, i32), StoredInput>,
     /// By new task.
     deferred: Vec<Vec<u8>>,
+    /// The gaps of all old tasks.
+    ledger: Ledger,
 }
 
 impl Rescaler {
@@ -60,21 +63,25 @@ impl Rescaler {
             catalog_version: deployment.version,
             inputs: BTreeMap::new(),
             deferred: vec![Vec::new(); new as usize],
+            ledger: Ledger::default(),
             deployment,
         })
     }
 
     /// Takes the old tasks in order. Returns the offset from which the task's shuffle must follow.
     pub fn take_task(&mut self, task: u32, stored: Stored) -> Result<i64, String> {
-        let Stored { head, starts, deferred, engine, checkpointer: _ } = stored;
+        let Stored { head, starts, deferred, ledger, engine, checkpointer: _ } = stored;
         let Head { catalog_version, shuffle_position, growth, inputs, reports: _, clocks } = head;
         let newest = self.deployment.wiring.incarnations.last().copied().unwrap_or(0);
-        if starts.as_ref().map_or(0, Starts::settled) < newest {
+        let ledger = Ledger::from_bytes(&ledger).map_err(|error| error.to_string())?;
+        let is_changing = !self.deployment.lineup.handovers.is_empty() || ledger.is_rehearsing();
+        if is_changing || starts.as_ref().map_or(0, Starts::settled) < newest {
             return Err(UNSETTLED.into());
         }
         if task == 0 {
             (self.starts, self.growth) = (starts, growth);
         }
+        self.ledger.gaps.absorb(ledger.gaps);
         self.catalog_version = self.catalog_version.min(catalog_version);
         self.inputs.extend(inputs.into_iter().map(|it| ((it.topic.clone(), it.partition), it)));
         let heir = task as usize % self.deferred.len();
@@ -106,7 +113,6 @@ impl Rescaler {
         let mut records = vec![self.take_records(topic)];
         self.open_the_rest();
         let starts = self.starts.map(|starts| starts.rescaled(tasks));
-        let mut none = Engine::new(Arc::default(), Tables::default(), Limits::default(), 0, 1);
         for (task, deferred) in (0..).zip(self.deferred) {
             let own = |input: &&StoredInput| reader_of(input.partition as u32, tasks) == task;
             let head = Head {
@@ -120,7 +126,8 @@ impl Rescaler {
             };
             let mut checkpointer = Stored::new(Default::default())?.checkpointer;
             let (place, starts) = ((topic, task), starts.as_ref());
-            records.push(checkpointer.checkpoint(place, &mut none, starts, Some(deferred), &head));
+            let own = (Some(deferred), Some(self.ledger.to_bytes()));
+            records.push(checkpointer.checkpoint(place, Vec::new(), starts, own, &head));
         }
         Ok(records)
     }

@@ -12,6 +12,7 @@ use super::log::TopicInfo;
 use super::metrics::status::{Stall, Status};
 use super::requests::Requests;
 use super::versions::deployment::Deployment;
+use super::versions::handover::Settled;
 use crate::engine::Tables;
 use crate::event::{Micros, SECOND, Text};
 use crate::format::Schemas;
@@ -70,6 +71,8 @@ pub struct Findings {
     pub refusing_sinks: BTreeSet<Text>,
     /// By task, the shuffle offset below which no restore will read.
     pub purgeable: BTreeMap<u32, i64>,
+    /// From task 0, with the catalog version that it ran.
+    pub settled: (u64, Settled),
 }
 
 /// A worker found an event where its stream's declared key says that it can't be.

@@ -37,6 +37,8 @@ pub struct Settings {
     pub start_from: Seek,
     #[serde(default, deserialize_with = "values::optional_time")]
     pub report_from: Option<Micros>,
+    #[serde(default, deserialize_with = "values::choice")]
+    pub on_change: OnChange,
     #[serde(default = "default_tasks")]
     pub tasks: u32,
     #[serde(default, deserialize_with = "values::choice")]
@@ -69,6 +71,14 @@ pub enum Guarantee {
     #[default]
     ExactlyOnce,
     AtLeastOnce,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub enum OnChange {
+    #[default]
+    WarmUp,
+    Empty,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]

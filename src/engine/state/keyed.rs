@@ -84,10 +84,28 @@ impl KeyedState {
 
     /// Replaces a member's mark for a key.
     pub fn put_mark(&mut self, member: u32, key: &Value, mark: Mark) -> Holder {
+        self.change_mark(member, key, mark.expires, |known| *known = mark)
+    }
+
+    /// As [`Self::update_mark`], for a key that may have no number yet.
+    pub fn change_mark(
+        &mut self,
+        member: u32,
+        key: &Value,
+        expires: Micros,
+        change: impl FnOnce(&mut Mark),
+    ) -> Holder {
         let holder = (member, self.acquire(key));
-        self.update_mark(holder, mark.expires, |known| *known = mark);
+        self.update_mark(holder, expires, change);
         self.drop_hold(holder.1);
         holder
+    }
+
+    /// A copy of each mark of one member, with its key.
+    pub fn marks_of(&self, member: u32) -> Vec<(Value, Mark)> {
+        let mut own: Vec<_> = self.marks.iter().filter(|((own, _), _)| *own == member).collect();
+        own.sort_unstable_by_key(|(holder, _)| *holder);
+        own.into_iter().map(|((_, key), mark)| (self.keys.get(key).clone(), mark.clone())).collect()
     }
 
     /// Copies the marks of each member of `old` to its heir, if it has one. Returns the copies that

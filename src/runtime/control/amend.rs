@@ -1,16 +1,16 @@
 //! Works out the next catalog record: which patterns keep their state, which are stopped, and which run
 //! in place. The instance that proposes a catalog record decides this, so all instances agree.
 
-use std::collections::BTreeMap;
-
 use ahash::{AHashMap, AHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::handovers::{self, Transition};
 use crate::catalog::{Catalog, Definition};
 use crate::event::{StoredFormat, Text};
 use crate::language::Sink;
-use crate::plan::Plan;
-use crate::runtime::versions::catalog_record::{Cause, Entry, Stopped};
+use crate::plan::{PatternPlan, Plan};
+use crate::runtime::versions::catalog_record::{Cause, Entries, Entry, Stopped};
+use crate::runtime::versions::handover::{Footing, Settled};
 
 /// What is to change beside the sources.
 #[derive(Clone)]
@@ -21,31 +21,33 @@ pub enum Amendment {
     Start(Text),
     /// Moves the application to a newer stored format.
     Upgrade(StoredFormat),
+    Settle(Settled),
 }
 
-pub type Entries = BTreeMap<Text, Entry>;
-
-/// The entries of `version`, and their plan. `before` only saves planning again.
+/// The entries of the new version, and their plan. `before` only saves planning again.
 pub fn amend(
-    (old, before): (&Entries, &Plan),
-    (version, format, catalog): (u64, StoredFormat, &Catalog),
+    transition: Transition,
+    before: &Plan,
     amendment: &Amendment,
     partitions: &dyn Fn(&str) -> Option<u32>,
 ) -> (Entries, Plan) {
+    let Transition { version, format, catalog, old, .. } = transition;
     let mut entries = carry_over(old, version, catalog, amendment);
-    let planned = plan(before, format, catalog, &entries);
+    transition.arrange(&mut entries);
+    let mut planned = plan(before, format, catalog, &entries);
     if place(&mut entries, version, &planned, partitions) {
-        let planned = plan(before, format, catalog, &entries);
-        return (entries, planned);
+        planned = plan(before, format, catalog, &entries);
     }
+    transition.number(&mut entries, &planned);
     (entries, planned)
 }
 
 pub fn plan(before: &Plan, format: StoredFormat, catalog: &Catalog, entries: &Entries) -> Plan {
-    before.update_for(format, catalog, &|definition| {
-        let entry = entries.get(&definition.pattern.name)?;
-        entry.stopped.is_none().then_some(entry.incarnation)
-    })
+    let running = catalog.patterns.iter().filter_map(|definition| {
+        let entry = entries.get(&definition.pattern.name).filter(|it| it.stopped.is_none())?;
+        Some(handovers::versions(catalog, definition, entry))
+    });
+    before.assemble(format, catalog, running.flatten())
 }
 
 /// Completes the entries of a stored version, whose catalog this is.
@@ -91,12 +93,17 @@ fn carry_over(old: &Entries, version: u64, catalog: &Catalog, amendment: &Amendm
         }
         let kept = old
             .filter(|old| old.meaning == meaning && (old.stopped.is_none() || stopped.is_some()));
-        let (incarnation, in_place) =
-            kept.map_or((version, None), |old| (old.incarnation, old.in_place));
-        entries.insert(
-            pattern.name.clone(),
-            Entry { meaning, wording, incarnation, in_place, stopped },
-        );
+        let mut entry = match kept {
+            Some(old) if stopped.is_none() => old.clone(),
+            Some(old) => {
+                Entry { incarnation: old.incarnation, in_place: old.in_place, ..Entry::default() }
+            }
+            None => Entry { incarnation: version, ..Entry::default() },
+        };
+        if let Amendment::Settle(settled) = amendment {
+            handovers::settle(&mut entry, settled);
+        }
+        entries.insert(pattern.name.clone(), Entry { meaning, wording, stopped, ..entry });
     }
     entries
 }
@@ -123,7 +130,7 @@ fn place(
 ) -> bool {
     let mut moved = false;
     for (id, group) in plan.groups.iter().enumerate() {
-        let names = plan.members(id).iter().map(|it| &plan.patterns[*it].definition.pattern.name);
+        let patterns = plan.members(id).iter().map(|it| &plan.patterns[*it]);
         let streams = group.inputs.iter().map(|input| &plan.streams[input.index()].definition);
         let counts: Vec<Option<u32>> = streams
             .map(|stream| {
@@ -134,8 +141,11 @@ fn place(
                     .and_then(|it| partitions(it))
             })
             .collect();
-        let mut members = names.clone().filter_map(|name| entries.get(name));
-        let in_place = match members.find(|entry| entry.incarnation < version) {
+        let mut members =
+            patterns.clone().filter_map(|it| entries.get(it.name())?.version(it.incarnation));
+        let kept =
+            members.find(|entry| entry.incarnation < version && entry.footing.salt < version);
+        let in_place = match kept {
             _ if !group.declared_key => None,
             Some(kept) => {
                 kept.in_place.filter(|own| counts.iter().all(|count| *count <= Some(*own)))
@@ -146,18 +156,33 @@ fn place(
                 .flatten()
                 .filter(|first| counts.iter().all(|it| *it == Some(*first))),
         };
-        for name in names {
-            let Some(entry) = entries.get_mut(name) else { continue };
-            if entry.incarnation < version && entry.in_place != in_place {
-                tracing::warn!(
-                    pattern = name.as_str(),
-                    "its keys are no longer where its state is, as a topic has gained partitions or \
-                     a `key` was removed. It starts empty, and its events are shuffled from now on"
-                );
-                (entry.incarnation, moved) = (version, true);
+        let moves = kept.is_some_and(|kept| kept.in_place != in_place);
+        moved |= moves;
+        for pattern in patterns {
+            let Some(entry) = entries.get_mut(pattern.name()) else { continue };
+            if moves {
+                start_anew(entry, pattern, version);
             }
-            entry.in_place = in_place;
+            entry.for_each_version(|entry| {
+                if entry.incarnation == pattern.incarnation {
+                    entry.in_place = in_place;
+                }
+            });
         }
     }
     moved
+}
+
+/// Gives up the state of one version of a pattern, and with it all older versions.
+fn start_anew(entry: &mut Entry, pattern: &PatternPlan, version: u64) {
+    entry.formers.retain(|former| former.entry.incarnation > pattern.incarnation);
+    if entry.incarnation == pattern.incarnation {
+        tracing::warn!(
+            pattern = pattern.name().as_str(),
+            "its keys are no longer where its state is, as a topic has gained partitions or a `key` \
+             was removed. It starts empty, and its events are shuffled from now on"
+        );
+        (entry.incarnation, entry.in_place) = (version, None);
+        (entry.footing, entry.handover) = (Footing::default(), None);
+    }
 }

@@ -8,6 +8,7 @@ use super::builder::Builder;
 use super::files::Files;
 use super::follower::Follower;
 use super::format_gate::{FormatGate, common_format};
+use super::handovers::Transition;
 use super::peers::Peers;
 use super::request::draft_request;
 use super::tables::TableLoader;
@@ -371,20 +372,25 @@ impl CatalogSync {
     ) -> Result<(), Failure> {
         let version = self.version + 1;
         let ((current, _), own_sources) = (self.current(), self.with_own_paths(&sources, &files));
+        let earlier = self.builder.stored(&current).unwrap_or_default();
         let catalog = self.builder.proposed(&current, &own_sources);
         let catalog = catalog.map_err(|it| Failure::Refused(Refusal::Invalid(it)))?;
         let format = self.format_for(&catalog, &amendment, (admin, peers), now)?;
         let keyed = catalog.streams.values().filter(|it| it.key.is_some() && !it.fed_by_patterns);
         let found = topics::describe(admin, keyed.filter_map(|it| it.topic.clone()).collect())?;
         let partitions = |topic: &str| Some(found.get(topic)?.as_ref()?.partitions);
-        let old = (&self.catalog_record.patterns, &*self.last_plan());
-        let (patterns, plan) =
-            amend::amend(old, (version, format, &catalog), &amendment, &partitions);
-        let catalog_record = CatalogRecord { format, sources, files, patterns };
+        let (old, warms_up) = (&self.catalog_record.patterns, self.shared.config.warms_up);
+        let transition =
+            Transition { version, format, catalog: &catalog, earlier: &earlier, old, warms_up };
+        let (patterns, plan) = amend::amend(transition, &self.last_plan(), &amendment, &partitions);
+        let settlings = self.catalog_record.settlings;
+        let mut catalog_record = CatalogRecord { format, sources, files, patterns, settlings };
         if catalog_record == self.catalog_record {
             self.succeed(purpose, self.version, &catalog_record.files, 0);
             return Ok(());
         }
+        catalog_record.settlings =
+            if matches!(amendment, Amendment::Settle(_)) { settlings + 1 } else { 0 };
         tables.check(&catalog).map_err(LogError::Stop)?;
         let deployment = Deployment::new(version, &catalog_record, catalog, plan);
         let deployment = Deployment { sources: own_sources, ..deployment };

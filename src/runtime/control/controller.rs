@@ -12,6 +12,7 @@ use super::peers::Peers;
 use super::tables::ReadTable;
 use super::tables::TableLoader;
 use super::topics::Topics;
+use super::warm_up_watch::WarmUpWatch;
 use crate::event::{MILLISECOND, Micros, SECOND};
 use crate::runtime::log::{Admin, LogError};
 use crate::runtime::pace::{Pace, Throttle};
@@ -30,6 +31,7 @@ pub struct Controller<A> {
     topics: Topics,
     tables: TableLoader,
     peers: Peers,
+    warm_ups: WarmUpWatch,
     /// The version whose topics and tables were last prepared.
     prepared: u64,
     /// Each duty rests for a while after it fails.
@@ -54,6 +56,7 @@ impl<A: Admin> Controller<A> {
             catalog_sync: CatalogSync::new(shared.clone()),
             tables: TableLoader::new(shared.clone(), read_table),
             peers: Peers::new(shared),
+            warm_ups: WarmUpWatch::default(),
             service,
             admin,
             prepared: 0,
@@ -182,7 +185,7 @@ impl<A: Admin> Controller<A> {
         }
     }
 
-    /// Watches the topics, the declared keys and the memory budget.
+    /// Watches the topics, the declared keys, the warm-ups and the memory budget.
     fn watch(&mut self, now: Micros) -> Result<bool, LogError> {
         let false_key = self.shared().findings().false_key.take();
         let refreshed = self.topics.refresh(&mut self.admin, false_key.is_some(), now);
@@ -193,6 +196,7 @@ impl<A: Admin> Controller<A> {
             self.publish_topics();
         }
         let Some(deployment) = self.service.deployment() else { return Ok(false) };
+        self.warm_ups.log(&self.service.0, &deployment, now);
         if !self.catalog_sync.is_free_at(deployment.version) {
             return Ok(false);
         }
@@ -200,6 +204,10 @@ impl<A: Admin> Controller<A> {
             Some(Amendment::Regroup)
         } else if let Some(false_key) = false_key.filter(|it| it.version == deployment.version) {
             stop_for_false_key(&false_key, &deployment)
+        } else if let Some(settled) =
+            self.warm_ups.settled(&self.service.0, deployment.version, now)
+        {
+            Some(Amendment::Settle(settled))
         } else if self.memory_checked.is_due(SECOND / 4, now) {
             self.stop_for_memory(&deployment)
         } else {

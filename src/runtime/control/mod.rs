@@ -7,6 +7,7 @@ mod controller;
 mod files;
 mod follower;
 mod format_gate;
+mod handovers;
 mod open;
 mod peers;
 mod request;
@@ -14,6 +15,7 @@ mod sinks;
 mod tables;
 mod topics;
 mod trim;
+mod warm_up_watch;
 
 pub use controller::Controller;
 pub use open::open_catalog;

@@ -12,7 +12,8 @@ pub fn draft_request(
     catalog_record: &CatalogRecord,
     version: u64,
 ) -> Result<(Arc<Sources>, Amendment), Refusal> {
-    if let Some(based_on) = request.based_on.filter(|based_on| *based_on != version) {
+    let current = version.saturating_sub(catalog_record.settlings)..=version;
+    if let Some(based_on) = request.based_on.filter(|based_on| !current.contains(based_on)) {
         let why =
             format!("the change is based on version {based_on}, and the catalog is at {version}");
         return Err(Refusal::Conflict(why));

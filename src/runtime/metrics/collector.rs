@@ -82,6 +82,7 @@ impl Collector {
             });
             let tasks = running.values().map(|task| of_task(task, context)).chain(restoring);
             status.tasks = tasks.map(|task| TaskStatus { worker, ..task }).collect();
+            status.add_handovers(running.values().flat_map(Task::handovers));
             if let Some((earlier, age)) = self.tasks.earlier(now) {
                 for (name, stream) in &mut status.streams {
                     let before = earlier.streams.get(name).map_or(0, |stream| stream.events);
@@ -191,7 +192,7 @@ fn of_task(task: &Task, context: &Context) -> TaskStatus {
             }
         }));
     }
-    let usage = task.engine().usage();
+    let usage = task.usage(None);
     TaskStatus {
         task: task.id(),
         catalog_version: context.deployment.version,
@@ -220,12 +221,12 @@ fn of_streams(running: &BTreeMap<u32, Task>, context: &mut Context) -> Status {
 fn of_patterns(running: &BTreeMap<u32, Task>, context: &Context) -> Status {
     let plan = &context.deployment.plan;
     let mut patterns = context.counters.patterns().clone();
-    let engines = || running.values().map(|task| task.engine());
     let few = plan.patterns.len() <= MOST_OBSERVED;
     for (id, pattern) in plan.patterns.iter().enumerate() {
         let mut live = PatternStatus::default();
-        for engine in engines() {
-            let (counts, usage) = (engine.counts(id), engine.pattern_usage(id));
+        for (task, engine) in running.values().map(|task| (task, task.engine())) {
+            let (counts, usage) = (engine.counts(id), task.usage(Some(id)));
+            live.withholds_until = live.withholds_until.max(engine.withholds_until(id));
             live.steps += counts.steps;
             live.suppressed += counts.suppressed;
             live.mismatches += counts.mismatches;
@@ -238,6 +239,7 @@ fn of_patterns(running: &BTreeMap<u32, Task>, context: &Context) -> Status {
         let name = &pattern.definition.pattern.name;
         if few
             || live.steps + live.suppressed + live.mismatches + live.entries > 0
+            || live.withholds_until.is_some()
             || patterns.contains_key(name)
         {
             patterns.entry(name.clone()).or_default().merge(&live);

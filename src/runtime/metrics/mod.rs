@@ -4,3 +4,4 @@ mod baselines;
 pub mod collector;
 pub mod counters;
 pub mod status;
+pub mod warmth;

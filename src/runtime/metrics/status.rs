@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::Mismatch;
 use crate::event::{MILLISECOND, Micros, StoredFormat, Text};
 use crate::plan::Observed;
+use crate::runtime::versions::handover::HandoverId;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -47,9 +48,28 @@ pub struct Status {
     /// named, and the rest are summed in `other_patterns`.
     pub patterns: BTreeMap<Text, PatternStatus>,
     pub other_patterns: PatternStatus,
+    /// Those that are under way, as far as any of its tasks knows.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub handovers: Vec<HandoverStatus>,
     pub commits: CommitStatus,
     /// The longest among its workers.
     pub stall: Option<Stall>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HandoverStatus {
+    pub id: HandoverId,
+    /// Offsets of its history, over all tasks.
+    pub read: u64,
+    pub total: u64,
+    pub switch: Option<Micros>,
+}
+
+impl HandoverStatus {
+    /// From 0 to 1.
+    pub fn progress(&self) -> f64 {
+        self.read as f64 / self.total.max(1) as f64
+    }
 }
 
 /// A worker has had work, and has committed none of it.
@@ -131,6 +151,11 @@ pub struct PatternStatus {
     pub matches: u64,
     pub matches_per_second: f64,
     pub suppressed: u64,
+    /// Matches that could have been false, as part of their history is missing.
+    pub withheld: u64,
+    /// The time until which it may withhold more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub withholds_until: Option<Micros>,
     /// Keys reset for passing a limit.
     pub resets: u64,
     /// The work of its searches, which tells the costly patterns.
@@ -246,10 +271,18 @@ impl Status {
             self.patterns.entry(name.clone()).or_default().merge(pattern);
         }
         self.other_patterns.merge(&other.other_patterns);
+        self.add_handovers(other.handovers.iter().copied());
         self.commits.time.merge(&other.commits.time);
         self.commits.aborts += other.commits.aborts;
         self.commits.detection_latency.merge(&other.commits.detection_latency);
         self.commits.dropped_matches += other.commits.dropped_matches;
+    }
+
+    /// Keeps the newest word on each.
+    pub fn add_handovers(&mut self, more: impl Iterator<Item = HandoverStatus>) {
+        self.handovers.extend(more);
+        self.handovers.sort_by_key(|it| (it.id, std::cmp::Reverse((it.switch, it.read))));
+        self.handovers.dedup_by_key(|it| it.id);
     }
 
     /// A copy that names at most `most` patterns: those with the most matches, state and work.
@@ -271,6 +304,7 @@ impl Status {
             streams: self.streams.clone(),
             patterns: named.map(|(name, pattern)| (name.clone(), pattern.clone())).collect(),
             other_patterns,
+            handovers: self.handovers.clone(),
             commits: self.commits.clone(),
             stall: self.stall.clone(),
             ..*self
@@ -309,13 +343,20 @@ impl PatternStatus {
     /// How much there is to tell of it.
     pub fn weight(&self) -> u64 {
         let misfits: u64 = self.data_mismatches.iter().map(|it| it.count).sum();
-        misfits + self.matches + self.entries + self.steps_per_second as u64
+        misfits
+            + u64::from(self.withholds_until.is_some())
+            + self.withheld
+            + self.matches
+            + self.entries
+            + self.steps_per_second as u64
     }
 
     pub fn merge(&mut self, other: &Self) {
         self.matches += other.matches;
         self.matches_per_second += other.matches_per_second;
         self.suppressed += other.suppressed;
+        self.withheld += other.withheld;
+        self.withholds_until = self.withholds_until.max(other.withholds_until);
         self.resets += other.resets;
         self.steps += other.steps;
         self.steps_per_second += other.steps_per_second;

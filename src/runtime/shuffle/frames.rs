@@ -15,6 +15,10 @@ pub const SWITCH: u8 = 1;
 pub const REPORT: u8 = 2;
 /// Its index, the count, and bytes to the end.
 pub const FRAGMENT: u8 = 3;
+/// From stored format 2 on: a handover's version and number, and then as [`EVENTS`].
+pub const HISTORY: u8 = 4;
+/// From stored format 2 on.
+pub const NOTES: u8 = 5;
 
 /// Frames in the order of sending, each with its task, or None for every task.
 #[derive(Default)]

@@ -1,12 +1,16 @@
 //! Reads a task's shuffle records, and puts fragments together.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::frames::{EVENTS, FRAGMENT, REPORT, SWITCH, open, open_record};
+use super::frames::{EVENTS, FRAGMENT, HISTORY, NOTES, REPORT, SWITCH, open, open_record};
 use crate::event::{Corrupt, Event, Reader, StreamId};
+use crate::plan::Plan;
 use crate::runtime::records::parse;
 use crate::runtime::time::progress::Report;
 use crate::runtime::versions::deployment::Deployment;
+use crate::runtime::versions::handover::HandoverId;
+use crate::runtime::versions::notes::Notes;
 use crate::runtime::versions::starts::Switch;
 
 /// Takes what a shuffle record holds.
@@ -14,6 +18,12 @@ pub trait FrameHandler {
     fn event(&mut self, event: Event);
     fn switch(&mut self, sender: u32, switch: Switch);
     fn report(&mut self, sender: u32, report: Report);
+    fn notes(&mut self, _sender: u32, _notes: Notes) {}
+    /// The plan of a handover's rehearsal. None if its history is of no more use.
+    fn rehearsal(&self, _id: HandoverId) -> Option<Arc<Plan>> {
+        None
+    }
+    fn history(&mut self, _id: HandoverId, _event: Event) {}
 }
 
 /// A task's place in its shuffle partition.
@@ -89,19 +99,29 @@ fn deliver(
 ) -> Result<(), Corrupt> {
     let (kind, sender, mut body) = open(frame)?;
     match kind {
-        EVENTS => {
-            let plan = &deployment.plan;
-            let read = |id: &StreamId| plan.streams[id.index()].read;
-            // The sender may still run a pattern that is gone.
-            let Some(stream) = plan.stream_id(body.text()?).filter(read) else { return Ok(()) };
-            let columns = body.columns(&plan.streams[stream.index()].projection)?;
-            while !body.is_empty() {
-                handler.event(body.event(stream, &columns)?);
+        EVENTS => read_events(body, &deployment.plan, |event| handler.event(event))?,
+        HISTORY => {
+            let id = HandoverId { version: body.unsigned()?, number: body.unsigned()? as u32 };
+            if let Some(plan) = handler.rehearsal(id) {
+                read_events(body, &plan, |event| handler.history(id, event))?;
             }
         }
+        NOTES => handler.notes(sender, parse(body.0)?),
         SWITCH => handler.switch(sender, parse(body.0)?),
         REPORT => handler.report(sender, parse(body.0)?),
         _ => return Err(Corrupt("a shuffle frame has an unknown kind")),
+    }
+    Ok(())
+}
+
+#[inline]
+fn read_events(mut body: Reader, plan: &Plan, mut take: impl FnMut(Event)) -> Result<(), Corrupt> {
+    let read = |id: &StreamId| plan.streams[id.index()].read;
+    // The sender may still run a pattern that is gone.
+    let Some(stream) = plan.stream_id(body.text()?).filter(read) else { return Ok(()) };
+    let columns = body.columns(&plan.streams[stream.index()].projection)?;
+    while !body.is_empty() {
+        take(body.event(stream, &columns)?);
     }
     Ok(())
 }

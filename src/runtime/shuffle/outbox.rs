@@ -2,11 +2,13 @@
 
 use serde::Serialize;
 
-use super::frames::{EVENTS, FRAGMENT, Frames, REPORT, SWITCH, head};
+use super::frames::{EVENTS, FRAGMENT, Frames, HISTORY, NOTES, REPORT, SWITCH, head};
 use crate::event::{Event, Writer};
 use crate::plan::Plan;
 use crate::runtime::records::{PIECE_BYTES, append};
 use crate::runtime::time::progress::Report;
+use crate::runtime::versions::handover::HandoverId;
+use crate::runtime::versions::notes::Notes;
 use crate::runtime::versions::starts::Switch;
 
 /// A frame of events is closed when it reaches this size.
@@ -16,6 +18,8 @@ const FRAME_BYTES: usize = PIECE_BYTES / 2;
 pub struct Outbox {
     sender: u32,
     tasks: u32,
+    /// How its frames of events begin.
+    events_head: Vec<u8>,
     /// By stream and then by task: frames of events that still grow.
     open: Vec<Vec<Vec<u8>>>,
     closed: Frames,
@@ -24,7 +28,23 @@ pub struct Outbox {
 
 impl Outbox {
     pub fn new(sender: u32, tasks: u32) -> Self {
-        Self { sender, tasks, open: Vec::new(), closed: Frames::default(), bytes: 0 }
+        let events_head = head(EVENTS, sender);
+        Self { sender, tasks, events_head, open: Vec::new(), closed: Frames::default(), bytes: 0 }
+    }
+
+    /// One for the events of a rehearsal.
+    pub fn of_history(sender: u32, tasks: u32, id: HandoverId) -> Self {
+        let mut events_head = head(HISTORY, sender);
+        [id.version, id.number.into()]
+            .into_iter()
+            .for_each(|it| Writer(&mut events_head).unsigned(it));
+        Self { events_head, ..Self::new(sender, tasks) }
+    }
+
+    /// Takes all that `other` has gathered.
+    pub fn append(&mut self, other: &mut Self) {
+        self.bytes += other.bytes;
+        self.closed.frames.append(&mut other.take(0).frames);
     }
 
     pub fn bytes(&self) -> usize {
@@ -41,7 +61,7 @@ impl Outbox {
         let frame = &mut self.open[stream][to as usize];
         let before = frame.len();
         if before == 0 {
-            *frame = head(EVENTS, self.sender);
+            frame.clone_from(&self.events_head);
             Writer(frame).text(&plan.streams[stream].definition.name);
             Writer(frame).columns(&plan.streams[stream].projection);
         }
@@ -59,6 +79,10 @@ impl Outbox {
 
     pub fn report(&mut self, report: &Report) {
         self.tell_all(REPORT, report);
+    }
+
+    pub fn notes(&mut self, notes: &Notes) {
+        self.tell_all(NOTES, notes);
     }
 
     /// Whatever is told follows the events that were sent before it.

@@ -24,8 +24,9 @@ pub struct Assignment {
     pub all: Vec<SourcePartition>,
     /// By topic, as far as this task has opened it.
     pub growth: BTreeMap<Text, Vec<Growth>>,
-    /// The question of where to begin that is out, with the indexes of `all` that it is about.
-    asking: Option<(u64, Vec<usize>)>,
+    /// The question of where to begin that is out, with the indexes of `all` that it is about, and
+    /// whether it is for their earliest offsets.
+    asking: Option<(u64, Vec<usize>, bool)>,
     /// The topics of failed questions, and when each failed. They are asked about one by one, so that
     /// a topic in trouble holds up no other.
     failed: BTreeMap<Text, Pace>,
@@ -177,7 +178,8 @@ impl Assignment {
             Some(seek) => Question::Start(places, seek),
             None => Question::Offsets(places, Seek::Earliest),
         };
-        self.asking = Some((ask(question), indexes));
+        self.asking =
+            Some((ask(question), indexes, kind(first).0.is_none_or(|it| it == Seek::Earliest)));
     }
 
     pub fn forget_questions(&mut self) {
@@ -186,12 +188,14 @@ impl Assignment {
 
     /// Returns whether the answer was for this task. None is a failed question.
     pub fn answer(&mut self, ticket: u64, offsets: Option<&[i64]>, now: Micros) -> bool {
-        let Some((_, indexes)) = self.asking.take_if(|(asked, _)| *asked == ticket) else {
+        let Some((_, indexes, earliest)) = self.asking.take_if(|(asked, ..)| *asked == ticket)
+        else {
             return false;
         };
         for (number, index) in indexes.into_iter().enumerate() {
             let input = &mut self.all[index];
             input.position = offsets.and_then(|offsets| offsets.get(number)).copied();
+            input.is_truncated = earliest && input.position > Some(0);
             if input.position.is_none() {
                 self.failed.entry(input.topic.clone()).or_default().mark(now);
             }

@@ -39,6 +39,10 @@ pub struct SourcePartition {
     /// When the end was first found where it is now, and when last.
     end_seen: (Micros, Micros),
     pub paused: bool,
+    /// Whether it has just found that retention deleted records which were never read.
+    pub is_truncated: bool,
+    /// Whether it reads one record at a time, so that the time of its next event shows.
+    pub reads_singly: bool,
     /// Why it can't be read on. It then holds its clocks, until the next deployment tries again.
     pub halted: Option<String>,
     fetching: bool,
@@ -81,6 +85,8 @@ impl SourcePartition {
             end: None,
             end_seen: (0, 0),
             paused: false,
+            is_truncated: false,
+            reads_singly: false,
             halted: None,
             fetching: false,
             read_size: ReadSize::default(),
@@ -181,7 +187,7 @@ impl SourcePartition {
         self.paused = !self.setback.has_passed(SECOND, context.now)
             || !self.schema_wait.may_try(&*context.shared.schemas, context.now)
             || self.halted.is_some()
-            || self.trackers.iter().any(|tracker| matcher.deferred.holds_stream(tracker.id))
+            || self.trackers.iter().any(|tracker| matcher.holds_stream(tracker.id))
             || self.is_too_far_ahead(watermark_table, allowance);
         if self.paused {
             return Ok(false);
@@ -192,7 +198,9 @@ impl SourcePartition {
         }
         // Every busy partition gets its share of a batch.
         let share = context.batch_bytes / watermark_table.busy().max(1) as usize;
-        let (most, before) = (self.read_size.records(share, RECORDS_A_STEP), matcher.bytes());
+        let most =
+            if self.reads_singly { 1 } else { self.read_size.records(share, RECORDS_A_STEP) };
+        let before = matcher.bytes();
         let batch = log.take(&self.topic, self.partition, most)?;
         scratch.handed_on.clear();
         scratch.handed_on.resize(self.trackers.len(), 0);

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Engine;
 use crate::event::{Corrupt, Micros, Reader, Text, Writer};
 use crate::runtime::records::{PIECE_BYTES, Records, append, parse};
 use crate::runtime::time::progress::{Growth, Report};
@@ -23,6 +22,8 @@ pub const HEAD: u8 = b't';
 const STARTS: u8 = b's';
 /// The key of its deferred matches, from stored format 2 on.
 const DEFERRED: u8 = b'd';
+/// The key of its ledger of handovers and gaps, from stored format 2 on.
+const LEDGER: u8 = b'w';
 
 /// A key, and its value or a tombstone.
 pub type Change = (Vec<u8>, Option<Vec<u8>>);
@@ -58,6 +59,7 @@ pub struct Stored {
     pub head: Head,
     pub starts: Option<Starts>,
     pub deferred: Vec<u8>,
+    pub ledger: Vec<u8>,
     pub engine: Live,
     pub checkpointer: Checkpointer,
 }
@@ -67,16 +69,19 @@ impl Stored {
         let (head_slot, head) = Slot::load::<Head>(HEAD, &mut live)?;
         let (starts_slot, starts) = Slot::load(STARTS, &mut live)?;
         let (deferred_slot, deferred) = Slot::load(DEFERRED, &mut live)?;
+        let (ledger_slot, ledger) = Slot::load(LEDGER, &mut live)?;
         let checkpointer = Checkpointer {
             head: head_slot,
             starts: starts_slot,
             deferred: deferred_slot,
+            ledger: ledger_slot,
             changes: repairs,
         };
         Ok(Self {
             head: head.unwrap_or_default(),
             starts,
             deferred: deferred.unwrap_or_default(),
+            ledger: ledger.unwrap_or_default(),
             engine: live,
             checkpointer,
         })
@@ -88,28 +93,32 @@ pub struct Checkpointer {
     head: Slot,
     starts: Slot,
     deferred: Slot,
+    ledger: Slot,
     /// Until the first checkpoint, the changes that undo a torn one.
     changes: Vec<Change>,
 }
 
 impl Checkpointer {
-    /// The changelog records of all that has changed. `starts` and `deferred` are None if they have not.
+    /// The changelog records of all that has changed. `starts`, `deferred` and `ledger` are None if
+    /// they have not.
     pub fn checkpoint(
         &mut self,
         (topic, task): (&str, u32),
-        engine: &mut Engine,
+        mut engine: Vec<Change>,
         starts: Option<&Starts>,
-        deferred: Option<Vec<u8>>,
+        (deferred, ledger): (Option<Vec<u8>>, Option<Vec<u8>>),
         head: &Head,
     ) -> Records {
-        engine.checkpoint(&mut self.changes);
+        self.changes.append(&mut engine);
         if let Some(starts) = starts {
             self.starts.store(starts, &mut self.changes);
         }
-        match deferred {
-            Some(none) if none.is_empty() => self.deferred.clear(&mut self.changes),
-            Some(some) => self.deferred.store(&some, &mut self.changes),
-            None => {}
+        for (slot, bytes) in [(&mut self.deferred, deferred), (&mut self.ledger, ledger)] {
+            match bytes {
+                Some(none) if none.is_empty() => slot.clear(&mut self.changes),
+                Some(some) => slot.store(&some, &mut self.changes),
+                None => {}
+            }
         }
         self.head.store(head, &mut self.changes);
         let mut records = Records::default();

@@ -1,17 +1,24 @@
 //! A task's engine, with the places where its results gather until the next commit.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::deferred::Deferred;
 use super::outputs::Outputs;
 use crate::engine::{Engine, Output};
-use crate::event::{Event, Micros, StoredFormat};
+use crate::event::{Event, Micros, StoredFormat, StreamId};
+use crate::plan::Plan;
 use crate::runtime::shuffle::Outbox;
 use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::worker::context::Context;
 
 /// Roughly what an event takes in memory beyond its bytes in a shuffle record.
-const EVENT_OVERHEAD: u64 = 128;
+pub const EVENT_OVERHEAD: u64 = 128;
+
+pub fn new_engine(plan: Arc<Plan>, task: u32, context: &Context) -> Engine {
+    let (tables, config) = (context.shared.tables.clone(), &context.shared.config);
+    Engine::new(plan, tables, config.limits, task, config.tasks)
+}
 
 pub struct Matcher {
     pub engine: Engine,
@@ -21,12 +28,26 @@ pub struct Matcher {
     pub deferred: Deferred,
     /// The bytes of events admitted since the last commit, which its checkpoint may have to hold.
     pub admitted: usize,
+    /// The streams that may not be read until a switch is known.
+    pub paused: Vec<StreamId>,
 }
 
 impl Matcher {
     pub fn new(engine: Engine, task: u32, tasks: u32) -> Self {
-        let (output, outputs, deferred) = Default::default();
-        Self { engine, output, outbox: Outbox::new(task, tasks), outputs, deferred, admitted: 0 }
+        let (output, outputs, deferred, paused) = Default::default();
+        Self {
+            engine,
+            output,
+            outbox: Outbox::new(task, tasks),
+            outputs,
+            deferred,
+            admitted: 0,
+            paused,
+        }
+    }
+
+    pub fn holds_stream(&self, stream: StreamId) -> bool {
+        self.deferred.holds_stream(stream) || self.paused.contains(&stream)
     }
 
     /// Returns an estimate of the memory that the event will take in other tasks.
@@ -93,8 +114,9 @@ impl Matcher {
     /// Returns the number of waiting matches that were dropped.
     pub fn replan(&mut self, old: &Deployment, new: &Deployment) -> u64 {
         let orphaned = self.deferred.retain(&new.plan, |found| {
-            let name = old.plan.patterns[found.pattern].name();
-            new.plan.pattern_id(name).map(|id| found.pattern = id).is_some()
+            let pattern = &old.plan.patterns[found.pattern];
+            let same = new.plan.version_id(pattern.name(), pattern.incarnation);
+            same.or(new.plan.pattern_id(pattern.name())).map(|id| found.pattern = id).is_some()
         });
         let dropped = self.engine.replan(new.plan.clone());
         self.configure(new);

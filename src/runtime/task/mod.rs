@@ -17,20 +17,25 @@ use std::sync::Arc;
 
 use self::checkpoint::{Checkpointer, Head, Stored};
 use self::deferred::Deferred;
-use self::matcher::Matcher;
+use self::matcher::{Matcher, new_engine};
 use self::receiver::Receiver;
 use self::scheduler::Scheduler;
 pub use self::sealed::{Ownership, Sealed};
 use self::sender::Sender;
-use crate::engine::Engine;
+use crate::engine::{Engine, Usage};
 use crate::event::{Corrupt, MILLISECOND, Micros, StoredFormat, Text};
-use crate::runtime::log::{Fetch, LogError, Question};
+use crate::plan::PatternId;
+use crate::runtime::log::{Fetch, Log, LogError, Question};
+use crate::runtime::metrics::status::HandoverStatus;
 use crate::runtime::pace::Pace;
 use crate::runtime::source::assignment::Assignment;
 use crate::runtime::source::partition::Scratch;
 use crate::runtime::time::progress::WatermarkTable;
 use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::versions::starts::Starts;
+use crate::runtime::warming::Warming;
+use crate::runtime::warming::fetchers::Fetchers;
+use crate::runtime::warming::ledger::Ledger;
 use crate::runtime::worker::context::Context;
 use crate::runtime::worker::time_share::Lane;
 
@@ -43,6 +48,7 @@ pub struct Task {
     receiver: Receiver,
     matcher: Matcher,
     scheduler: Scheduler,
+    warming: Warming,
     checkpointer: Checkpointer,
     /// Whether there is anything to commit.
     dirty: bool,
@@ -61,15 +67,14 @@ impl Task {
     /// The context's deployment must be at least as new as the stored one.
     pub fn new(
         id: u32,
-        stored: Stored,
+        mut stored: Stored,
         log: &mut impl Fetch,
         context: &mut Context,
     ) -> Result<Self, Corrupt> {
-        let (shared, deployment, head) = (&context.shared, &context.deployment, stored.head);
-        let (tables, limits, tasks) =
-            (shared.tables.clone(), shared.config.limits, shared.config.tasks);
-        let engine = Engine::new(deployment.plan.clone(), tables, limits, id, tasks);
-        let mut matcher = Matcher::new(engine, id, tasks);
+        let (tasks, deployment, head) =
+            (context.shared.config.tasks, &context.deployment, stored.head);
+        let warming = Warming::new(id, Ledger::from_bytes(&stored.ledger)?, &mut stored.engine);
+        let mut matcher = Matcher::new(new_engine(deployment.plan.clone(), id, context), id, tasks);
         matcher.configure(deployment);
         matcher.deferred = Deferred::restore(&stored.deferred, &deployment.plan, context.now)?;
         matcher.engine.restore(stored.engine)?;
@@ -81,6 +86,7 @@ impl Task {
             receiver: Receiver::new(id, head.shuffle_position, watermarks, starts),
             matcher,
             scheduler: Scheduler::default(),
+            warming,
             checkpointer: stored.checkpointer,
             dirty: true,
             needs_advance: true,
@@ -90,6 +96,7 @@ impl Task {
             retried: Pace::default(),
         };
         task.adopt(head.catalog_version, log, context);
+        task.warming.restore()?;
         task.matcher.resume_clocks(&head.clocks, context);
         Ok(task)
     }
@@ -100,6 +107,16 @@ impl Task {
 
     pub fn engine(&self) -> &Engine {
         &self.matcher.engine
+    }
+
+    /// What it holds, its rehearsals included: all of it, or one pattern's part.
+    pub fn usage(&self, of: Option<PatternId>) -> Usage {
+        let live = of.map_or_else(|| self.engine().usage(), |id| self.engine().pattern_usage(id));
+        [live, self.warming.usage(of)].into_iter().sum()
+    }
+
+    pub fn handovers(&self) -> impl Iterator<Item = HandoverStatus> {
+        self.warming.status()
     }
 
     pub fn inputs(&self) -> &Assignment {
@@ -156,8 +173,16 @@ impl Task {
         self.can_defer = context.deployment.format >= StoredFormat::V2;
         self.sender.adopt(from, &mut self.matcher, log, context);
         self.receiver.adopt(&mut self.matcher.engine, &context.deployment);
+        self.warming.adopt(&mut self.matcher.engine, &self.sender.inputs, context);
+        self.warming.conclude(&mut self.matcher, context);
         self.grow(log, context);
+        self.follow_gaps(context);
         (self.dirty, self.needs_advance) = (true, true);
+    }
+
+    fn follow_gaps(&mut self, context: &Context) {
+        let inputs = (&mut self.sender.inputs, self.receiver.watermarks());
+        self.dirty |= self.warming.follow_gaps(&mut self.matcher.engine, inputs, context);
     }
 
     /// Opens the input partitions that are new.
@@ -174,6 +199,7 @@ impl Task {
     /// between is not silence.
     pub fn resume(&mut self, log: &mut impl Fetch, context: &Context) {
         self.sender.inputs.forget_questions();
+        self.warming.forget_questions();
         self.sender.inputs.trackers_mut().for_each(|tracker| tracker.break_silence(context.now));
         self.grow(log, context);
         (self.dirty, self.needs_advance) = (true, true);
@@ -182,11 +208,16 @@ impl Task {
     /// Asks where to begin, for each input that has no position.
     pub fn ask_positions(&mut self, ask: &mut impl FnMut(Question) -> u64, context: &Context) {
         self.sender.inputs.ask_positions(ask, context);
+        self.warming.ask_positions(&self.sender.inputs, ask, context);
     }
 
     /// Takes the answer if the question was its own. None is a failed question.
-    pub fn take_positions(&mut self, ticket: u64, offsets: Option<&[i64]>, now: Micros) {
-        self.dirty |= self.sender.inputs.answer(ticket, offsets, now);
+    pub fn take_positions(&mut self, ticket: u64, offsets: Option<&[i64]>, context: &Context) {
+        if self.sender.inputs.answer(ticket, offsets, context.now) {
+            self.follow_gaps(context);
+            self.dirty = true;
+        }
+        self.warming.take_positions((ticket, offsets), &self.sender.inputs, context.now);
     }
 
     /// Has each silent partition propose a watermark. Call it just before asking for end offsets.
@@ -237,7 +268,8 @@ impl Task {
             return Ok(false);
         }
         if !self.needs_advance {
-            let received = self.receiver.read(log, &mut self.matcher, context)?;
+            let received =
+                self.receiver.read(log, (&mut self.matcher, &mut self.warming), context)?;
             if received {
                 self.grow(log, context);
             }
@@ -245,6 +277,9 @@ impl Task {
             let read = self.sender.read(log, watermarks, &mut self.matcher, scratch, context)?;
             self.needs_advance = received || read;
             self.dirty |= self.needs_advance;
+            if self.needs_advance && self.warming.has_open_gaps() {
+                self.follow_gaps(context);
+            }
         }
         let busy = self.needs_advance;
         if busy && !self.is_stalled() {
@@ -258,15 +293,34 @@ impl Task {
         self.has_slow_groups() && self.advance(Lane::Slow, context)
     }
 
+    /// Gives its rehearsals a turn. Returns whether there was anything to do.
+    pub fn rehearse<L: Log>(
+        &mut self,
+        clients: (&mut L, &mut Fetchers<L::History>),
+        context: &mut Context,
+    ) -> bool {
+        let inputs = (&self.sender.inputs, self.receiver.watermarks());
+        let busy = self.warming.is_rehearsing()
+            && self.warming.rehearse(inputs, &mut self.matcher, clients, context);
+        self.needs_advance |= busy && self.warming.switch(&mut self.matcher, context);
+        self.dirty |= busy;
+        busy
+    }
+
     /// Returns whether the lane may have work left.
     fn advance(&mut self, lane: Lane, context: &mut Context) -> bool {
         let own = self.sender.inputs.watermarks(context);
-        let target = |group| self.receiver.clock(group, &own, &context.deployment);
+        let target = |group| match self.warming.ceiling(group) {
+            None => self.receiver.clock(group, Some(&own), &context.deployment),
+            Some(ceiling) => self.receiver.clock(group, None, &context.deployment).min(ceiling),
+        };
         let unfinished = self.scheduler.run(lane, target, &mut self.matcher, context);
         self.urgent |= !self.matcher.output.matches.is_empty();
         self.dirty = true;
         self.matcher.drain(context);
-        unfinished
+        let switched = self.warming.switch(&mut self.matcher, context);
+        self.needs_advance |= switched;
+        unfinished || switched
     }
 
     /// Closes the batch: all that it has done since the last one, ready to be committed.
@@ -275,9 +329,11 @@ impl Task {
         let shuffle_position = self.receiver.resume_position();
         let mut offsets = vec![(topics.shuffle.clone(), self.id as i32, shuffle_position)];
         let bytes = self.matcher.bytes();
+        let has_more = self.warming.seal(&self.sender.inputs, &mut self.matcher, context);
         offsets.extend(self.sender.seal(
             &mut self.matcher,
             |group| self.scheduler.is_slow(group),
+            &self.warming.reported(&context.deployment),
             context,
         ));
         let inputs = &self.sender.inputs;
@@ -292,9 +348,10 @@ impl Task {
         let (place, starts) = ((&*topics.changelog, self.id), self.receiver.take_changed_starts());
         let Matcher { engine, deferred, .. } = &mut self.matcher;
         let deferred = deferred.take_changed(&context.deployment.plan);
-        let state = self.checkpointer.checkpoint(place, engine, starts, deferred, &head);
+        let (changes, ledger) = self.warming.checkpoint(engine);
+        let state = self.checkpointer.checkpoint(place, changes, starts, (deferred, ledger), &head);
 
-        (self.dirty, self.urgent, self.matcher.admitted) = (false, false, 0);
+        (self.dirty, self.urgent, self.matcher.admitted) = (has_more, false, 0);
         let outputs = std::mem::take(&mut self.matcher.outputs);
         Sealed {
             task: self.id,

@@ -48,6 +48,9 @@ impl Outputs {
         for reset in output.resets.drain(..) {
             self.write_reset(name_of(reset.pattern), &reset, context);
         }
+        for (pattern, _) in output.withheld.drain(..) {
+            context.counters.pattern(name_of(pattern)).withheld += 1;
+        }
         let report_from = context.shared.config.report_from.unwrap_or(Micros::MIN);
         let mut encoded = Encoded::default();
         for found in output.matches.drain(..).filter(|found| found.time >= report_from) {

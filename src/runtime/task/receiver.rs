@@ -1,16 +1,21 @@
 //! The half of a task that reads its shuffle partition: the events whose keys are its own, and what
 //! every task has told of its progress, from which follow the clocks.
 
+use std::sync::Arc;
+
 use super::matcher::Matcher;
 use crate::engine::Engine;
 use crate::event::{Event, Micros, StreamId};
-use crate::plan::GroupId;
+use crate::plan::{GroupId, Plan};
 use crate::runtime::log::{Fetch, Fetched, LogError};
 use crate::runtime::read_size::ReadSize;
 use crate::runtime::shuffle::{FrameHandler, Inbox};
 use crate::runtime::time::progress::{BEGINNING, NEVER, Report, WatermarkTable};
 use crate::runtime::versions::deployment::Deployment;
+use crate::runtime::versions::handover::HandoverId;
+use crate::runtime::versions::notes::Notes;
 use crate::runtime::versions::starts::{Starts, Switch};
+use crate::runtime::warming::Warming;
 use crate::runtime::worker::context::Context;
 
 const RECORDS_A_STEP: usize = 8;
@@ -81,15 +86,15 @@ impl Receiver {
     }
 
     /// The time to which a group may advance. `own` is the task's own watermark of each stream,
-    /// which is all that a group in place waits for.
-    pub fn clock(&self, group: GroupId, own: &[Micros], deployment: &Deployment) -> Micros {
+    /// which is all that a group in place waits for. Without them it waits for all tasks.
+    pub fn clock(&self, group: GroupId, own: Option<&[Micros]>, deployment: &Deployment) -> Micros {
         let wiring = &deployment.wiring.groups[group];
         // Until every sender has switched, it isn't known where the newest pattern starts.
         if wiring.newest_incarnation > self.starts.settled() {
             return BEGINNING;
         }
-        let watermark = |stream: &StreamId| match own[stream.index()] {
-            own if wiring.in_place && own != NEVER => own,
+        let watermark = |stream: &StreamId| match own.map(|own| own[stream.index()]) {
+            Some(own) if wiring.in_place && own != NEVER => own,
             _ => self.watermarks.watermark(*stream),
         };
         deployment.plan.groups[group].inputs.iter().map(watermark).min().unwrap_or(BEGINNING)
@@ -99,10 +104,10 @@ impl Receiver {
     pub fn read(
         &mut self,
         log: &mut impl Fetch,
-        matcher: &mut Matcher,
+        (matcher, warming): (&mut Matcher, &mut Warming),
         context: &mut Context,
     ) -> Result<bool, LogError> {
-        match self.deliver(log, matcher, context) {
+        match self.deliver(log, (matcher, warming), context) {
             Err(LogError::Retry(why)) => {
                 context.warn("cannot read", "", &why);
                 Ok(false)
@@ -119,7 +124,7 @@ impl Receiver {
     fn deliver(
         &mut self,
         log: &mut impl Fetch,
-        matcher: &mut Matcher,
+        (matcher, warming): (&mut Matcher, &mut Warming),
         context: &Context,
     ) -> Result<bool, LogError> {
         let (deployment, topic) = (&context.deployment, &context.shared.topics.shuffle);
@@ -139,6 +144,8 @@ impl Receiver {
             watermarks: &mut self.watermarks,
             starts: &mut self.starts,
             starts_changed: false,
+            warming,
+            has_notes: false,
             version: 0,
             deployment,
         };
@@ -156,7 +163,11 @@ impl Receiver {
         }
         self.read_size.note(most, batch.records.len(), matcher.admitted - before);
         let (any, position) = (!batch.records.is_empty(), batch.position);
-        if delivery.starts_changed {
+        let Delivery { starts_changed, has_notes, .. } = delivery;
+        if has_notes {
+            warming.conclude(matcher, context);
+        }
+        if starts_changed {
             self.starts_changed = true;
             self.adopt(&mut matcher.engine, deployment);
         } else if any {
@@ -176,6 +187,8 @@ struct Delivery<'a> {
     watermarks: &'a mut WatermarkTable,
     starts: &'a mut Starts,
     starts_changed: bool,
+    warming: &'a mut Warming,
+    has_notes: bool,
     /// The catalog version of the record being read.
     version: u64,
     deployment: &'a Deployment,
@@ -185,6 +198,20 @@ impl FrameHandler for Delivery<'_> {
     #[inline]
     fn event(&mut self, event: Event) {
         self.engine.admit(event);
+    }
+
+    fn notes(&mut self, sender: u32, notes: Notes) {
+        self.warming.hear(sender, notes, self.watermarks.reports.len() as u32);
+        self.has_notes = true;
+    }
+
+    fn rehearsal(&self, id: HandoverId) -> Option<Arc<Plan>> {
+        self.warming.rehearsal_plan(id)
+    }
+
+    #[inline]
+    fn history(&mut self, id: HandoverId, event: Event) {
+        self.warming.admit(id, event);
     }
 
     fn switch(&mut self, sender: u32, mut switch: Switch) {

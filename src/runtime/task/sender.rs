@@ -1,8 +1,10 @@
 //! The half of a task that reads its input partitions, and tells all tasks how far it has got.
 
+use std::collections::BTreeMap;
+
 use super::matcher::Matcher;
 use crate::engine::Engine;
-use crate::event::{StreamId, Text};
+use crate::event::{Micros, StreamId, Text};
 use crate::plan::GroupId;
 use crate::runtime::log::{Fetch, LogError};
 use crate::runtime::source::assignment::Assignment;
@@ -96,16 +98,18 @@ impl Sender {
     }
 
     /// Sends its report after its events, if that has changed. Returns the offsets to commit.
-    /// `lags` tells the groups that can't keep up.
+    /// `lags` tells the groups that can't keep up, and `reported` those whose matches trail their clocks.
     pub fn seal(
         &mut self,
         matcher: &mut Matcher,
         lags: impl Fn(GroupId) -> bool,
+        reported: &BTreeMap<GroupId, Micros>,
         context: &Context,
     ) -> Vec<(Text, i32, i64)> {
         let report = self.report(
             &matcher.engine,
             |group| lags(group) || matcher.deferred.holds_group(group),
+            reported,
             context,
         );
         if self.last_report.as_ref() != Some(&report) {
@@ -120,7 +124,13 @@ impl Sender {
         offsets
     }
 
-    fn report(&self, engine: &Engine, lags: impl Fn(GroupId) -> bool, context: &Context) -> Report {
+    fn report(
+        &self,
+        engine: &Engine,
+        lags: impl Fn(GroupId) -> bool,
+        reported: &BTreeMap<GroupId, Micros>,
+        context: &Context,
+    ) -> Report {
         let deployment = &context.deployment;
         let own = self.inputs.watermarks(context);
         let mut activities = vec![Activity::NONE; own.len()];
@@ -142,7 +152,16 @@ impl Sender {
                 Some(topic) if !stream.fed_by_patterns => {
                     (self.inputs.opened(topic), own[id.index()])
                 }
-                _ => (0, engine.produced_watermark(*id, &|input| own[input.index()])),
+                _ => {
+                    let writers = deployment.plan.streams[id.index()].upstream.0.iter();
+                    let produced = engine.produced_watermark(*id, &|input| own[input.index()]);
+                    (
+                        0,
+                        writers
+                            .filter_map(|it| reported.get(it).copied())
+                            .fold(produced, Micros::min),
+                    )
+                }
             };
             let activity = activities[id.index()];
             StreamReport { stream: stream.name.clone(), partitions, watermark, activity }

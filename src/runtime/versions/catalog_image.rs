@@ -34,10 +34,10 @@ struct Image {
 
 impl Image {
     fn of(record: &CatalogRecord) -> Self {
-        let CatalogRecord { format, sources, files, patterns } = record;
+        let CatalogRecord { sources, files, patterns, .. } = record;
         let (sources, files) = (Arc::clone(sources), files.clone());
         let mut image = Self {
-            record: CatalogRecord { format: *format, sources, files, patterns: Default::default() },
+            record: CatalogRecord { sources, files, patterns: Default::default(), ..*record },
             names: patterns.keys().cloned().collect(),
             entries: Vec::new(),
             steps: Vec::new(),

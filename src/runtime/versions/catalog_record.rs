@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::Sources;
+use super::handover::{Footing, Handover};
+use crate::catalog::{Script, Sources};
 use crate::event::{Micros, StoredFormat, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,8 +16,18 @@ pub struct CatalogRecord {
     pub format: StoredFormat,
     pub sources: Arc<Sources>,
     pub files: FileSet,
-    pub patterns: BTreeMap<Text, Entry>,
+    pub patterns: Entries,
+    /// How many versions in a row, ending with this one, have only settled handovers. A change that is
+    /// based on a version before those is still based on what runs.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub settlings: u64,
 }
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
+}
+
+pub type Entries = BTreeMap<Text, Entry>;
 
 /// Which pattern files a catalog record holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,19 +40,54 @@ pub struct FileSet {
     pub earlier: Vec<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Entry {
     /// This and `wording` follow from the sources. From format 2 on, both are stored as 0.
     pub meaning: u64,
     /// A hash of its text and its streams' declared keys, to tell that someone edited it.
     pub wording: u64,
-    /// The version at which it last started empty.
+    /// The version at which it was last added, changed or started.
     pub incarnation: u64,
     /// Its topics' partition count, if it runs in place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub in_place: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stopped: Option<Stopped>,
+    #[serde(default, skip_serializing_if = "Footing::is_plain")]
+    pub footing: Footing,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handover: Option<Handover>,
+    /// Its earlier versions that still run, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub formers: Vec<Former>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Former {
+    /// None if it is that of the next version, as when only a stream was edited.
+    pub script: Option<Script>,
+    /// It has no hashes, and no formers of its own.
+    pub entry: Entry,
+}
+
+impl Entry {
+    pub fn is_changing(&self) -> bool {
+        self.handover.is_some() || !self.formers.is_empty()
+    }
+
+    /// Its formers' entries, and then itself.
+    pub fn versions(&self) -> impl Iterator<Item = &Self> {
+        self.formers.iter().map(|former| &former.entry).chain([self])
+    }
+
+    pub fn version(&self, incarnation: u64) -> Option<&Self> {
+        self.versions().find(|entry| entry.incarnation == incarnation)
+    }
+
+    pub fn for_each_version(&mut self, mut change: impl FnMut(&mut Self)) {
+        self.formers.iter_mut().for_each(|former| change(&mut former.entry));
+        change(self);
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use ahash::{AHashMap, AHashSet};
 
 use super::catalog_record::{CatalogRecord, Stopped};
+use super::lineup::Lineup;
 use crate::catalog::{Catalog, Sources, Stream};
 use crate::event::{Column, StoredFormat, StreamId, Text};
 use crate::language::Sink;
-use crate::plan::Plan;
+use crate::plan::{PatternPlan, Plan};
 use crate::runtime::source::key_check::KeyCheck;
 
 pub struct Deployment {
@@ -23,6 +24,7 @@ pub struct Deployment {
     pub plan: Arc<Plan>,
     pub stopped: BTreeMap<Text, Stopped>,
     pub wiring: Wiring,
+    pub lineup: Lineup,
 }
 
 /// What tasks need to know of a plan, resolved once.
@@ -40,7 +42,9 @@ pub struct Wiring {
     /// By stream, where a group runs in place on it.
     pub key_checks: Vec<Option<KeyCheck>>,
     pub groups: Vec<GroupWiring>,
-    /// The incarnations of the running patterns, distinct and in order.
+    /// By name and incarnation, the patterns that see events after another incarnation's start.
+    pub inherited_starts: AHashMap<(Text, u64), u64>,
+    /// The incarnations at which the running patterns start, distinct and in order.
     pub incarnations: Vec<u64>,
     /// The streams that are written to topics.
     pub outlets: Vec<Arc<Stream>>,
@@ -71,7 +75,7 @@ impl Deployment {
         let stopped =
             stopped.filter_map(|(name, entry)| Some((name.clone(), entry.stopped.clone()?)));
         let mut wiring = Wiring::default();
-        wiring.wire_inputs(&catalog, &plan);
+        wiring.wire_inputs(&plan);
         wiring.wire_groups(catalog_record, &plan);
         wiring.wire_sinks(&catalog, &plan);
         let sources = catalog_record.sources.clone();
@@ -80,6 +84,7 @@ impl Deployment {
             format: catalog_record.format,
             sources,
             catalog,
+            lineup: Lineup::new(catalog_record, &plan),
             plan: plan.into(),
             stopped: stopped.collect(),
             wiring,
@@ -95,8 +100,23 @@ impl Deployment {
     }
 }
 
+/// By stream, the component that it is in.
+pub fn components(plan: &Plan) -> Vec<usize> {
+    let mut wiring = Wiring::default();
+    wiring.wire_inputs(plan);
+    wiring.component
+}
+
 impl Wiring {
-    fn wire_inputs(&mut self, catalog: &Catalog, plan: &Plan) {
+    /// The incarnation after whose start the pattern sees events. 0 if it sees all.
+    pub fn start_of(&self, pattern: &PatternPlan) -> u64 {
+        let version = || (pattern.name().clone(), pattern.incarnation);
+        let inherited =
+            (!self.inherited_starts.is_empty()).then(|| self.inherited_starts.get(&version()));
+        inherited.flatten().copied().unwrap_or(pattern.incarnation)
+    }
+
+    fn wire_inputs(&mut self, plan: &Plan) {
         let mut sets = DisjointSets((0..plan.streams.len()).collect());
         for (index, stream) in plan.streams.iter().enumerate().filter(|(_, stream)| stream.read) {
             let (id, stream) = (StreamId(index as u32), &stream.definition);
@@ -112,13 +132,18 @@ impl Wiring {
             group.inputs.windows(2).for_each(|pair| sets.join(pair[0], pair[1]));
         }
         let mut known = AHashSet::new();
-        for definition in &catalog.patterns {
-            let Some(pattern) = plan.pattern_id(&definition.pattern.name) else { continue };
-            for (sink, _) in &definition.pattern.sinks {
+        // The versions of a pattern switch at one time.
+        for pair in plan.patterns.windows(2).filter(|pair| pair[0].name() == pair[1].name()) {
+            let mut inputs = pair.iter().flat_map(|version| &version.inputs);
+            let Some(first) = inputs.next() else { continue };
+            inputs.for_each(|input| sets.join(*first, *input));
+        }
+        for pattern in &plan.patterns {
+            for (sink, _) in &pattern.definition.pattern.sinks {
                 let Sink::Stream(name) = sink else { continue };
                 let read = |id: &StreamId| plan.streams[id.index()].read;
                 let Some(derived) = plan.stream_id(name).filter(read) else { continue };
-                for input in &plan.patterns[pattern].inputs {
+                for input in &pattern.inputs {
                     if known.insert((*input, derived)) {
                         self.feeds.push((*input, derived));
                         sets.join(*input, derived);
@@ -144,7 +169,7 @@ impl Wiring {
         for (id, group) in plan.groups.iter().enumerate() {
             let members = plan.members(id).iter().map(|member| &plan.patterns[*member]);
             let partitions = members.clone().next().and_then(|first| {
-                catalog_record.patterns.get(&first.definition.pattern.name)?.in_place
+                catalog_record.patterns.get(first.name())?.version(first.incarnation)?.in_place
             });
             let newest_incarnation = members.map(|member| member.incarnation).max().unwrap_or(0);
             self.groups.push(GroupWiring { in_place: partitions.is_some(), newest_incarnation });
@@ -156,7 +181,12 @@ impl Wiring {
                 self.key_checks[input.index()] = slot.map(|slot| KeyCheck { slot, partitions });
             }
         }
-        self.incarnations = plan.patterns.iter().map(|pattern| pattern.incarnation).collect();
+        for (name, entry) in &catalog_record.patterns {
+            let starts =
+                entry.versions().filter_map(|it| Some((it.incarnation, it.footing.start?)));
+            self.inherited_starts.extend(starts.map(|(own, start)| ((name.clone(), own), start)));
+        }
+        self.incarnations = plan.patterns.iter().map(|pattern| self.start_of(pattern)).collect();
         self.incarnations.sort_unstable();
         self.incarnations.dedup();
     }

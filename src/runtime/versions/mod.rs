@@ -4,4 +4,7 @@ mod catalog_image;
 pub mod catalog_log;
 pub mod catalog_record;
 pub mod deployment;
+pub mod handover;
+pub mod lineup;
+pub mod notes;
 pub mod starts;

@@ -64,12 +64,13 @@ impl Starts {
     }
 
     pub fn of(&self, pattern: &PatternPlan, deployment: &Deployment) -> Micros {
+        let incarnation = deployment.wiring.start_of(pattern);
         if !pattern.ordered {
             return BEGINNING;
-        } else if pattern.incarnation > self.settled() {
+        } else if incarnation > self.settled() {
             return NEVER;
         }
-        let Some(greatest) = self.greatest.get(&pattern.incarnation) else { return BEGINNING };
+        let Some(greatest) = self.greatest.get(&incarnation) else { return BEGINNING };
         let inputs =
             pattern.inputs.iter().filter_map(|id| greatest.get(&deployment.stream(*id).name));
         inputs.copied().max().unwrap_or(BEGINNING)

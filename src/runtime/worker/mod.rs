@@ -5,6 +5,7 @@ mod batch_limit;
 mod commit;
 pub mod context;
 mod questions;
+mod rehearser;
 pub mod restore;
 mod sink_rules;
 mod tasks;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use self::commit::Commits;
 use self::context::Context;
 use self::questions::Tickets;
+use self::rehearser::Rehearser;
 use self::tasks::{Parts, Tasks};
 use self::time_share::{Lane, TimeShare};
 use crate::event::{MILLISECOND, Micros, SECOND, Spelled};
@@ -32,10 +34,13 @@ const LONGEST_WAIT: Micros = 50 * MILLISECOND;
 /// A stopping worker gives up on a transaction after this many. Nothing is lost by that.
 const ABORTS_WHEN_STOPPING: u32 = 3;
 
-pub struct Worker<L> {
+pub struct Worker<L: Log> {
     shared: Arc<SharedState>,
     index: usize,
     log: L,
+    rehearser: Rehearser<L::History>,
+    /// Whether the last turn of the rehearsals found anything to do.
+    is_rehearsing: bool,
     /// None until there is a deployment.
     context: Option<Context>,
     joined: bool,
@@ -60,6 +65,8 @@ impl<L: Log> Worker<L> {
             shared: service.0,
             index,
             log,
+            rehearser: Rehearser::new(),
+            is_rehearsing: false,
             context: None,
             joined: false,
             ends: EndOffsets::default(),
@@ -158,10 +165,10 @@ impl<L: Log> Worker<L> {
                         ids.iter().for_each(|id| tasks.suspend(*id, parts))
                     });
                 }
-                Notice::Answer(ticket, Ok(offsets)) => self.answer(ticket, Some(&offsets), now),
+                Notice::Answer(ticket, Ok(offsets)) => self.answer(ticket, Some(&offsets)),
                 Notice::Answer(ticket, Err(error)) => {
                     self.tolerate(error, now)?;
-                    self.answer(ticket, None, now);
+                    self.answer(ticket, None);
                 }
                 Notice::Outcome(outcome) => self.conclude(outcome, now)?,
                 Notice::Trouble(error) => self.tolerate(error, now)?,
@@ -178,13 +185,13 @@ impl<L: Log> Worker<L> {
         Ok(())
     }
 
-    fn answer(&mut self, ticket: u64, offsets: Option<&[i64]>, now: Micros) {
+    fn answer(&mut self, ticket: u64, offsets: Option<&[i64]>) {
         if !self.tasks.answer(ticket, offsets.and_then(<[i64]>::first).copied())
             && let Some(context) = &self.context
             && !self.ends.answer(ticket, offsets, &mut self.tasks.running, context)
         {
             let running = self.tasks.running.values_mut();
-            running.for_each(|task| task.take_positions(ticket, offsets, now));
+            running.for_each(|task| task.take_positions(ticket, offsets, context));
         }
     }
 
@@ -252,7 +259,7 @@ impl<L: Log> Worker<L> {
         };
         let mut busy = false;
         if bytes < context.batch_bytes {
-            let any_slow = running.values().any(Task::has_slow_groups);
+            let any_slow = self.is_rehearsing || running.values().any(Task::has_slow_groups);
             let lane = self.time_share.next(any_slow, context.now);
             let first = &mut self.next_task[lane as usize];
             let ids: Vec<u32> =
@@ -269,6 +276,10 @@ impl<L: Log> Worker<L> {
                     *first = id + 1;
                     break;
                 }
+            }
+            if lane == Lane::Slow || !self.is_rehearsing {
+                self.is_rehearsing = self.rehearser.work(running, bytes, &mut self.log, context);
+                busy |= self.is_rehearsing;
             }
             if !busy {
                 self.time_share.found_nothing();

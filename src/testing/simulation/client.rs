@@ -280,6 +280,12 @@ impl Fetch for Client {
 }
 
 impl Log for Client {
+    type History = Self;
+
+    fn history(&mut self) -> Result<Self, LogError> {
+        Ok(Self::new(&self.broker, false))
+    }
+
     fn notice(&mut self) -> Option<Notice> {
         let (broker, own) = (&mut *self.broker.borrow_mut(), &mut *self.background.borrow_mut());
         // Without transactions nothing else keeps a commit from overlapping the next owner's restore.

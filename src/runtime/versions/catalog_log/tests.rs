@@ -45,7 +45,7 @@ fn holding(format: StoredFormat, text: &str) -> CatalogRecord {
 }
 
 fn entry(incarnation: u64) -> Entry {
-    Entry { meaning: 0, wording: 0, incarnation, in_place: None, stopped: None }
+    Entry { incarnation, ..Entry::default() }
 }
 
 fn noise(length: usize, random: &mut fastrand::Rng) -> String {
