@@ -71,7 +71,7 @@ impl Service {
     pub fn status(&self) -> Arc<Status> {
         let mut status = self.0.control().instance.clone();
         status.ready = self.ready();
-        status.catalog_version = self.deployment().map_or(0, |deployment| deployment.version);
+        status.catalog_version = self.deployment().map_or(0, |deployment| deployment.edition);
         for worker in self.0.workers() {
             status.at = status.at.max(worker.stepped_at.unwrap_or(status.started_at));
             status.merge(&worker.figures);

@@ -386,7 +386,7 @@ impl CatalogSync {
         let settlings = self.catalog_record.settlings;
         let mut catalog_record = CatalogRecord { format, sources, files, patterns, settlings };
         if catalog_record == self.catalog_record {
-            self.succeed(purpose, self.version, &catalog_record.files, 0);
+            self.succeed(purpose, catalog_record.edition(self.version), &catalog_record.files, 0);
             return Ok(());
         }
         catalog_record.settlings =

@@ -144,7 +144,7 @@ impl<A: Admin> Controller<A> {
         if let Some(deployment) =
             newest.filter(|new| new.version > running && self.tables.are_loaded())
         {
-            let (version, patterns) = (deployment.version, deployment.plan.patterns.len());
+            let (version, patterns) = (deployment.edition, deployment.plan.patterns.len());
             tracing::info!(version, patterns, format = deployment.format.0, "running the catalog");
             self.announce_stops(&deployment);
             self.topics.sinks.adopt(&deployment);

@@ -12,10 +12,12 @@ pub fn draft_request(
     catalog_record: &CatalogRecord,
     version: u64,
 ) -> Result<(Arc<Sources>, Amendment), Refusal> {
-    let current = version.saturating_sub(catalog_record.settlings)..=version;
+    let current = catalog_record.edition(version)..=version;
     if let Some(based_on) = request.based_on.filter(|based_on| !current.contains(based_on)) {
-        let why =
-            format!("the change is based on version {based_on}, and the catalog is at {version}");
+        let why = format!(
+            "the change is based on version {based_on}, and the catalog is at {}",
+            current.start()
+        );
         return Err(Refusal::Conflict(why));
     }
     let (Change::Put { name, .. }

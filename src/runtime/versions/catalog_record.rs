@@ -17,8 +17,7 @@ pub struct CatalogRecord {
     pub sources: Arc<Sources>,
     pub files: FileSet,
     pub patterns: Entries,
-    /// How many versions in a row, ending with this one, have only settled handovers. A change that is
-    /// based on a version before those is still based on what runs.
+    /// How many versions in a row, ending with this one, have only settled handovers.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub settlings: u64,
 }
@@ -68,6 +67,13 @@ pub struct Former {
     pub script: Option<Script>,
     /// It has no hashes, and no formers of its own.
     pub entry: Entry,
+}
+
+impl CatalogRecord {
+    /// The version that users know this one by: the last that did more than settle handovers.
+    pub fn edition(&self, version: u64) -> u64 {
+        version.saturating_sub(self.settlings)
+    }
 }
 
 impl Entry {

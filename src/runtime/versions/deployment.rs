@@ -15,6 +15,8 @@ use crate::runtime::source::key_check::KeyCheck;
 
 pub struct Deployment {
     pub version: u64,
+    /// The version that users know it by. See [`CatalogRecord::edition`].
+    pub edition: u64,
     /// The newest format that may be written under this version.
     pub format: StoredFormat,
     pub sources: Arc<Sources>,
@@ -81,6 +83,7 @@ impl Deployment {
         let sources = catalog_record.sources.clone();
         Self {
             version,
+            edition: catalog_record.edition(version),
             format: catalog_record.format,
             sources,
             catalog,

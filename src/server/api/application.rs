@@ -34,7 +34,7 @@ pub fn about(api: &Api, _: &Call) -> Answer {
             "earliest": shown::time(starts.clone().min()),
             "latest": shown::time(starts.max()),
         },
-        "catalog_version": service.deployment().map(|deployment| deployment.version),
+        "catalog_version": service.deployment().map(|deployment| deployment.edition),
         "dead_letter_topic": service.config().dead_letter_topic,
         "read_only": api.settings.read_only,
         "demo": api.backend.city.is_some(),

@@ -65,10 +65,10 @@ fn submit_checked<T>(
         let current = definition(&deployment, &call.name).ok();
         call.precondition.check(&call.name, current.map(|it| &**it))?;
         let checked = check(&deployment)?;
-        match submit(api, change.clone(), Some(deployment.version)) {
+        match submit(api, change.clone(), Some(deployment.edition)) {
             Err(error)
                 if error.code == Code::Conflict
-                    && api.deployment()?.version != deployment.version => {}
+                    && api.deployment()?.edition != deployment.edition => {}
             outcome => return outcome.map(|()| checked),
         }
     }

@@ -201,7 +201,7 @@ pub fn plan(api: &Api, call: &Call) -> Answer {
     definition(&deployment, &call.name)?;
     // Counts of another version would be of another plan, and of another period.
     let mut instances = api.overview().instances;
-    instances.retain(|status| status.catalog_version == deployment.version);
+    instances.retain(|status| status.catalog_version == deployment.edition);
     let PatternStatus { observed, observed_since, .. } = summed(&call.name, &instances);
     ok(match deployment.plan.pattern_id(&call.name) {
         Some(id) => {

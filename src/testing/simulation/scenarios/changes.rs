@@ -17,11 +17,11 @@ fn layout_sinks_and_other_patterns_leave_a_pattern_its_state() {
 }
 
 #[test]
-fn a_changed_pattern_starts_empty_and_its_waiting_matches_are_counted() {
+fn without_a_warm_up_a_changed_pattern_starts_empty_and_its_waiting_matches_are_counted() {
     let mut world = running("", &[UNPAID]);
     world.event("orders", 0, world.now, "before");
     world.run_for(SETTLE);
-    world.edit(0, &file("", &[&UNPAID.replace("10s", "9s")]));
+    world.edit(0, &file("", &[&UNPAID.replace("10s", "9s").replace("INTO", "WARM UP NONE INTO")]));
     world.event("orders", 1, world.now, "after");
     world.run_for(12 * SECOND);
     assert_eq!(world.ids("unpaid"), ["after"]);
@@ -114,7 +114,12 @@ fn stopping_a_pattern_stops_its_readers_until_it_is_started() {
     world.submit(0, Change::Start("unpaid".into())).unwrap();
     world.event("orders", 0, world.now, "after");
     world.run_for(SETTLE);
-    assert_eq!((world.ids("reader"), world.ids("each").len()), (vec!["after".into()], 2));
+    assert_eq!(
+        world.ids("reader"),
+        ["after", "while stopped"],
+        "both deadlines came after the start"
+    );
+    assert_eq!(world.ids("each").len(), 2);
 }
 
 #[test]
