@@ -29,15 +29,17 @@ test("plans count over one period after a copy, a stop and a start", async () =>
     await becomes(async () => (await since()) > before, true);
     await becomes(async () => (await get("/patterns/copy")).status, "running");
     await produce("orders", 0, [1, 2, 3, 4, 5].map(order));
-    await becomes(async () => [...new Set(await scanned("paid"))].sort(), ["0", "5"]);
-    await becomes(() => scanned("copy"), await scanned("paid"));
+    // The scan of the orders, and their store. No payment has come.
+    for (const name of ["paid", "copy"])
+      await becomes(async () => (await scanned(name)).filter((rows) => rows !== "0"), ["5", "5"]);
   }
   await produce(
     "orders",
     0,
     Array.from({ length: 40 }, (_, id) => order(id)),
   );
-  await becomes(async () => (await get("/patterns/paid")).state_entries >= 40, true);
+  const produced = Date.now();
+  await becomes(async () => Date.parse((await get("/patterns/paid")).clock) > produced, true);
   await go("patterns/paid/plan/copy");
   await countsAnewAfter(async () => put("copy", (await get("/patterns/paid")).text.replace("paid", "copy")));
   await request("POST", "/patterns/copy/stop");
@@ -112,6 +114,15 @@ test("a silent partition that is never idle is named, with the patterns that it 
   );
   await photograph("silent-partition-patterns");
   for (const name of ["audited", "audited_too", "apart"]) await remove(name);
+  await isWell();
+});
+
+test("a pattern file with an error shows on every page", async () => {
+  await stage("write", "patterns/broken.yaml", "patterns: ['PATTERN broken := A FROM orders AS A WHERE NOBODY(A.id)']");
+  await go("streams");
+  await shows(/^The files were not loaded\..*the old patterns run on/, "#banner");
+  await photograph("broken-file");
+  await stage("write", "patterns/broken.yaml", "patterns: []");
   await isWell();
 });
 
@@ -195,10 +206,11 @@ test("a stopped broker shows on every page, with the figures marked as old, and 
   await stage("stop the broker");
   for (const address of ["patterns/each", "editor", "streams", "dead-letters", "patterns", "topology"]) {
     await go(address);
-    await shows(/^Kafka is out of reach\..*The figures below are old: from /, "#banner");
+    await shows(/^Kafka is out of reach\..*The figures below are old/, "#banner");
     await photograph(`no-kafka-${address.replace("/", "-")}`);
   }
   await shows("no Kafka", "#application");
+  assert.equal((await get("/patterns/paid")).waiting_for.at(-1).kind, "kafka_unreachable");
   assert.equal(await page.locator("body.stale").count(), 1);
   await becomes(async () => (await get("/instances")).instances.flatMap((/** @type {any} */ it) => it.tasks), []);
   assert.deepEqual(

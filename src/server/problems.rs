@@ -160,3 +160,32 @@ impl Problems {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_gravest_come_first_and_many_of_a_kind_are_summed_up() {
+        let mut problems = Problems::default();
+        (0..50).for_each(|n| problems.add(TOPIC_MISSING, format!("{:02}", n / 2)));
+        problems.add(KAFKA_UNREACHABLE, "gone".into());
+        assert_eq!(problems.count(TOPIC_MISSING), 25);
+        let messages: Vec<_> = problems.list().into_iter().map(|it| it.message).collect();
+        assert_eq!(
+            messages.join(" "),
+            "gone 00 01 02 03 04 05 06 07 08 09 and 15 more of this kind"
+        );
+    }
+
+    #[test]
+    fn the_manual_and_the_console_know_every_kind() {
+        for kind in KINDS {
+            assert!(include_str!("../../docs/api.md").contains(&format!("| `{kind}` |")), "{kind}");
+            assert!(
+                include_str!("console/parts/problems.js").contains(&format!("{kind}: [")),
+                "{kind}"
+            );
+        }
+    }
+}

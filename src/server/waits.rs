@@ -26,6 +26,7 @@ pub enum Cause {
     PartitionSilent,
     PartitionBehind,
     SinkBroken,
+    KafkaUnreachable,
     TasksUnplaced,
     Restoring,
 }
@@ -150,7 +151,7 @@ impl<'a> Waits<'a> {
         let (unplaced, all) = (self.overview.unplaced(), self.overview.tasks);
         let restoring = self.overview.tasks().filter(|task| task.restoring.is_some()).count();
         if self.overview.unreachable_since.is_some() {
-            None
+            Some(Wait::new(Cause::KafkaUnreachable, "Kafka is out of reach".into()))
         } else if unplaced > 0 {
             let message = format!("no instance runs {unplaced} of the {all} tasks");
             Some(Wait::new(Cause::TasksUnplaced, message))
@@ -320,4 +321,43 @@ pub fn some_of(items: impl ExactSizeIterator<Item = impl ToString>) -> String {
     let more = items.len().saturating_sub(MOST_NAMED);
     let named = items.take(MOST_NAMED).map(|it| it.to_string()).collect::<Vec<_>>().join(", ");
     if more > 0 { format!("{named} and {more} more") } else { named }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::HOUR;
+
+    const NOW: Micros = 100 * HOUR;
+
+    fn busy(watermark: Micros) -> PartitionStatus {
+        PartitionStatus { watermark: Some(watermark), last_read: Some(NOW), ..Default::default() }
+    }
+
+    #[track_caller]
+    fn check(partitions: [PartitionStatus; 2], expected: [Option<Cause>; 2]) {
+        let (span, stream) = (Span::of(partitions.iter()), Stream::undeclared("s"));
+        assert_eq!(partitions.each_ref().map(|it| span.held_by(it, &stream, NOW)), expected);
+    }
+
+    #[test]
+    fn the_least_watermark_holds_nothing_back_while_all_keep_up() {
+        check([busy(NOW - 9 * SECOND), PartitionStatus { lag: 50, ..busy(NOW) }], [None, None]);
+        check([busy(NOW - HOUR), busy(NOW - HOUR)], [None, None]);
+        check([PartitionStatus { idle: true, ..busy(NOW - HOUR) }, busy(NOW)], [None, None]);
+        check(Default::default(), [None, None]);
+    }
+
+    #[test]
+    fn a_backlog_or_old_times_hold_the_clock_and_the_partition_that_is_ahead_does_not() {
+        let (behind, backlog) =
+            (Some(Cause::PartitionBehind), PartitionStatus { lag: 9, ..busy(0) });
+        check([busy(NOW - HOUR), busy(NOW)], [behind, None]);
+        check([backlog.clone(), PartitionStatus { watermark: Some(1), ..backlog }], [behind, None]);
+    }
+
+    #[test]
+    fn a_partition_without_events_holds_the_clock_once_another_has_some() {
+        check([PartitionStatus::default(), busy(NOW)], [Some(Cause::PartitionSilent), None]);
+    }
 }

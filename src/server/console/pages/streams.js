@@ -12,6 +12,7 @@ import { badge, card, empty, facts, failure, fields, heading, json, muted, troub
 /** @import { Column } from "../parts/table.js" */
 /** @import { Child } from "../dom.js" */
 
+const SHOWN = 500;
 const SAMPLE_MILLISECONDS = 3000;
 
 /** @type {(value: number) => Node} */
@@ -152,16 +153,19 @@ export function streamsPage({ application, signal }) {
     table({ columns, key: (stream) => stream.name, details }),
   );
   const problem = trouble("Can't list the streams.");
+  const more = h("div", { class: "slot" });
   /** @param {{streams: Stream[]}} answer */
   function show({ streams }) {
     const fed = (/** @type {boolean} */ wanted) =>
-      streams.filter((stream) => stream.fed_by_patterns === wanted).slice(0, 500);
+      streams.filter((stream) => stream.fed_by_patterns === wanted).slice(0, SHOWN);
     sources.show(
       fed(false),
       empty("No sources", "A stream appears here once a pattern file declares it or a pattern reads it."),
     );
     sinks.show(fed(true), empty("No sinks", "No pattern writes to a stream."));
     for (const stream of streams) if (open.get(stream.name)?.element.isConnected) open.get(stream.name)?.show(stream);
+    const left = streams.length - fed(true).length - fed(false).length;
+    fill(more, left > 0 && muted(`${count(left)} more streams are listed only by the API.`));
     fill(period, countedSince(application));
   }
   poll("/streams", signal, show, problem.report);
@@ -170,5 +174,6 @@ export function streamsPage({ application, signal }) {
     problem.element,
     card("Sources", muted(period), sources.element),
     card("Sinks", null, sinks.element),
+    more,
   ];
 }

@@ -6,7 +6,7 @@ import { bytes, count, duration, sum, time, wholeTime } from "../format.js";
 import { table } from "../parts/table.js";
 import { badge, card, empty, heading, muted, tiles, trouble } from "../parts/widgets.js";
 
-/** @import { Held, Instance, Page, Partition, Task, Topology } from "../types.js" */
+/** @import { Application, Held, Instance, Page, Partition, Task, Topology } from "../types.js" */
 /** @import { Column } from "../parts/table.js" */
 
 /** @param {Task} task */
@@ -39,8 +39,14 @@ function holder({ missing_topics, partitions }) {
   return more.length ? `${first} and ${count(more.length)} more` : first;
 }
 
-/** @type {(own: string) => Column<Instance>[]} */
-const instanceColumns = (own) => [
+/** @type {(instance: Instance, application: Application) => Node} */
+function instanceBadge({ silent, ready }, { figures_as_of }) {
+  if (figures_as_of) return badge("unknown", "muted");
+  return silent ? badge("silent", "bad") : ready ? badge("ready", "good") : badge("not ready", "warn");
+}
+
+/** @type {(application: Application) => Column<Instance>[]} */
+const instanceColumns = (application) => [
   {
     title: "Instance",
     cell: ({ id }) =>
@@ -49,14 +55,10 @@ const instanceColumns = (own) => [
         {},
         h("span", { class: "name" }, id),
         " ",
-        id === own && h("span", { class: "muted small tight" }, "this one"),
+        id === application.instance && h("span", { class: "muted small tight" }, "this one"),
       ),
   },
-  {
-    title: "Status",
-    cell: (each) =>
-      each.silent ? badge("silent", "bad") : each.ready ? badge("ready", "good") : badge("not ready", "warn"),
-  },
+  { title: "Status", cell: (each) => instanceBadge(each, application) },
   {
     title: "Tasks",
     cell: ({ tasks }) => h("span", { class: "row" }, ...tasks.map(taskBadge), !tasks.length && muted("none")),
@@ -92,7 +94,7 @@ const partitionColumns = [
 /** @type {Page} */
 export function topologyPage({ application, signal }) {
   const [summary, alerts] = [h("div"), slot()];
-  const instances = table({ columns: instanceColumns(application.instance), key: (instance) => instance.id });
+  const instances = table({ columns: instanceColumns(application), key: (instance) => instance.id });
   const partitions = table({ columns: partitionColumns, key: (each) => `${each.stream}/${each.partition}` });
   const missing = table({ columns: missingColumns, key: ({ topic }) => topic });
   const missingCard = card("Missing topics", muted("They don't exist, or may not be read."), missing.element);

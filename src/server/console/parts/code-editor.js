@@ -25,7 +25,9 @@ const CLAUSES = [
 ];
 const WORDS =
   `SEQ NEXT ANY AND OR NOT AS ALL NONE TUMBLING SLIDING EVERY INTERVAL SIZE SLIDE IN BETWEEN LIKE ILIKE IS DISTINCT
-  CASE WHEN THEN ELSE END OVER FILTER EXCLUDING CURRENT TRUE FALSE NULL PRINT NULLOUTPUT SESSION TO STEP LAST EXCEPT`.split(/\s+/);
+  CASE WHEN THEN ELSE END OVER FILTER EXCLUDING CURRENT TRUE FALSE NULL PRINT NULLOUTPUT SESSION TO STEP LAST EXCEPT`.split(
+    /\s+/,
+  );
 const KEYWORDS = new Set([...CLAUSES.flatMap((clause) => clause.split(" ")), ...WORDS]);
 const NUMBER = /^\d+(\.\d+)?(e[+-]?\d+)?((ms|[smhd])\b|\s+(microsecond|millisecond|second|minute|hour|day|week)s?\b)?/i;
 

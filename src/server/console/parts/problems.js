@@ -22,7 +22,7 @@ const KINDS = {
 };
 
 /** @type {(since: string) => string} */
-export const oldFigures = (since) => `The figures below are old: from ${wholeTime(since)}.`;
+export const oldFigures = (since) => `The figures below are old: nothing is known since ${wholeTime(since)}.`;
 
 /**
  * One notice for each kind.

@@ -44,8 +44,8 @@ export const badge = (text, tone) => h("span", { class: `badge ${tone}` }, text)
 
 /** @param {Pattern} pattern */
 export function statusBadge({ status, waiting_for }) {
-  if (status === "running") return waiting_for.length ? badge("waiting", "warn") : badge(status, "good");
-  return badge(status, status === "stopped" ? "muted" : "warn");
+  if (waiting_for.length) return badge("waiting", "warn");
+  return badge(status, status === "running" ? "good" : status === "stopped" ? "muted" : "warn");
 }
 
 /**
