@@ -28,10 +28,16 @@ test("plans count over one period after a copy, a stop and a start", async () =>
     await change();
     await becomes(async () => (await since()) > before, true);
     await becomes(async () => (await get("/patterns/copy")).status, "running");
-    await produce("orders", 0, [1, 2, 3, 4, 5].map(order));
-    // The scan of the orders, and their store. No payment has come.
-    for (const name of ["paid", "copy"])
-      await becomes(async () => (await scanned(name)).filter((rows) => rows !== "0"), ["5", "5"]);
+    // The end of the copy's warm-up may begin yet another period, which then needs events of its own.
+    let [period, sent] = ["", 0];
+    await becomes(async () => {
+      if (period !== (period = await since()))
+        await produce("orders", 0, [1, 2, 3, 4, 5].map(order)).then(() => (sent += 5));
+      const [own, copied] = [await scanned("paid"), await scanned("copy")];
+      assert.deepEqual(own, copied);
+      // The scan of the orders, and their store. No payment has come.
+      return own.filter((rows) => rows !== "0").map((rows) => Number(rows) >= 5 && Number(rows) <= sent);
+    }, [true, true]);
   }
   await produce(
     "orders",
@@ -115,6 +121,31 @@ test("a silent partition that is never idle is named, with the patterns that it 
   await photograph("silent-partition-patterns");
   for (const name of ["audited", "audited_too", "apart"]) await remove(name);
   await isWell();
+});
+
+test("a pattern whose history is gone says that it is warming up, and counts what it withholds", async () => {
+  await stage("expire", "APP.refunds");
+  await produce("refunds", 0, [order(2)]);
+  const inputs = "FROM refunds AS Before, refunds AS R PARTITION BY id";
+  await put("first", `PATTERN first := NOT Before SEQ R ${inputs} WITHIN 30 DAYS INTO alerts`);
+  await go("patterns/first");
+  await shows(/Its topics lack part of its history, so until \d{4}-/);
+  assert.equal(await status(), "warming");
+  await produce("refunds", 0, [order(3)]);
+  await shows("1 match was withheld.");
+  assert.match(await (await fetch(`${url}/metrics`)).text(), /^sequela_patterns_warming{phase="withholding"} 1$/m);
+  await photograph("withholding");
+
+  // So short a history is read before the page can show its progress.
+  const reading = {
+    ...(await get("/patterns/first")),
+    warm_up: { phase: "reading", progress: 0.4, withholds_until: null },
+  };
+  await page.route("**/patterns/first", (route) => route.fulfill({ json: reading }));
+  await shows("It has read 40% of its history.");
+  await photograph("warming");
+  await page.unrouteAll({ behavior: "wait" });
+  await remove("first");
 });
 
 test("a pattern file with an error shows on every page", async () => {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::clock::now;
-use crate::event::Micros;
-use crate::runtime::{Deployment, PartitionStatus, Service, Status, TaskStatus};
+use crate::event::{Micros, Text};
+use crate::runtime::{Deployment, PartitionStatus, Service, Status, TaskStatus, Warming};
 
 pub struct Overview {
     pub now: Micros,
@@ -40,6 +40,18 @@ impl Overview {
 
     pub fn partitions(&self) -> impl Iterator<Item = &PartitionStatus> {
         self.tasks().flat_map(|task| &task.partitions)
+    }
+
+    /// The newest word of any instance on how far the pattern has warmed up.
+    pub fn warming(&self, name: &Text, deployment: &Deployment) -> Option<Warming> {
+        let mut known = Status::default();
+        for status in &self.instances {
+            known.add_handovers(status.handovers.iter().copied());
+            let until = status.patterns.get(name).and_then(|it| it.withholds_until);
+            let own = known.patterns.entry(name.clone()).or_default();
+            own.withholds_until = own.withholds_until.max(until);
+        }
+        Warming::of(name, deployment, &known)
     }
 
     /// How many tasks have no instance.

@@ -39,6 +39,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The newest change waits for a table, and the old patterns run on.
+      - alert: SequelaWarmUpSlow
+        expr: min by (namespace, job, pattern) (sequela_warm_up_progress_ratio{job="sequela"}) < 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pattern }} has been warming up for an hour, so its new text isn't matching yet."
       - alert: SequelaFallingBehind
         expr: |
           sum by (namespace, job, topic) (min_over_time(sequela_consumer_lag_records{job="sequela"}[5m])) > 10000

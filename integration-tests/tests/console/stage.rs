@@ -3,7 +3,9 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
-use integration_tests::{App, Broker, Service, Writer};
+use integration_tests::{App, Broker, Service, Writer, block_on};
+use rdkafka::admin::AdminOptions;
+use rdkafka::{Offset, TopicPartitionList};
 use serde_json::Value;
 
 use crate::node::run_tests;
@@ -43,6 +45,12 @@ impl Stage {
                     );
                 }
                 self.writer.flush();
+            }
+            "expire" => {
+                let (topic, mut below) = (self.app.name(text(1)), TopicPartitionList::new());
+                below.add_partition_offset(&topic, 0, Offset::End).unwrap();
+                block_on(self.app.kafka.admin().delete_records(&below, &AdminOptions::new()))
+                    .unwrap();
             }
             "start" => self.instances.push(self.app.start()),
             "signal" => self.instances[number(1)].signal(text(2)),

@@ -266,3 +266,18 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertname="SequelaChangeWaiting", alertstate="firing", severity="warning", job="sequela"}'
             value: 1
+  - interval: 1m
+    input_series:
+      - series: 'up{job="sequela"}'
+        values: 1+0x70
+      - series: 'sequela_warm_up_progress_ratio{job="sequela", instance="a", pattern="slow"}'
+        values: 0+0.01x70
+      - series: 'sequela_warm_up_progress_ratio{job="sequela", instance="a", pattern="withholding"}'
+        values: 1+0x70
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 50m, exp_samples: []}
+      - expr: ALERTS
+        eval_time: 65m
+        exp_samples:
+          - labels: 'ALERTS{alertname="SequelaWarmUpSlow", alertstate="firing", severity="warning", job="sequela", pattern="slow"}'
+            value: 1

@@ -71,7 +71,11 @@ fn every_query_finds_data_from_a_running_service() {
     for rule in rules() {
         let words = rule["expr"].as_str().unwrap().split(['(', '{', ' ']);
         for metric in words.filter(|word| word.starts_with("sequela_")) {
-            let absent_while_well = ["sequela_topic_missing", "sequela_data_mismatches_total"];
+            let absent_while_well = [
+                "sequela_topic_missing",
+                "sequela_data_mismatches_total",
+                "sequela_warm_up_progress_ratio",
+            ];
             assert!(has_data(metric) || absent_while_well.contains(&metric), "{metric}");
         }
     }

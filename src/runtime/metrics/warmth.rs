@@ -16,6 +16,25 @@ pub enum Warming {
 }
 
 impl Warming {
+    pub const PHASES: [&str; 3] = ["queued", "reading", "withholding"];
+
+    pub fn phase(self) -> &'static str {
+        match self {
+            Self::Queued => Self::PHASES[0],
+            Self::Reading(_) => Self::PHASES[1],
+            Self::Withholding(_) => Self::PHASES[2],
+        }
+    }
+
+    /// The part of its history that it has read, from 0 to 1.
+    pub fn progress(self) -> f64 {
+        match self {
+            Self::Queued => 0.0,
+            Self::Reading(progress) => progress,
+            Self::Withholding(_) => 1.0,
+        }
+    }
+
     /// None for a pattern that is warm or stopped. `status` may be that of any tasks.
     pub fn of(name: &str, deployment: &Deployment, status: &Status) -> Option<Self> {
         let pattern = deployment.plan.pattern_id(name)?;

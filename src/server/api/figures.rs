@@ -18,8 +18,9 @@ use crate::event::{MismatchKind, Text};
 use crate::language::Sink;
 use crate::plan::{self, Plan, Rules};
 use crate::runtime::MismatchStatus;
-use crate::runtime::{Deployment, PatternStatus, Status};
-use crate::server::clock::{behind, now};
+use crate::runtime::{Deployment, PatternStatus, Status, Warming};
+use crate::server::clock::behind;
+use crate::server::overview::Overview;
 use crate::server::waits::Waits;
 
 #[derive(Deserialize)]
@@ -50,7 +51,7 @@ pub fn list(api: &Api, call: &Call) -> Answer {
         .iter()
         .skip(offset)
         .take(limit)
-        .map(|each| describe(each, &deployment, instances, (&mut waits, work)));
+        .map(|each| describe(each, &deployment, &overview, (&mut waits, work)));
 
     let is_input =
         |name| deployment.catalog.streams.get(name).is_some_and(|stream| !stream.fed_by_patterns);
@@ -111,7 +112,7 @@ pub fn tagged(pattern: Json) -> Response {
 pub fn described(api: &Api, name: &str) -> Result<Json, Error> {
     let (deployment, overview) = (api.deployment()?, api.overview());
     let shared = (&mut Waits::new(&overview, &deployment), total_work(&overview.instances));
-    Ok(describe(definition(&deployment, name)?, &deployment, &overview.instances, shared))
+    Ok(describe(definition(&deployment, name)?, &deployment, &overview, shared))
 }
 
 fn summed(name: &str, instances: &[Arc<Status>]) -> PatternStatus {
@@ -126,10 +127,10 @@ fn summed(name: &str, instances: &[Arc<Status>]) -> PatternStatus {
 fn describe(
     definition: &Definition,
     deployment: &Deployment,
-    instances: &[Arc<Status>],
+    overview: &Overview,
     (waits, total_work): (&mut Waits, f64),
 ) -> Json {
-    let pattern = &definition.pattern;
+    let (pattern, instances) = (&definition.pattern, &overview.instances);
     let figures = summed(&pattern.name, instances);
     let since = deployment
         .plan
@@ -143,6 +144,13 @@ fn describe(
     };
     let runners: Vec<_> = instances.iter().filter(runs_it).map(|status| &status.instance).collect();
     let stopped = deployment.stopped.get(&pattern.name);
+    let warming = overview.warming(&pattern.name, deployment);
+    let status = match (stopped, warming) {
+        (Some(_), _) => "stopped",
+        _ if runners.is_empty() => "starting",
+        (_, Some(_)) => "warming",
+        _ => "running",
+    };
     let mut inputs: Vec<_> = pattern.variables.iter().map(|variable| &variable.stream).collect();
     inputs.sort_unstable();
     inputs.dedup();
@@ -171,7 +179,8 @@ fn describe(
         "text": definition.text,
         "etag": etag(definition),
         "origin": if definition.defined_in == DefinedIn::Api { "api" } else { "file" },
-        "status": if stopped.is_some() { "stopped" } else if runners.is_empty() { "starting" } else { "running" },
+        "status": status,
+        "warm_up": warming.map(warm_up),
         "reason": stopped.map(|stopped| &stopped.reason),
         "waiting_for": waits.of(&pattern.name),
         "instances": runners,
@@ -183,6 +192,7 @@ fn describe(
         "matches": figures.matches,
         "matches_per_second": figures.matches_per_second,
         "suppressed": figures.suppressed,
+        "withheld": figures.withheld,
         "key_resets": figures.resets,
         "search_steps_per_second": figures.steps_per_second,
         "work_share": (total_work > 0.0).then(|| figures.steps_per_second / total_work),
@@ -191,9 +201,14 @@ fn describe(
         "state_entries": figures.entries,
         "state_bytes": figures.bytes,
         "clock": shown::time(figures.clock),
-        "clock_lag_seconds": figures.clock.map(|clock| behind(now(), clock)),
+        "clock_lag_seconds": figures.clock.map(|clock| behind(overview.now, clock)),
         "latency": {"sum_seconds": figures.latency_seconds, "count": figures.latency_count},
     })
+}
+
+fn warm_up(warming: Warming) -> Json {
+    let until = if let Warming::Withholding(until) = warming { Some(until) } else { None };
+    json!({"phase": warming.phase(), "progress": warming.progress(), "withholds_until": shown::time(until)})
 }
 
 pub fn plan(api: &Api, call: &Call) -> Answer {

@@ -97,7 +97,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/name"}]
     post:
       operationId: startPattern
-      summary: Start a stopped pattern, on the events from now on
+      summary: Start a stopped pattern, which warms up from its history
       responses:
         "200": {$ref: "#/components/responses/Pattern"}
         default: {$ref: "#/components/responses/Refused"}
@@ -319,7 +319,7 @@ components:
         state_bytes: {type: integer}
     Pattern:
       type: object
-      required: [name, text, etag, origin, status, reason, waiting_for, work_share, labels, instances, keys, inputs, sinks, topics, matches, matches_per_second,
+      required: [name, text, etag, origin, status, reason, waiting_for, warm_up, withheld, work_share, labels, instances, keys, inputs, sinks, topics, matches, matches_per_second,
         search_steps_per_second, suppressed, key_resets, type_mismatches, data_mismatches, state_entries, state_bytes,
         clock, clock_lag_seconds, latency]
       properties:
@@ -327,7 +327,9 @@ components:
         text: {type: string}
         etag: {type: string, description: "As in the header `ETag`. It changes with the text"}
         origin: {type: string, enum: [file, api]}
-        status: {type: string, enum: [running, starting, stopped]}
+        status: {type: string, enum: [running, starting, warming, stopped]}
+        warm_up: {anyOf: [{$ref: "#/components/schemas/WarmUp"}, {type: "null"}]}
+        withheld: {type: integer, description: "Matches that could have been false, as part of their history is missing"}
         reason: {type: [string, "null"], description: "Why it is stopped"}
         waiting_for: {type: array, items: {$ref: "#/components/schemas/Wait"}}
         instances: {type: array, items: {type: string}, description: "Those that run it"}
@@ -350,6 +352,13 @@ components:
         clock_lag_seconds: {type: [number, "null"]}
         latency: {$ref: "#/components/schemas/Latency"}
         warnings: {type: array, items: {$ref: "#/components/schemas/Problem"}, description: "Only in the answer to PUT"}
+    WarmUp:
+      type: object
+      required: [phase, progress, withholds_until]
+      properties:
+        phase: {type: string, enum: [queued, reading, withholding]}
+        progress: {type: number, description: "The part of its history that it has read, from 0 to 1"}
+        withholds_until: {type: [string, "null"], description: "In event time"}
     Wait:
       type: object
       description: "Something that holds a pattern's matches back"

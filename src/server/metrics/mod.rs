@@ -13,7 +13,7 @@ use super::overview::Overview;
 use super::problems::{self, Problems};
 use crate::event::{Micros, Text};
 use crate::runtime::{Cause, PartitionStatus, PatternStatus, Service, Status, Stopped};
-use crate::runtime::{StreamStatus, TaskStatus};
+use crate::runtime::{StreamStatus, TaskStatus, Warming};
 use page::{Labels, Page, lone};
 
 /// How many patterns, and how many streams, have series of their own.
@@ -37,6 +37,9 @@ pub async fn serve(State(service): State<Service>) -> Response {
                     .collect(),
                 inputs: inputs.map(|stream| &stream.name).collect(),
                 stopped: deployment.stopped.iter().collect(),
+                warming: (deployment.catalog.patterns.iter().map(|each| &each.pattern.name))
+                    .filter_map(|name| Some((name, Warming::of(name, deployment, &status)?)))
+                    .collect(),
                 ..listing
             };
         }
@@ -59,6 +62,7 @@ struct Listing<'a> {
     patterns: Vec<&'a Text>,
     inputs: Vec<&'a Text>,
     stopped: Vec<(&'a Text, &'a Stopped)>,
+    warming: Vec<(&'a Text, Warming)>,
     problems: Problems,
 }
 
@@ -67,6 +71,7 @@ fn describe(status: &Status, listing: Listing, ready: bool, now: Micros) -> Page
     let streams = bounded(listing.inputs.clone(), &status.streams, None, StreamStatus::merge);
     instance(&mut page, status, ready, now);
     catalog(&mut page, status, &listing);
+    warm_ups(&mut page, &listing.warming);
     inputs(&mut page, &streams);
     dead_letters(&mut page, status, &streams);
     partitions(&mut page, status, &streams, now);
@@ -166,6 +171,17 @@ fn catalog(page: &mut Page, status: &Status, listing: &Listing) {
     page.gauge("topic_missing", "1 for each input or table topic that is waited for.", missing);
 }
 
+fn warm_ups(page: &mut Page, warming: &[(&Text, Warming)]) {
+    let phases = Warming::PHASES.map(|phase| {
+        let count = warming.iter().filter(|(_, it)| it.phase() == phase).count();
+        (vec![("phase", phase.to_string())], count as f64)
+    });
+    page.gauge("patterns_warming", "Patterns that are warming up.", phases);
+    let progress = (warming.iter().take(MOST_NAMED))
+        .map(|(name, it)| (vec![("pattern", name.to_string())], it.progress()));
+    page.gauge("warm_up_progress_ratio", "The part of its history that it has read.", progress);
+}
+
 fn inputs(page: &mut Page, streams: &BTreeMap<&str, StreamStatus>) {
     let mut counter = |name, help, figure: fn(&StreamStatus) -> u64| {
         page.counter(name, help, by("stream", streams, figure));
@@ -246,6 +262,7 @@ fn patterns(page: &mut Page, patterns: &BTreeMap<&str, PatternStatus>, now: Micr
     counter("suppressed_matches_total", "Matches dropped by SUPPRESS.", |pattern| {
         pattern.suppressed
     });
+    counter("withheld_matches_total", "Matches withheld for lack of history.", |it| it.withheld);
     counter("search_steps_total", "The work of its searches.", |pattern| pattern.steps);
     counter("key_resets_total", "Keys reset for passing a limit.", |pattern| pattern.resets);
     counter("type_mismatches_total", "Comparisons of unlike types.", |pattern| pattern.mismatches);

@@ -7,6 +7,7 @@ import { lineChart, remember, rememberLatency } from "../parts/charts.js";
 import { liveTable } from "../parts/live-table.js";
 import { matchColumns, matchDetails, timeline } from "../parts/matches.js";
 import { countedSince } from "../parts/problems.js";
+import { warmUpNotice } from "../parts/warm-up.js";
 import {
   badge,
   confirmed,
@@ -62,7 +63,11 @@ export function patternPage(visit) {
 
   async function stop() {
     if (
-      await confirmed(`Stop ${name}?`, "Its state is dropped. Started again, it sees only events from then on.", "Stop")
+      await confirmed(
+        `Stop ${name}?`,
+        "Its state is dropped. Started again, it warms up from its topics, but reports nothing of the time between.",
+        "Stop",
+      )
     )
       turn("stop");
   }
@@ -131,6 +136,7 @@ export function patternPage(visit) {
           `${counted(pattern.key_resets, "key was", "keys were")} reset at a limit.`,
           h("a", { href: "#/dead-letters" }, "See the dead letters."),
         ),
+      warmUpNotice(pattern),
       ...pattern.waiting_for.map(({ message }) => notice("warn", "It is waiting.", withNames(sentence(message)))),
       ...pattern.data_mismatches.map(mismatchNotice),
     );

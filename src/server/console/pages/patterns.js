@@ -6,6 +6,7 @@ import { bytes, count, duration, rate, share } from "../format.js";
 import { remember, rememberLatency, sparkline } from "../parts/charts.js";
 import { countedSince } from "../parts/problems.js";
 import { table } from "../parts/table.js";
+import { warmUpText } from "../parts/warm-up.js";
 import {
   card,
   empty,
@@ -28,7 +29,7 @@ const SHOWN = 100;
 const columns = [
   {
     title: "Pattern",
-    cell: ({ name, labels, inputs, sinks, waiting_for, data_mismatches }) =>
+    cell: ({ name, labels, inputs, sinks, waiting_for, warm_up, data_mismatches }) =>
       h(
         "div",
         {},
@@ -40,6 +41,7 @@ const columns = [
         ),
         h("div", { class: "muted small wide-only" }, `${inputs.join(", ")} → ${sinks.join(", ")}`),
         waiting_for.length > 0 && h("div", { class: "warn small" }, withNames(sentence(waiting_for[0].message))),
+        warm_up && h("div", { class: "blue small" }, warmUpText(warm_up)),
         data_mismatches.length > 0 && h("div", { class: "warn small" }, "Doesn't fit its data"),
       ),
   },

@@ -45,6 +45,7 @@ export const badge = (text, tone) => h("span", { class: `badge ${tone}` }, text)
 /** @param {Pattern} pattern */
 export function statusBadge({ status, waiting_for }) {
   if (waiting_for.length) return badge("waiting", "warn");
+  if (status === "warming") return badge(status, "blue");
   return badge(status, status === "running" ? "good" : status === "stopped" ? "muted" : "warn");
 }
 
