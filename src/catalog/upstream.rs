@@ -9,10 +9,15 @@ impl Catalog {
     /// The catalog cut down to the pattern `name`, which stands last, and those upstream of it. It
     /// has no patterns if none has that name.
     pub fn with_upstream(&self, name: &str) -> Self {
+        self.with_upstream_of(|other| other == name)
+    }
+
+    /// The same for all the patterns whose names are `wanted`.
+    pub fn with_upstream_of(&self, wanted: impl Fn(&str) -> bool) -> Self {
         let (mut read, mut patterns) = (BTreeSet::new(), Vec::new());
         // Writers stand before their readers, so one pass backwards finds them all.
         for each in self.patterns.iter().rev() {
-            if each.pattern.name == name || each.written_streams().any(|to| read.contains(to)) {
+            if wanted(&each.pattern.name) || each.written_streams().any(|to| read.contains(to)) {
                 read.extend(each.pattern.variables.iter().map(|it| it.stream.as_str()));
                 patterns.push(each.clone());
             }

@@ -19,7 +19,8 @@ pub fn reopen(sources: &Sources) -> Result<Catalog, Failure> {
     reported(Catalog::default().reopen(sources))
 }
 
-fn reported(checked: Checked) -> Result<Catalog, Failure> {
+/// Prints the errors on standard error.
+pub fn reported(checked: Checked) -> Result<Catalog, Failure> {
     let skipped = checked.problems.iter().filter(|problem| problem.is_skip);
     print_problems(&skipped.cloned().collect::<Vec<_>>());
     checked.into_result().map_err(|errors| {

@@ -3,6 +3,7 @@
 mod check;
 mod completions;
 mod demo;
+mod diff;
 mod explain;
 mod failure;
 mod files;
@@ -47,6 +48,8 @@ enum Command {
     Explain(explain::Arguments),
     /// Run patterns on files, or on a stretch of their topics, and print the matches
     Replay(replay::Arguments),
+    /// Compare pattern files with what an application runs
+    Diff(diff::Arguments),
     /// Say why a pattern didn't match, and which events came closest
     Why(why::Arguments),
     /// Give a stopped application another number of tasks, keeping its state
@@ -72,6 +75,7 @@ pub fn main() -> ExitCode {
         Command::Test(arguments) => test::run(arguments),
         Command::Explain(arguments) => explain::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
+        Command::Diff(arguments) => diff::run(arguments),
         Command::Why(arguments) => why::run(arguments),
         Command::Rescale(arguments) => rescale::run(arguments),
         Command::Reset(arguments) => reset::run(arguments),

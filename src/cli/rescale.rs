@@ -109,8 +109,10 @@ impl Rescale {
     fn move_from(&mut self, old: u32) -> Result<(), Failure> {
         let (InternalTopics { shuffle, changelog, catalog, staging, .. }, tasks) =
             (self.topics.clone(), self.tasks);
-        let deployment = read_catalog(&*self.cluster, &catalog)?;
-        let deployment = deployment.ok_or("the application never ran: run `sequela reset`")?;
+        let deployment = read_catalog(&*self.cluster, &catalog)?.deployment;
+        if deployment.version == 0 {
+            return Err("the application has never run: `sequela reset` deletes its topics".into());
+        }
         let mut rescaler = Rescaler::new(deployment.into(), old, tasks)?;
         if self.execute {
             self.admin.ensure(&staging, Purpose::Changelog { tasks })?;

@@ -2,6 +2,7 @@
 
 use crate::plan::{BranchCounts, PatternId, PatternPlan, Plan, order_joins};
 
+use super::Engine;
 use super::output::Counts;
 
 /// Searches before the first revision of a probe order, and between later ones.
@@ -19,6 +20,14 @@ pub struct Tally {
 /// A tally for each pattern, made on first use: in a large set, most patterns never search.
 #[derive(Debug, Default)]
 pub struct Tallies(Vec<Option<Box<Tally>>>);
+
+impl Engine {
+    /// How many deadlines and ends of windows the pattern waits for.
+    pub fn waiting_deadlines(&self, pattern: PatternId) -> u64 {
+        let Some((group, member)) = self.plan.placement(pattern) else { return 0 };
+        self.groups[group].waiting_deadlines(|other| other as usize == member)
+    }
+}
 
 impl Tallies {
     pub fn new(plan: &Plan) -> Self {

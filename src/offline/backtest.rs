@@ -1,37 +1,29 @@
 //! `replay --config`: reads a stretch of the input topics. It only fetches: no group is joined, no
 //! offset is committed, and no topic is made.
 
-use std::ops::{ControlFlow, Range};
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
+use super::history::{self, Probe};
 use super::observer::Observer;
 use super::source::{Failure, Partitions};
+use super::stretch::{Broker, Stretch, place};
 use crate::catalog::{Catalog, Table, TableSource};
 use crate::engine::{Tables, WallClock};
-use crate::event::{Event, MILLISECOND, Micros, Rfc3339, StreamId, Text};
-use crate::format::{DecodeError, Decoder, Record, Schemas, TableDecoder};
+use crate::event::{Event, Micros, Rfc3339, StreamId, Text};
+use crate::format::{Decoder, Record, Schemas, TableDecoder};
 use crate::plan::Plan;
-use crate::runtime::{Fetch, Fetched, LogError, PartitionReader, Seek, for_decoding};
-
-const BATCH_RECORDS: usize = 1024;
-/// How long the broker or the registry may give nothing. The service would wait for ever.
-const PATIENCE: Duration = Duration::from_secs(30);
-
-/// What a backtest needs of Kafka. Calls block.
-pub trait Broker {
-    type Fetcher: Fetch;
-
-    fn fetcher(&self) -> Result<Self::Fetcher, LogError>;
-
-    /// Each partition's offsets from `start` to its present end. None if there is no such topic.
-    fn offsets_from(&self, topic: &str, start: Seek) -> Result<Option<Vec<Range<i64>>>, LogError>;
-}
+use crate::runtime::{Fetch, Seek};
 
 pub struct Topics<F> {
     plan: Arc<Plan>,
     fetcher: F,
     partitions: Vec<Partition<F>>,
+    /// Where the longest of the streams' histories begins.
+    pub beginning: Micros,
+    /// By stream, the time up to which its events are not read, or may be deleted.
+    pub gaps: BTreeMap<Text, Micros>,
     until: Micros,
     /// The wall clock, for `max_future` alone.
     now: fn() -> Micros,
@@ -40,20 +32,16 @@ pub struct Topics<F> {
 struct Partition<F> {
     stretch: Stretch<F>,
     stream: StreamId,
+    /// Where its stream's history begins.
+    beginning: Micros,
     decoder: Decoder,
     /// Of the events that were not refused.
     greatest: Micros,
 }
 
-/// Some offsets of one partition.
-struct Stretch<F> {
-    reader: PartitionReader,
-    /// A fetcher reads a partition at one position, so a topic's second stream needs its own.
-    fetcher: Option<F>,
-}
-
 impl<F: Fetch> Topics<F> {
-    /// Also loads the tables that come from topics, as they stand now.
+    /// Reads `span`, and the history that the patterns need before it. Also loads the tables that
+    /// come from topics, as they stand now.
     pub fn open(
         (broker, schemas): (&impl Broker<Fetcher = F>, Arc<dyn Schemas>),
         now: fn() -> Micros,
@@ -70,24 +58,36 @@ impl<F: Fetch> Topics<F> {
                 load_table(table, stretches, &mut fetcher, schemas.clone(), tables, observer)?;
             }
         }
-        let mut partitions: Vec<Partition<F>> = Vec::new();
+        let (mut partitions, mut gaps) = (Vec::<Partition<F>>::new(), BTreeMap::new());
+        let (needed, mut probe) =
+            (history::needed(plan), Probe::new(broker, schemas.clone(), plan)?);
         for (stream, id) in plan.streams.iter().zip((0..).map(StreamId)) {
             let definition = &stream.definition;
             let is_input = stream.read && !definition.fed_by_patterns;
             let Some(topic) = definition.topic.as_ref().filter(|_| is_input) else { continue };
+            let beginning = span.start.saturating_sub(needed[id.index()]);
+            let deleted = probe.gap(id, now())?.unwrap_or(Micros::MIN);
+            gaps.insert(definition.name.clone(), deleted.max(beginning.saturating_sub(1)));
             // Offsets are found by record timestamps, and an event's time may be up to `max_future`
             // later than its record's.
-            let start = Seek::Time(span.start.saturating_sub(definition.max_future));
+            let start = Seek::Time(beginning.saturating_sub(definition.max_future));
             let is_shared =
                 partitions.iter().any(|other| other.stretch.reader.topic() == topic.as_str());
             for mut stretch in stretches(broker, topic, start, observer)? {
                 stretch.fetcher = is_shared.then(|| broker.fetcher()).transpose()?;
                 let decoder = Decoder::new(definition, id, &stream.projection, schemas.clone())
                     .watching(&stream.census, &stream.projection);
-                partitions.push(Partition { stretch, stream: id, decoder, greatest: Micros::MIN });
+                partitions.push(Partition {
+                    stretch,
+                    stream: id,
+                    beginning,
+                    decoder,
+                    greatest: Micros::MIN,
+                });
             }
         }
-        Ok(Self { plan: plan.clone(), fetcher, partitions, until: span.end, now })
+        let beginning = partitions.iter().map(|it| it.beginning).fold(span.start, Micros::min);
+        Ok(Self { plan: plan.clone(), fetcher, partitions, beginning, gaps, until: span.end, now })
     }
 }
 
@@ -101,7 +101,8 @@ impl<F: Fetch> Partitions for Topics<F> {
         index: usize,
         observer: &mut dyn Observer,
     ) -> Result<Option<Vec<Event>>, Failure> {
-        let Partition { stretch, stream, decoder, greatest } = &mut self.partitions[index];
+        let Partition { stretch, stream, beginning, decoder, greatest } =
+            &mut self.partitions[index];
         let (plan, mut events) = (&self.plan, Vec::new());
         let definition = &plan.streams[stream.index()].definition;
         let clock = WallClock::At((self.now)());
@@ -132,6 +133,9 @@ impl<F: Fetch> Partitions for Topics<F> {
             events.truncate(last);
             stretch.reader.skip_rest();
         }
+        let all = events.len();
+        events.retain(|event| event.time >= *beginning);
+        observer.decoded(0, (all - events.len()) as u64);
         Ok(more.then_some(events))
     }
 
@@ -152,7 +156,7 @@ fn stretches<B: Broker>(
         broker.offsets_from(topic, start)?.ok_or_else(|| format!("there is no topic `{topic}`"))?;
     let stretches = (0..).zip(ranges).map(|(partition, offsets)| {
         observer.expect_offsets(offsets.end - offsets.start);
-        Stretch { reader: PartitionReader::new(topic, partition, offsets), fetcher: None }
+        Stretch::new(topic, partition, offsets)
     });
     Ok(stretches.collect())
 }
@@ -174,75 +178,4 @@ fn load_table<F: Fetch>(
         while stretch.read(fetcher, observer, &mut apply)? {}
     }
     Ok(())
-}
-
-/// Takes a record, and whether it is a tombstone.
-type Take<'a> = dyn FnMut(&Record, bool) -> Result<(), DecodeError> + 'a;
-
-impl<F: Fetch> Stretch<F> {
-    /// Gives the next records to `take`. False if there were none left.
-    fn read(
-        &mut self,
-        shared: &mut F,
-        observer: &mut dyn Observer,
-        take: &mut Take,
-    ) -> Result<bool, Failure> {
-        let Self { reader, fetcher } = self;
-        if reader.is_done() {
-            fetcher.take().as_mut().unwrap_or(shared).stop(reader.topic(), reader.partition());
-            return Ok(false);
-        }
-        let fetcher = fetcher.as_mut().unwrap_or(shared);
-        let (topic, partition) = (Text::from(reader.topic()), reader.partition());
-        let (start, began) = (reader.position(), Instant::now());
-        loop {
-            let read = reader.read(fetcher, BATCH_RECORDS, |message| {
-                let record = for_decoding(message, partition);
-                match patiently(observer, &mut || take(&record, message.value().is_none())) {
-                    Ok(None) => {}
-                    Ok(Some(cause)) => {
-                        observer.unreadable(None, &place(&topic, partition, record.offset), &cause)
-                    }
-                    Err(outage) => return ControlFlow::Break(LogError::Stop(outage.to_string())),
-                }
-                ControlFlow::Continue(())
-            });
-            let cause = match read {
-                Ok(_) if reader.position() > start => break,
-                Ok(_) => "the broker is unreachable, or a transaction is open there".to_owned(),
-                Err(LogError::Retry(cause)) => cause,
-                Err(lasting) => return Err(lasting.into()),
-            };
-            if began.elapsed() > PATIENCE {
-                let place = place(&topic, partition, start);
-                return Err(format!("{place} gave nothing for {PATIENCE:?}: {cause}").into());
-            }
-            fetcher.wait(100 * MILLISECOND);
-        }
-        observer.passed_offsets(reader.position() - start);
-        Ok(true)
-    }
-}
-
-fn place(topic: &str, partition: i32, offset: i64) -> String {
-    format!("{topic}[{partition}] offset {offset}")
-}
-
-/// Waits out a short outage of the registry. Gives the cause if the record is bad.
-fn patiently(
-    observer: &mut dyn Observer,
-    attempt: &mut dyn FnMut() -> Result<(), DecodeError>,
-) -> Result<Option<String>, DecodeError> {
-    let mut began = None;
-    loop {
-        match attempt() {
-            Ok(()) => return Ok(None),
-            Err(DecodeError::Bad { message, .. }) => return Ok(Some(message)),
-            Err(outage) if began.get_or_insert_with(Instant::now).elapsed() > PATIENCE => {
-                return Err(outage);
-            }
-            Err(outage) => observer.warn(format!("waiting: {outage}")),
-        }
-        std::thread::sleep(Duration::from_millis(250));
-    }
 }

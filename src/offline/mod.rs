@@ -5,7 +5,9 @@
 //! to a writer, and all else to an [`Observer`].
 
 mod backtest;
+mod compare;
 mod feed;
+mod history;
 mod leap;
 mod lines;
 mod merge;
@@ -17,9 +19,12 @@ mod sort;
 mod source;
 mod spool;
 mod stored;
+mod stretch;
 
-pub use backtest::{Broker, Topics};
+pub use backtest::Topics;
+pub use compare::{Difference, Frozen, Harvest, harvest};
 pub use feed::InputFile;
+pub use history::Probe;
 pub use leap::Leap;
 pub use lines::Lines;
 pub use merge::Merge;
@@ -29,4 +34,5 @@ pub use readers::Readers;
 pub use shard::Setup;
 pub use sort::{RUN_BYTES, Sorted};
 pub use source::{Partitions, Source};
-pub use stored::{read_catalog, read_partition, read_task};
+pub use stored::{read_catalog, read_partition, read_task, waiting_deadlines};
+pub use stretch::Broker;

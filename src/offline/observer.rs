@@ -48,5 +48,4 @@ pub trait Observer {
 }
 
 /// Hears nothing.
-#[cfg(test)]
 impl Observer for () {}

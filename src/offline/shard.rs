@@ -1,28 +1,48 @@
 //! One engine's share of a replay: batches in, JSON lines out.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::lines::Lines;
 use super::source::Batch;
 use crate::engine::{Limits, Match, Mismatch, Output, Pipeline, Tables, Turn};
-use crate::event::{Micros, StreamId};
+use crate::event::{Micros, StreamId, Text};
 use crate::plan::{CommonKeys, GroupId, Plan};
+use crate::runtime::set_gaps;
 
 /// The steps between two chances to print, which bounds the matches held in memory.
-const STEPS_A_SLICE: u64 = 50_000;
+pub const STEPS_A_SLICE: u64 = 50_000;
 
 /// What every shard is made from.
 pub struct Setup {
     pub plan: Arc<Plan>,
     pub tables: Tables,
     pub limits: Limits,
-    /// Nothing is known of earlier times, and no clock passes the end.
+    /// Earlier matches only warm up the state, and no clock passes the end.
     pub span: Range<Micros>,
+    /// By stream, the time up to which some of its events may be unknown.
+    pub gaps: BTreeMap<Text, Micros>,
     pub lines: Lines,
     /// None if one engine must see all events.
     pub keys: Option<CommonKeys>,
+}
+
+impl Setup {
+    pub fn pipeline(&self) -> Pipeline {
+        let mut pipeline = Pipeline::new(self.plan.clone(), self.tables.clone(), self.limits);
+        set_gaps(pipeline.engine_mut(), &self.plan, &self.gaps);
+        pipeline.stop_at(self.span.end);
+        pipeline
+    }
+
+    /// Drops what was found before the span.
+    pub fn drop_warm_up(&self, output: &mut Output) {
+        if self.span.start > Micros::MIN {
+            output.matches.retain(|found| found.time >= self.span.start);
+            output.withheld.retain(|(_, time)| *time >= self.span.start);
+        }
+    }
 }
 
 /// Where a match stands among those of one batch, whichever shard found it.
@@ -53,9 +73,7 @@ pub struct Shard {
 
 impl Shard {
     pub fn new(setup: Arc<Setup>) -> Self {
-        let mut pipeline = Pipeline::new(setup.plan.clone(), setup.tables.clone(), setup.limits);
-        pipeline.engine_mut().set_starts(&|_| setup.span.start.saturating_sub(1));
-        pipeline.stop_at(setup.span.end);
+        let pipeline = setup.pipeline();
         Self { setup, pipeline, batches: VecDeque::new(), within_batch: false }
     }
 
@@ -68,7 +86,8 @@ impl Shard {
 
         let Setup { plan, lines, keys, .. } = &*self.setup;
         let rank = |found: &Match| (plan.group_of(found.pattern), found.time, found.turn);
-        let Output { matches, resets, mismatches, .. } = &mut self.pipeline.output;
+        self.setup.drop_warm_up(&mut self.pipeline.output);
+        let Output { matches, resets, mismatches, withheld, .. } = &mut self.pipeline.output;
         // Only deadlines of one time can be out of order, by the numbers that their keys were given.
         if keys.is_some() && !matches.is_sorted_by_key(rank) {
             matches.sort_by_key(rank);
@@ -81,12 +100,13 @@ impl Shard {
         });
         let matches = written.collect();
         let (resets, mismatches) = (std::mem::take(resets), std::mem::take(mismatches));
+        let withheld = std::mem::take(withheld);
         let streams = (0..plan.streams.len() as u32).map(StreamId);
         Some(Slice {
             text,
             matches,
             matched,
-            warnings: Output { resets, mismatches, ..Output::default() },
+            warnings: Output { resets, mismatches, withheld, ..Output::default() },
             mismatches: self.pipeline.engine().take_mismatches(),
             keyless: streams.map(|id| self.pipeline.engine().keyless(id)).collect(),
             ends_batch: !self.within_batch,

@@ -1,31 +1,56 @@
 //! Reads an application's internal topics from outside, without joining its group.
 
+use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
-use super::backtest::Broker;
 use super::source::Failure;
+use super::stretch::Broker;
+use crate::engine::{Engine, Limits, Tables};
 use crate::event::MILLISECOND;
+use crate::plan::PatternId;
 use crate::runtime::task::checkpoint::Stored;
 use crate::runtime::versions::catalog_log::CatalogLog;
 use crate::runtime::{
-    Deployment, Fetch, Fetched, LogError, PartitionReader, Restore, Seek, open_catalog,
+    Deployment, Fetch, Fetched, LogError, Opened, PartitionReader, Restore, Seek,
 };
 
 const BATCH_RECORDS: usize = 64;
 /// The transaction of an instance that was killed holds its partitions until it times out.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// The version that the application runs, or would if it were started. None if it never ran.
-pub fn read_catalog(broker: &impl Broker, topic: &str) -> Result<Option<Deployment>, Failure> {
+/// The version that the application runs, or would if it were started. It is 0 if it never ran.
+pub fn read_catalog(broker: &impl Broker, topic: &str) -> Result<Opened, Failure> {
     let offsets = broker.offsets_from(topic, Seek::Earliest)?.and_then(|all| all.first().cloned());
     let mut log = CatalogLog::default();
     read_partition(&mut broker.fetcher()?, (topic, 0), offsets.unwrap_or_default(), |record| {
         log.apply(record.offset(), record.key().unwrap_or_default(), record.value())?;
         Ok(())
     })?;
-    let opened = (log.version > 0).then(|| open_catalog(&mut log)).transpose();
-    Ok(opened.map_err(|why| format!("{topic}: {why}"))?)
+    Ok(Opened::new(&mut log).map_err(|why| format!("{topic}: {why}"))?)
+}
+
+/// How many deadlines of each of these patterns wait in the last checkpoints. It restores one task
+/// at a time.
+pub fn waiting_deadlines(
+    (broker, changelog): (&impl Broker, &str),
+    deployment: &Deployment,
+    (tables, limits): (&Tables, Limits),
+    patterns: &[PatternId],
+) -> Result<BTreeMap<PatternId, u64>, Failure> {
+    let partitions = broker.offsets_from(changelog, Seek::Earliest)?.unwrap_or_default();
+    let (mut fetcher, tasks) = (broker.fetcher()?, partitions.len() as u32);
+    let mut counts: BTreeMap<_, _> = patterns.iter().map(|pattern| (*pattern, 0)).collect();
+    for (task, offsets) in (0..).zip(partitions) {
+        let stored = read_task(&mut fetcher, (changelog, task), offsets.end)?;
+        let mut engine = Engine::new(deployment.plan.clone(), tables.clone(), limits, task, tasks);
+        for (group, wiring) in deployment.wiring.groups.iter().enumerate() {
+            engine.set_in_place(group, wiring.in_place);
+        }
+        engine.restore(stored.engine)?;
+        counts.iter_mut().for_each(|(pattern, count)| *count += engine.waiting_deadlines(*pattern));
+    }
+    Ok(counts)
 }
 
 /// A task's last whole checkpoint below `end`.

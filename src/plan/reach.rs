@@ -1,10 +1,12 @@
 //! A pattern's *reach*: how far before a match's time the events that decide it can lie.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use crate::event::{Micros, StreamId};
+use crate::language::WarmUp;
 
-use super::{PatternId, Plan};
+use super::{PatternId, PatternPlan, Plan};
 
 impl Plan {
     /// By pattern: its window, `FOR`, `OVER` and `SUPPRESS`, and those of the patterns that feed it.
@@ -22,6 +24,20 @@ impl Plan {
             reach
         };
         (0..self.patterns.len()).map(reach).collect()
+    }
+
+    /// By pattern, how much history a warm-up reads: its reach, or less by its `WARM UP`.
+    pub fn histories(&self) -> Vec<Micros> {
+        let history = |(pattern, reach): (&Arc<PatternPlan>, Micros)| match pattern
+            .definition
+            .pattern
+            .warm_up
+        {
+            Some(WarmUp::For(length)) => length.min(reach),
+            Some(WarmUp::None) => 0,
+            None => reach,
+        };
+        self.patterns.iter().zip(self.reaches()).map(history).collect()
     }
 
     /// By stream, the topics' streams that it is, or is derived from.

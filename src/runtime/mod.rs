@@ -27,7 +27,9 @@ mod warming;
 mod worker;
 
 pub use config::{Config, InternalTopics};
-pub use control::{Controller, ReadTable, keyless_warning, open_catalog};
+pub use control::{
+    Controller, Edit, Effect, Opened, Preview, ReadTable, Takeover, Timing, keyless_warning,
+};
 pub use log::*;
 pub use metrics::status::*;
 pub use metrics::warmth::Warming;
@@ -39,5 +41,6 @@ pub use service::Service;
 pub use step::{Fault, Next};
 pub use versions::catalog_record::{Cause, Stopped};
 pub use versions::deployment::Deployment;
+pub use warming::gaps::tell_rehearsal as set_gaps;
 pub use worker::Worker;
 pub use worker::restore::Restore;

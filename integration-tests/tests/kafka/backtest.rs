@@ -65,3 +65,34 @@ fn a_backtest_reads_its_stretch_and_leaves_no_trace() {
         wait_for("the groups", || lookup.fetch_group_list(None, Duration::from_secs(5)).ok());
     assert!(groups.groups().iter().all(|group| !group.name().contains(&app.id)));
 }
+
+#[test]
+fn a_backtest_warms_up_from_before_its_start_and_counts_what_retention_makes_it_withhold() {
+    let patterns = "
+streams:
+  events: {topic: APP.events, time: ts, lateness: 0s}
+patterns:
+  - |
+    PATTERN unseen := NOT B SEQ A FROM events AS A, events AS B PARTITION BY user
+    WITHIN 30 DAYS SELECT user INTO APP.unseen";
+    const DAY: i64 = 86_400;
+    let app = App::new(shared_kafka(), patterns);
+    app.create_topic("APP.events", 1);
+    let visits = [("ann", 0), ("bob", 20), ("cy", 38), ("ann", 40), ("bob", 40), ("dee", 40)];
+    app.produce("APP.events", &visits.map(|(user, day)| crate::step(0, user, day * DAY)));
+    let backtest = || {
+        let [from, to] =
+            [40 * DAY, 40 * DAY + DAY / 2].map(|it| (LONG_AGO + 1000 * it).to_string());
+        let output = app.command("replay").args(["--from", &from, "--to", &to]).output().unwrap();
+        [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap())
+    };
+    let [matches, messages] = backtest();
+    assert_eq!(matches, "{\"user\":\"ann\"}\n{\"user\":\"dee\"}\n");
+    assert!(!messages.contains("withheld"), "{messages}");
+
+    crate::delete_below(&app, "APP.events", 2);
+    let [matches, messages] = backtest();
+    assert_eq!(matches, "");
+    assert!(messages.contains("pattern `unseen`: 3 matches were withheld"), "{messages}");
+    assert!(messages.contains("matched 0, late 0, unreadable 0, withheld 3"), "{messages}");
+}

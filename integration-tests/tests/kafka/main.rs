@@ -6,6 +6,7 @@ mod backtest;
 mod catalog;
 mod changes;
 mod connect;
+mod diff;
 mod faults;
 mod flows;
 mod isolation;
@@ -86,6 +87,14 @@ fn assert_refuses_to_run(app: &App, message: &str) {
     let mut service = app.spawn();
     service.wait_for_log(&app.name(message));
     assert_eq!(service.wait_for_exit().code(), Some(1));
+}
+
+/// Does what retention would do to the topic's first partition.
+fn delete_below(app: &App, topic: &str, offset: i64) {
+    let mut list = rdkafka::TopicPartitionList::new();
+    list.add_partition_offset(&app.name(topic), 0, rdkafka::Offset::Offset(offset)).unwrap();
+    let (admin, options) = (app.kafka.admin(), rdkafka::admin::AdminOptions::new());
+    integration_tests::block_on(admin.delete_records(&list, &options)).unwrap();
 }
 
 fn now_ms() -> i64 {

@@ -61,7 +61,7 @@ pub struct Arguments {
     /// Read the topics that these settings reach, joining no group and writing nothing. With PATH, try those patterns
     #[arg(long, value_name = "FILE", requires_all = ["from", "to"], conflicts_with = "until")]
     config: Option<PathBuf>,
-    /// With --config: the first event time to read
+    /// With --config: the time of the first match. The patterns warm up on the history before it
     #[arg(long, value_name = "TIME", value_parser = parse_time, requires = "config")]
     from: Option<Micros>,
     /// With --config: the first event time not to read
@@ -119,7 +119,7 @@ impl Arguments {
         span: Range<Micros>,
     ) -> Setup {
         let (lines, keys) = (Lines::new(plan, self.envelope), CommonKeys::of(plan));
-        Setup { plan: plan.clone(), tables, limits, span, lines, keys }
+        Setup { plan: plan.clone(), tables, limits, span, gaps: Default::default(), lines, keys }
     }
 }
 
@@ -145,26 +145,31 @@ fn from_files(arguments: &Arguments) -> Result<Replay, Failure> {
     Ok((report, plan, pool, source))
 }
 
-fn from_topics(arguments: &Arguments, settings: &Settings) -> Result<Replay, Failure> {
-    let (from, to) = arguments.from.zip(arguments.to).unwrap_or_default();
+/// The times to backtest. What hasn't happened yet must not be taken for absent.
+pub fn span_of(from: Micros, to: Micros) -> Range<Micros> {
     if from >= to {
         wrong_usage("--from must be before --to");
     }
+    from..to.min(now())
+}
+
+fn from_topics(arguments: &Arguments, settings: &Settings) -> Result<Replay, Failure> {
+    let (from, to) = arguments.from.zip(arguments.to).unwrap_or_default();
+    let span = span_of(from, to);
     let path = arguments.path.as_ref().or(settings.patterns.as_ref());
     let path = path.ok_or("the settings name no `patterns`; give a PATH")?;
     let catalog = files::load(std::slice::from_ref(path))?;
     let plan = Arc::new(Plan::new(&catalog, Rules::default()));
     let mut report = Report::new(plan.clone());
-    // What hasn't happened yet must not be taken for absent.
-    let span = from..to.min(now());
     let tables = tables::load(&catalog)?;
     let schemas = registry::connect(settings.schema_registry.as_ref())?;
     let cluster = Cluster::new(&settings.kafka)?;
     let topics =
         Topics::open((&cluster, schemas), now, &catalog, &plan, &tables, &span, &mut report)?;
-    let pool =
-        ShardPool::alone(arguments.setup(&plan, tables, settings.limits.of_engine(), span.clone()));
-    let source = ordered(topics, &plan, span, arguments.sort, &mut report)?;
+    let (read, gaps) = (topics.beginning..span.end, topics.gaps.clone());
+    let setup = arguments.setup(&plan, tables, settings.limits.of_engine(), span);
+    let pool = ShardPool::alone(Setup { gaps, ..setup });
+    let source = ordered(topics, &plan, read, arguments.sort, &mut report)?;
     Ok((report, plan, pool, source))
 }
 
@@ -181,7 +186,7 @@ fn ordered(
     })
 }
 
-fn is_closed_pipe(failure: &Failure) -> bool {
+pub fn is_closed_pipe(failure: &Failure) -> bool {
     failure
         .downcast_ref()
         .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe)

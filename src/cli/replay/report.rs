@@ -35,6 +35,8 @@ pub struct Report {
     left_out: u64,
     tombstones: u64,
     resets: u64,
+    /// By pattern, how many matches, and the time of the last.
+    withheld: BTreeMap<usize, (u64, Micros)>,
 }
 
 impl Report {
@@ -53,6 +55,7 @@ impl Report {
             left_out: 0,
             tombstones: 0,
             resets: 0,
+            withheld: BTreeMap::new(),
         }
     }
 
@@ -101,8 +104,17 @@ impl Report {
                 ));
             }
         }
+        for (pattern, (count, last)) in &self.withheld {
+            let (pattern, last) = (self.pattern(*pattern), Rfc3339(*last));
+            let were = if *count == 1 { "match was" } else { "matches were" };
+            self.say(format_args!(
+                "warning: pattern `{pattern}`: {count} {were} withheld, the last at {last}. Events \
+                 that retention has deleted, or that `WARM UP` leaves unread, could make them false"
+            ));
+        }
         let Self { read, matched, late, unreadable, .. } = self;
         let rare = [
+            ("withheld", self.withheld.values().map(|(count, _)| count).sum()),
             ("outside the times given", self.left_out),
             ("tombstones", self.tombstones),
             ("keys reset", self.resets),
@@ -195,6 +207,10 @@ impl Observer for Report {
 
     fn matched(&mut self, count: u64, warnings: Output) {
         self.matched += count;
+        for (pattern, time) in warnings.withheld {
+            let (count, last) = self.withheld.entry(pattern).or_insert((0, time));
+            (*count, *last) = (*count + 1, time.max(*last));
+        }
         // A pipe may never end, so the summary would come too late.
         if self.bar.length().is_none() {
             for mismatch in warnings.mismatches {

@@ -10,6 +10,7 @@ mod format_gate;
 mod handovers;
 mod open;
 mod peers;
+mod preview;
 mod request;
 mod sinks;
 mod tables;
@@ -18,7 +19,8 @@ mod trim;
 mod warm_up_watch;
 
 pub use controller::Controller;
-pub use open::open_catalog;
+pub use open::Opened;
+pub use preview::{Edit, Effect, Preview, Takeover, Timing};
 pub use tables::ReadTable;
 
 pub use sinks::keyless_warning;

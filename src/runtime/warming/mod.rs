@@ -11,7 +11,7 @@
 
 mod aside;
 pub mod fetchers;
-mod gaps;
+pub mod gaps;
 mod history;
 pub mod ledger;
 mod reading;
