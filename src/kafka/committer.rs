@@ -16,7 +16,6 @@ use super::error::{Error, code_of};
 use super::fencing::signature;
 use super::member::{Generation, Member};
 use super::producer::{Producer, refusal};
-use super::send_offsets::offer;
 use crate::runtime::{Notice, Objection, Outcome, Records, TopicRefusal, Transaction};
 
 /// How often an idle producer's logs are served, or a missing one is made again.
@@ -308,7 +307,8 @@ matches!(cause, Some(Error::Refused(all)) if all.iter().any(|it| it.objection ==
         generation: Generation,
         transaction: &Transaction,
     ) -> Result<(), Error> {
-        let Err((code, reason)) = offer(&producer.client, offsets, generation) else {
+        let Err((code, reason)) = producer.offsets.offer(&producer.client, offsets, generation)
+        else {
             return Ok(());
         };
         Err(match code {

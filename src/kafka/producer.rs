@@ -14,12 +14,14 @@ use rdkafka::{ClientContext, bindings as raw};
 use super::cluster::Cluster;
 use super::context::Context;
 use super::error::{Error, code_of};
+use super::send_offsets::OffsetSender;
 use crate::event::MILLISECOND;
 use crate::runtime::{Objection, Records, TopicRefusal};
 
 pub struct Producer {
     cluster: Arc<Cluster>,
     pub client: Arc<BaseProducer<Deliveries>>,
+    pub offsets: OffsetSender,
     /// That of the topics' limits when this producer was made.
     epoch: usize,
     /// The topics sent to since the last `acknowledged` or `abort`.
@@ -39,6 +41,7 @@ impl Producer {
         Ok(Self {
             cluster: cluster.clone(),
             client: Arc::new(client),
+            offsets: OffsetSender::default(),
             epoch,
             sent: BTreeSet::new(),
         })

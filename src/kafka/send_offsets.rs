@@ -4,6 +4,7 @@
 //! ever if it has dropped that broker's handle. So the call runs on a thread that can be left
 //! behind. Its producer then can't abort, and is replaced by one that fences it.
 
+use std::cell::RefCell;
 use std::ffi::CStr;
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -19,17 +20,36 @@ use super::producer::Deliveries;
 /// librdkafka's code, and its words.
 pub type Refusal = (RDKafkaErrorCode, String);
 
-pub fn offer(
-    client: &Arc<BaseProducer<Deliveries>>,
-    offsets: TopicPartitionList,
-    generation: Generation,
-) -> Result<(), Refusal> {
-    let (client, (reply, answer)) = (client.clone(), mpsc::sync_channel(1));
-    let call = move || drop(reply.send(send_offsets(&client, &offsets, &generation)));
-    let spawned = thread::Builder::new().name("offsets".into()).spawn(call);
+type Call = Box<dyn FnOnce() + Send>;
+
+/// One producer's thread, which starts with its first offer and ends with it.
+#[derive(Default)]
+pub struct OffsetSender(RefCell<Option<mpsc::Sender<Call>>>);
+
+impl OffsetSender {
+    pub fn offer(
+        &self,
+        client: &Arc<BaseProducer<Deliveries>>,
+        offsets: TopicPartitionList,
+        generation: Generation,
+    ) -> Result<(), Refusal> {
+        let calls = self.0.take().map_or_else(spawn, Ok)?;
+        let (client, (reply, answer)) = (client.clone(), mpsc::sync_channel(1));
+        let call = move || drop(reply.send(send_offsets(&client, &offsets, &generation)));
+        calls.send(Box::new(call)).ok();
+        let answer = answer.recv_timeout(2 * PATIENCE);
+        // A thread that gave no answer is left behind.
+        self.0.replace(answer.is_ok().then_some(calls));
+        answer.unwrap_or_else(|_| Err((RDKafkaErrorCode::OperationTimedOut, String::new())))
+    }
+}
+
+fn spawn() -> Result<mpsc::Sender<Call>, Refusal> {
+    let (calls, inbox) = mpsc::channel::<Call>();
+    let serve = move || inbox.into_iter().for_each(|call| call());
+    let spawned = thread::Builder::new().name("offsets".into()).spawn(serve);
     spawned.map_err(|error| (RDKafkaErrorCode::Fail, format!("cannot start a thread: {error}")))?;
-    let silence = |_| Err((RDKafkaErrorCode::OperationTimedOut, String::new()));
-    answer.recv_timeout(2 * PATIENCE).unwrap_or_else(silence)
+    Ok(calls)
 }
 
 /// rdkafka's own call takes only metadata that can't be inspected.
