@@ -91,6 +91,10 @@ impl<'a> Printer<'a> {
                     let to = if self.as_stored { to.without_decimals() } else { to };
                     self.call(out, &format!("CAST_{to}"), arguments)
                 }
+                likes @ Function::Likes(..) => {
+                    self.joined(out, &arguments[..1], "")?;
+                    self.call(out, &format!(" {} ", likes.name()), &arguments[1..])
+                }
                 function => self.call(out, function.name(), arguments),
             },
             Expr::Lookup(lookup) => {
@@ -108,7 +112,10 @@ impl<'a> Printer<'a> {
                 }
                 out.write_char('}')
             }
-            Expr::Quantified(quantifier, parts) => self.call(out, quantifier.name(), &parts[..]),
+            Expr::Quantified(quantifier, parts) => {
+                let [list, condition] = parts.each_ref().map(|part| self.show(part));
+                write!(out, "{}({list}, ITEM -> {condition})", quantifier.name())
+            }
             Expr::Item(0) => out.write_str("ITEM"),
             Expr::Item(depth) => write!(out, "OUTER_ITEM({depth})"),
             Expr::Aggregate(aggregate) => self.aggregate(out, aggregate),
@@ -134,7 +141,7 @@ impl<'a> Printer<'a> {
                 | Expr::In(_)
                 | Expr::Between(_)
                 | Expr::Same(_)
-        );
+        ) || matches!(expr, Expr::Call(call, _) if matches!(call.0, Function::Likes(..)));
         if loose { write!(out, "({})", self.show(expr)) } else { self.write(out, expr) }
     }
 

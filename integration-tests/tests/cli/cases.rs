@@ -69,6 +69,27 @@ fn each_refused_pattern_has_its_place_marked_and_a_way_out() {
     }
 }
 
+#[test]
+fn explain_names_optional_steps_waits_windows_items_and_labels() {
+    let files = ["windows", "expressions", "edges"];
+    let explain = |name| {
+        let file = repository().join(format!("integration-tests/cases/language/{name}.yaml"));
+        Folder::with(&[]).run(&["explain", file.to_str().unwrap()]).stdout
+    };
+    let plans = files.map(explain).concat();
+    for operator in [
+        "Anti join: no event could be B after A before C; within 1m",
+        "Anti join: Reply after Open; for LOOKUP(sla, Open.tier).limit up to 1m",
+        "Window aggregate: 1 or more R; tumbling 1d in Europe/Berlin",
+        "Window aggregate: 1 or more C; session 10s up to 25s",
+        "Filter: ANY(E.rules, r -> r.allow AND ANY(r.from, net -> net = '0.0.0.0/0'))",
+        "Project: card, E.* EXCEPT (cvv)",
+        "Sink: keyed; keyed by E.user; headers {took: E.millis * 1ms, tags: E.tags}; labels {rank: 2}",
+    ] {
+        assert!(plans.lines().any(|line| line.ends_with(operator)), "{operator}\n{plans}");
+    }
+}
+
 /// A fenced block of a page: where it is, the words after its opening fence, and its text.
 fn blocks_of_the_docs() -> Vec<(String, String, String)> {
     let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());

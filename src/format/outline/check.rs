@@ -7,7 +7,7 @@ use crate::event::Kind;
 use crate::format::encoder::sink_schema;
 use crate::format::error::dotted;
 use crate::format::{DecodeError, Schemas};
-use crate::language::{Attribute, Expr, ExprKind, Function};
+use crate::language::{Attribute, Expr, ExprKind, Function, Item};
 
 /// The errors that schemas show, each naming its stream or pattern.
 pub fn check_against_schemas(catalog: &Catalog, schemas: &dyn Schemas) -> Vec<String> {
@@ -35,6 +35,8 @@ pub fn check_against_schemas(catalog: &Catalog, schemas: &dyn Schemas) -> Vec<St
         let pattern = &definition.pattern;
         // If a stream's schema is at fault, that has been said.
         let Ok(scope) = outlines.scope(pattern) else { continue };
+        let unknown = scope.unknown_exceptions().into_iter();
+        errors.extend(unknown.map(|error| format!("pattern `{}`: {error}", pattern.name)));
         for expression in pattern.expressions() {
             expression.walk(&mut |part| {
                 let error = scope.fault(part, catalog);
@@ -87,6 +89,23 @@ fn check_sink(stream: &Stream, outlines: &mut Outlines) -> Result<Vec<String>, D
 }
 
 impl Scope<'_> {
+    /// A misspelt `EXCEPT` would let through the very field that it is there to keep out.
+    fn unknown_exceptions(&self) -> Vec<String> {
+        let mut faults = Vec::new();
+        for item in self.pattern.select.iter().flatten() {
+            let Item::Spread(variable, except) = item else { continue };
+            let (event, stream) =
+                (&self.variables[*variable].0, &self.pattern.variables[*variable].stream);
+            let names = except.iter().filter(|path| path.len() == 1);
+            faults.extend(
+                names.filter_map(|name| {
+                    Some(format!("EXCEPT: `{stream}` {}", event.at(name).err()?))
+                }),
+            );
+        }
+        faults
+    }
+
     fn fault(&self, expression: &Expr, catalog: &Catalog) -> Option<String> {
         use Function as F;
         const NUMERIC: &[Kind] = &[Kind::Number, Kind::Duration];

@@ -264,6 +264,10 @@ fn known_schemas_show_misspelt_fields_and_wrong_types() {
         let errors = |clauses| check_against_schemas(&with_sink("{}", clauses), &registry);
         assert_eq!(errors("WHERE A.user LIKE 'a%' AND A.n > 1 AND A.ts IS NOT NULL"), [""; 0]);
         assert_eq!(
+            errors("SELECT A.* EXCEPT (n, usr)"),
+            ["pattern `p`: EXCEPT: `s` has no field `usr`; did you mean `user`?"]
+        );
+        assert_eq!(
             errors("WHERE A.usr = 'a' AND A.user > 1 SELECT LOWER(A.ts) AS x"),
             [
                 "pattern `p`: `A.usr`: the schema of `s` has no field `usr`; did you mean `user`?",

@@ -46,8 +46,12 @@ impl Parser<'_> {
 
     /// `ANY(A.rules, rule -> rule.allow)`
     pub(super) fn quantified(&mut self, quantifier: Quantifier) -> Parse<Form> {
-        let shape =
-            format!("write it like {}(A.items, item -> item.price > 100)", quantifier.name());
+        let shape = match (self.previous().kind, quantifier) {
+            (Kind::Equal, Quantifier::Any) => {
+                "write x IN (1, 2), or CONTAINS(list, x) for a list in a field".into()
+            }
+            _ => format!("write it like {}(A.items, item -> item.price > 100)", quantifier.name()),
+        };
         self.position += 2;
         let list = self.expression()?;
         or_help(self.expect(Kind::Comma, "a comma and a condition on each item"), &shape)?;

@@ -191,6 +191,14 @@ impl Parser<'_> {
         } else {
             let like = if self.at("LIKE") { Function::Like } else { Function::Ilike };
             self.take();
+            let word = self.slice(self.span());
+            if matches!(word, "ANY" | "ALL") && self.ahead(1).kind == Kind::OpenBracket {
+                let warning = Diagnostic::warning(
+                    self.span(),
+                    format!("before `[`, {word} is a field's name"),
+                );
+                self.diagnostics.push(warning.help(format!("write LIKE {word} ('a%', '%b')")));
+            }
             match self.quantifier_word() {
                 Some(quantifier) => {
                     self.take();
