@@ -42,7 +42,8 @@ impl Checker<'_> {
             let help = "before the events, write a fixed duration: NOT N FOR 1 HOUR";
             return self.refuse(node.span, "a computed FOR is allowed only after all events", help);
         }
-        let wait = self.of_the_match(node, Clause::For, "FOR")?;
+        let mut wait = self.of_the_match(node, Clause::For, "FOR")?;
+        look_up_each_element(&mut wait);
         if let Some(kind) =
             known_kind(&wait).filter(|it| ![Kind::Duration, Kind::Null].contains(it))
         {
@@ -61,7 +62,7 @@ impl Checker<'_> {
             ExprKind::Lookup(_, key) if !is_of_one_event(key) => {
                 let message =
                     "in FOR, a table's key must come from one event, which then keeps its row";
-                let help = "look it up by one variable, as in LOOKUP(sla, A.tier) or LAST(LOOKUP(sla, A.tier))";
+                let help = "look it up by one variable, as in LOOKUP(sla, A.tier) or LOOKUP(sla, LAST(A.tier))";
                 return self.error(part.span, message, help);
             }
             ExprKind::Aggregate(aggregate) => {
@@ -91,6 +92,19 @@ impl Checker<'_> {
             let help = format!("read only LAST({name}.field) of {name}+ here, or use SUPPRESS FOR");
             self.error(part.span, message, help);
         }
+    }
+}
+
+/// `LOOKUP(t, LAST(A.x))` as `LAST(LOOKUP(t, A.x))`, in which each element keeps its row.
+fn look_up_each_element(expr: &mut Expr) {
+    expr.for_each_child_mut(&mut look_up_each_element);
+    if let ExprKind::Lookup(table, key) = &expr.kind
+        && let ExprKind::Aggregate(pick) = &key.kind
+        && let (Fold::First | Fold::Last, Some(each)) = (pick.function, &pick.argument)
+    {
+        let row =
+            Expr { kind: ExprKind::Lookup(table.clone(), each.clone().into()), span: expr.span };
+        expr.kind = ExprKind::Aggregate(Aggregate { argument: Some(row), ..**pick }.into());
     }
 }
 

@@ -258,7 +258,8 @@ impl Conditions<'_> {
         let count = match (self.rng.u32(..8), self.pattern.partition.first()) {
             (0, _) => return Expr::Duration,
             (1, Some(key)) => cap(Expr::Key(key.name)),
-            (1 | 2, _) => of_one(cap(Expr::Field(variable, Index::None, "y"))),
+            (1, _) => cap(of_one(Expr::Field(variable, Index::None, "y"))),
+            (2, _) => of_one(cap(Expr::Field(variable, Index::None, "y"))),
             (3, _) if !is_plain => Expr::Aggregate(Fold::Count, variable, None),
             (4, _) if !is_plain => Expr::Field(variable, Index::At(2), "n"),
             _ => binary(
