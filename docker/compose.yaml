@@ -30,6 +30,8 @@ services:
     volumes:
       - ./sequela.yaml:/etc/sequela/sequela.yaml:ro
       - ./patterns:/etc/sequela/patterns:ro
+      # State past limits.memory goes here, since the root is read-only.
+      - /tmp
     ports: ["127.0.0.1:9464:9464"]
     depends_on:
       redpanda: {condition: service_healthy}

@@ -6,6 +6,8 @@
 mod catalog;
 #[cfg(feature = "service")]
 mod cli;
+#[cfg(feature = "service")]
+mod disk;
 mod engine;
 mod event;
 mod format;

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import edits, flink, inputs, kafka, language, replays, sigma
+from . import edits, flink, inputs, kafka, language, replays, sigma, state
 from .bench import Bench, heading, row
 from .processes import SEQUELA, Failure, build_peers
 
@@ -39,6 +39,9 @@ SECTIONS = {
     "one-key": replays.one_key,
     "median": language.medians,
     "tables": language.tables,
+    "totals": state.totals,
+    "rows": state.rows,
+    "spill": state.spill,
     "many": replays.many,
     "sigma": sigma.rules,
     "kafka": kafka.throughput,

@@ -90,11 +90,13 @@ class Session:
         backlog.matches.must_equal(Matches(int(answer["matches"]), int(answer["checksum"])), who)
 
     @contextmanager
-    def sequela(self, patterns: Path, output: str) -> Iterator["subprocess.Popen[bytes]"]:
-        """The service with default settings, once it is ready."""
+    def sequela(
+        self, patterns: Path, output: str, more: dict[str, Any] | None = None
+    ) -> Iterator["subprocess.Popen[bytes]"]:
+        """The service, with default settings but for `more`, once it is ready."""
         settings = self.bench.folder / "sequela.yaml"
         kafka, http = {"bootstrap_servers": self.brokers}, {"listen": "127.0.0.1:0"}
-        given = {"application_id": f"{output}-app", "patterns": str(patterns)}
+        given = {"application_id": f"{output}-app", "patterns": str(patterns), **(more or {})}
         settings.write_text(json.dumps({**given, "kafka": kafka, "http": http}))
         with self.running([SEQUELA, "run", "--config", settings]) as child:
             self.wait(child, self.is_ready)

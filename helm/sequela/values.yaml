@@ -9,7 +9,8 @@ imagePullSecrets: []
 replicas: 2
 
 # The settings file (docs/settings.md). A change rolls the pods. The chart fills in `patterns`,
-# `http.listen` and, unless given, `application_id` (the release's name) and `limits.memory`.
+# `http.listen` and, unless given, `application_id` (the release's name), `state_dir`,
+# `limits.memory` and `limits.disk`.
 settings:
   kafka:
     bootstrap_servers: ""      # required
@@ -42,8 +43,13 @@ resources:
     memory: 2Gi
   limits:
     memory: 2Gi
-# The share of the memory limit that pattern state may take. Kafka's buffers need the rest.
+# The share of the memory limit that becomes limits.memory. Leave 256Mi and the patterns' plans.
 memoryBudgetPercent: 50
+
+# Where state past limits.memory goes. It is only a cache, and lives as long as its pod.
+stateVolume:
+  size: 10Gi                   # limits.disk becomes four fifths of it
+  storageClassName: ""         # empty: the node's own disk
 
 # A stop takes at most 15 seconds.
 terminationGracePeriodSeconds: 30

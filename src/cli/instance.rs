@@ -11,7 +11,6 @@ use std::time::{Duration, Instant, SystemTime};
 use super::failure::Failure;
 use super::settings::{OnChange, Settings};
 use crate::catalog::{Table, TableSource};
-use crate::engine::Limits;
 use crate::event::{Micros, Text};
 use crate::format::Schemas;
 use crate::kafka::{AdminLog, Cluster, WorkerLog};
@@ -115,13 +114,11 @@ fn runtime_config(settings: &Settings) -> Config {
         warms_up: settings.on_change == OnChange::WarmUp,
         dead_letter_topic: settings.dead_letter_topic().into(),
         memory: settings.limits.memory,
-        limits: Limits {
-            entries_per_key: settings
-                .limits
-                .entries_per_key
-                .unwrap_or(defaults.limits.entries_per_key),
-            ..defaults.limits
-        },
+        disk: settings.open_disk().and_then(|opened| {
+            let warn = |why| tracing::warn!("{why}; so state stays in memory. Set `state_dir`");
+            opened.map_err(warn).ok()
+        }),
+        limits: settings.limits.of_engine(),
         ..defaults
     }
 }

@@ -9,7 +9,7 @@
 
 use std::collections::VecDeque;
 
-use crate::event::{Micros, stable_hash};
+use crate::event::{Micros, Value, stable_hash};
 use crate::plan::Group;
 
 use super::context::Work;
@@ -18,10 +18,17 @@ use super::head_starts::HeadStarts;
 use super::journal::Journal;
 use super::output::Usage;
 use super::processor::Processor;
-use super::state::{Holder, Sequencer, Timers, Waiting};
+use super::row::Row;
+use super::spill::Shelf;
+use super::state::{Holder, Pane, Sequencer, Timers, Waiting};
 
 /// Searches go by time, so expiry can wait for this many ticks and timers, and run in a tight loop.
 const EXPIRY_INTERVAL: u64 = 128;
+
+const CAUGHT_UP_AT_ONCE: u64 = if cfg!(test) { 5 } else { 8_000 };
+
+/// Where a time's timers can't be stopped, their keys go back to the disk after this many bytes.
+const RECALLED_BYTES: u64 = if cfg!(test) { 1_000 } else { 16 << 20 };
 
 /// A group's clock, and the events and timers that wait for it.
 ///
@@ -38,18 +45,21 @@ pub struct Schedule {
     tick: VecDeque<Waiting>,
     /// The timers of one time that have yet to fire, each after its key's hash.
     firing: VecDeque<(u64, Holder)>,
+    /// The memory of the keys that timers have brought back since the last spill.
+    recalled: u64,
 }
 
 impl Schedule {
-    pub fn new() -> Self {
+    pub fn new(group: &Group) -> Self {
         Self {
             clock: Micros::MIN,
             cursor: None,
             head_starts: HeadStarts::default(),
             sequencer: Sequencer::default(),
-            timers: Timers::default(),
+            timers: Timers::new(group.members.len()),
             tick: VecDeque::new(),
             firing: VecDeque::new(),
+            recalled: 0,
         }
     }
 
@@ -85,9 +95,30 @@ impl Schedule {
         [begun, self.sequencer.next_time(), self.timers.next_time()].into_iter().flatten().min()
     }
 
-    /// The waiting events, in no order.
-    pub fn events(&self) -> impl Iterator<Item = &Waiting> {
-        self.sequencer.iter().chain(&self.tick)
+    /// Goes through the waiting events in no order, each once for every store that it will enter.
+    pub fn each_waiting(&self, shelf: Option<&Shelf>, visit: &mut dyn FnMut(u32, &Row)) {
+        for Waiting { row, hits } in self.sequencer.iter().chain(&self.tick) {
+            hits.iter().for_each(|(store, _)| visit(*store, row));
+        }
+        shelf.into_iter().for_each(|shelf| self.sequencer.each_spilled(shelf, visit));
+    }
+
+    pub fn sequencer(&self) -> &Sequencer {
+        &self.sequencer
+    }
+
+    pub fn timers(&self) -> &Timers {
+        &self.timers
+    }
+
+    pub fn restore_panes(
+        &mut self,
+        group: &Group,
+        processor: &mut Processor,
+        place: (u32, &Value),
+        panes: &[Pane],
+    ) {
+        processor.restore_panes(group, place, panes, (&mut self.timers, self.clock));
     }
 
     /// The number of distinct timers of the members that `of` picks.
@@ -97,7 +128,8 @@ impl Schedule {
     }
 
     pub fn usage(&self) -> Usage {
-        self.sequencer.usage()
+        let timers = Usage { bytes: self.timers.bytes(), ..Usage::default() };
+        [self.sequencer.usage(), timers].into_iter().sum()
     }
 
     /// Processes what is below `target`. True if the clock got there, and false if the budget ran
@@ -125,6 +157,7 @@ impl Schedule {
                 (self.clock, self.cursor) = (self.clock.max(now.min(target)), None);
                 expire(self.clock, processor, journal);
                 self.head_starts.expire(self.clock);
+                processor.state_mut().expire_spilled(self.clock);
                 return now >= target;
             }
             journal.note_progress();
@@ -135,7 +168,7 @@ impl Schedule {
             if !begun {
                 match event <= timer {
                     true => self.store_tick(now, group, processor, work),
-                    false => self.take_timers(now, processor, work),
+                    false => self.take_timers(now, group, processor, work),
                 }
                 if now == self.clock {
                     self.skip_to_cursor(processor);
@@ -143,7 +176,7 @@ impl Schedule {
             }
             let stopped = match self.tick.is_empty() {
                 false => self.wake_tick(budget, group, processor, work),
-                true => self.fire_timers(now, budget, processor, work),
+                true => self.fire_timers(now, budget, group, processor, work),
             };
             if stopped.is_some() {
                 (self.clock, self.cursor) = (now, stopped);
@@ -154,20 +187,26 @@ impl Schedule {
         }
     }
 
-    /// Stores the waiting events below the clock. They wake no pattern, since they did so before
-    /// the restore or the change of plan.
+    /// Stores some of the waiting events below the clock. They wake no pattern, since they did so
+    /// before the restore or the change of plan. True when all are stored.
     pub fn catch_up(
         &mut self,
         group: &Group,
         processor: &mut Processor,
         journal: &mut Journal,
         work: &mut Work,
-    ) {
+    ) -> bool {
+        let mut steps = 0;
         while let Some(time) = self.sequencer.next_time().filter(|time| *time < self.clock) {
+            if steps >= CAUGHT_UP_AT_ONCE {
+                return false;
+            }
             self.store_tick(time, group, processor, work);
+            steps += self.tick.len() as u64 + processor.state().take_disk_steps();
             self.tick.drain(..).for_each(|waiting| processor.finish(waiting));
         }
         expire(self.clock, processor, journal);
+        true
     }
 
     /// Moves the events at `time` from the sequencer into their stores and into `tick`.
@@ -179,6 +218,7 @@ impl Schedule {
         processor: &mut Processor,
         work: &mut Work,
     ) {
+        self.sequencer.recall(time, processor.state_mut());
         while let Some(mut waiting) = self.sequencer.pop_at(time) {
             processor.prefetch_upcoming(group, &self.sequencer);
             // Without transactions an event may arrive twice, and one copy may lack the columns
@@ -221,9 +261,13 @@ impl Schedule {
     /// Moves the timers at `time` into `firing`. A key's number differs from process to process, so a
     /// cursor needs them in the order of the keys' hashes.
     #[inline]
-    fn take_timers(&mut self, time: Micros, processor: &Processor, work: &Work) {
+    fn take_timers(&mut self, time: Micros, group: &Group, processor: &mut Processor, work: &Work) {
         while let Some(holder) = self.timers.pop_at(time) {
             self.firing.push_back((0, holder));
+        }
+        let is_named = self.timers.next_spilled() == Some(time);
+        if is_named {
+            self.take_named_timers(time, group, processor, work);
         }
         if self.head_starts.reach(time) {
             self.firing.retain(|(_, (_, key))| {
@@ -232,11 +276,72 @@ impl Schedule {
                 !self.head_starts.of(key).is_some_and(|ahead| ahead.covers(time, piece))
             });
         }
-        if work.stops_within_time && self.firing.len() > 1 || self.cursor.is_some() {
+        if !is_named && (work.stops_within_time && self.firing.len() > 1 || self.cursor.is_some()) {
             let (firing, keys) = (self.firing.make_contiguous(), processor.state().keys());
             firing.iter_mut().for_each(|(hash, (_, key))| *hash = stable_hash(keys.get(*key)));
             firing.sort_unstable();
         }
+    }
+
+    /// Where some of a time's timers are on disk, all of them go through there, and come back a few
+    /// at a time in the order of their keys' hashes.
+    #[inline(never)]
+    fn take_named_timers(
+        &mut self,
+        time: Micros,
+        group: &Group,
+        processor: &mut Processor,
+        work: &Work,
+    ) {
+        for (_, holder) in self.firing.drain(..) {
+            let Some(timer) = processor.name_timer(time, holder) else { continue };
+            self.timers.set_named((time, stable_hash(&timer.key)), timer);
+        }
+        if self.recalled >= RECALLED_BYTES && !work.stops_within_time {
+            self.spill(self.recalled, group, processor);
+        }
+        let Some(shelf) = processor.state().shelf().cloned() else { return };
+        let before = processor.state().held_bytes();
+        for (hash, timer) in self.timers.take_named(time, &shelf) {
+            self.firing.extend(processor.number_timer(time, timer).map(|holder| (hash, holder)));
+        }
+        self.recalled += processor.state().held_bytes().saturating_sub(before);
+        let mut firing = Vec::from(std::mem::take(&mut self.firing));
+        firing.sort_unstable();
+        firing.dedup();
+        self.firing = firing.into();
+    }
+
+    /// Moves about `bytes` to the group's shelf: the pages that were read, then the events that will
+    /// wait longest if they are much of the whole, then the keys that were used longest ago.
+    pub fn spill(&mut self, bytes: u64, group: &Group, processor: &mut Processor) {
+        let Some(shelf) = processor.state().shelf().cloned() else { return };
+        let mut bytes = bytes.saturating_sub(processor.state_mut().forget_cached());
+        let (waiting, timers) = (self.sequencer.usage().bytes, self.timers.bytes());
+        let whole = waiting + timers + processor.state().held_bytes();
+        self.recalled = 0;
+        if bytes > 0 && waiting > whole / 3 {
+            let spilled = bytes.min(waiting - waiting / 8);
+            self.sequencer.spill(spilled, &shelf, processor.state_mut());
+            bytes -= spilled;
+        }
+        if bytes == 0 {
+            return;
+        }
+        let waking = self.tick.iter().flat_map(|waiting| &waiting.hits).map(|(_, key)| *key);
+        let in_use = waking.chain(self.firing.iter().map(|(_, (_, key))| *key));
+        let spills_timers = timers > whole / 4;
+        let bytes = bytes.saturating_sub(if spills_timers { timers / 2 } else { 0 });
+        let eviction = processor.state().choose_eviction(group, bytes, in_use);
+
+        let mut leaving = self.timers.extract(spills_timers, |(_, key)| eviction.takes(key));
+        let keys = processor.state().keys();
+        leaving.sort_by_cached_key(|(due, (_, key))| (*due, stable_hash(keys.get(*key))));
+        let named = leaving.into_iter().filter_map(|(due, holder)| {
+            processor.name_timer(due, holder).map(|timer| ((due, stable_hash(&timer.key)), timer))
+        });
+        self.timers.spill(named, &shelf);
+        processor.state_mut().evict(group, &eviction);
     }
 
     /// Drops the work that was done before a restore or a change of plan.
@@ -276,12 +381,17 @@ impl Schedule {
         &mut self,
         time: Micros,
         budget: &mut u64,
+        group: &Group,
         processor: &mut Processor,
         work: &mut Work,
     ) -> Option<Cursor> {
         while let Some((key_hash, holder)) = self.firing.pop_front() {
             *budget = budget.saturating_sub(1 + processor.fire(time, holder, work));
-            let between_keys = || self.firing.front().is_some_and(|next| next.0 != key_hash);
+            processor.set_again(group, time, holder, &mut self.timers);
+            let between_keys = || match self.firing.front() {
+                Some(next) => next.0 != key_hash,
+                None => self.timers.next_spilled() == Some(time),
+            };
             if *budget == 0 && work.stops_within_time && between_keys() {
                 return Some(Cursor::Timers { key_hash });
             }

@@ -3,7 +3,7 @@
 //! A cell is its slot, a head and the value's bytes. A head below [`TYPED`] is the length of a text.
 //! Any other names a type, and has the length in its low four bits.
 
-use crate::event::{Decimal, Text, Value, Writer};
+use crate::event::{Corrupt, Decimal, Text, Value, Writer};
 
 const BYTES: usize = 46;
 
@@ -22,7 +22,7 @@ const DURATION: u8 = 0x98;
 const DECIMAL: u8 = 0xa8;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Cells(pub [u8; BYTES]);
+pub struct Cells([u8; BYTES]);
 
 impl Cells {
     pub const EMPTY: Self = Self([END; BYTES]);
@@ -76,6 +76,17 @@ impl Cells {
             unread = bytes.get(usize::from(length)..)?;
             Some((usize::from(*slot), *head, bytes))
         })
+    }
+
+    /// The bytes that are in use, or a few fewer that [`Cells::from_bytes`] puts back.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0[..self.0.iter().rposition(|byte| *byte != END).map_or(0, |last| last + 1)]
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Corrupt> {
+        let mut cells = Self::EMPTY;
+        cells.0.get_mut(..bytes.len()).ok_or(Corrupt("a row is too long"))?.copy_from_slice(bytes);
+        Ok(cells)
     }
 
     pub fn slots(&self) -> impl Iterator<Item = usize> {

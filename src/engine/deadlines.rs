@@ -38,7 +38,13 @@ impl Deadlines {
             for alarm in &group.stores[store as usize].alarms {
                 let Due::Computed { branch, variable } = alarm.due else { continue };
                 let (holder, end) = ((alarm.member, key), (variable.into(), &event.row));
-                match operators.waits(state, holder, branch.into(), end, work) {
+                let waits = loop {
+                    let waits = operators.waits(state, holder, branch.into(), end, work);
+                    if !state.recall_missed(time) {
+                        break waits;
+                    }
+                };
+                match waits {
                     Ok(waits) => {
                         for due in waits.into_iter().map(|wait| time.saturating_add(wait)) {
                             if due >= clock && self.0.insert((due, holder, time)) {
@@ -65,8 +71,18 @@ impl Deadlines {
         while self.0.first().is_some_and(|first| first.0 < due) {
             self.0.pop_first();
         }
+        self.remove(due, holder)
+    }
+
+    /// For a timer that leaves memory.
+    pub fn remove(&mut self, due: Micros, holder: Holder) -> Vec<Micros> {
         let own = (due, holder, Micros::MIN)..=(due, holder, Micros::MAX);
         self.0.extract_if(own, |_| true).map(|(.., last)| last).collect()
+    }
+
+    /// For a timer that comes back.
+    pub fn put_back(&mut self, due: Micros, holder: Holder, lasts: Vec<Micros>) {
+        self.0.extend(lasts.into_iter().map(|last| (due, holder, last)));
     }
 
     pub fn usage(&self) -> Usage {

@@ -85,9 +85,14 @@ impl Engine {
         self.groups[group].renumber(group);
         rehearsed.groups[its_group].renumber(its_group);
         let (plan, stand_in) = (self.plan.clone(), &rehearsed.groups[its_group]);
-        for row in stand_in.waiting_rows() {
-            self.admit_to(group, &row.event(plan.groups[group].inputs[usize::from(row.input())]));
-        }
+        stand_in.each_waiting(&mut |rows| {
+            for (row, _) in rows {
+                self.admit_to(
+                    group,
+                    &row.event(plan.groups[group].inputs[usize::from(row.input())]),
+                );
+            }
+        });
         for &(pattern, succession) in carried {
             let Some(to) = plan.placement(pattern) else { continue };
             // A match that was only rehearsed alerted nobody, so it suppresses and uses up nothing.
@@ -116,18 +121,17 @@ impl Engine {
         let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.ledger };
         let (plan, state) = (&self.plan.groups[group], &mut self.groups[group]);
         let mut overdue = BTreeMap::new();
-        for (store, row) in state.state().stores().rows() {
-            let store = &plan.stores[store as usize];
-            for alarm in store.alarms.iter().filter(|alarm| alarm.member as usize == member) {
+        state.state().each_buffer(plan, &mut |store, key, buffer| {
+            let alarms = plan.stores[store as usize].alarms.iter();
+            for alarm in alarms.filter(|alarm| alarm.member as usize == member) {
                 let Due::After(wait) = alarm.due else { continue };
-                let due = row.time.saturating_add(wait);
-                if (from..state.clock()).contains(&due) {
-                    let event = row.event(plan.inputs[usize::from(row.input())]);
-                    let key = context.key(&plan.routes[store.route as usize].key, &event);
-                    overdue.extend(key.map(|key| ((due, stable_hash(&key)), key.into_owned())));
-                }
+                buffer.rows.for_each(|row| {
+                    let due = Some(row.time.saturating_add(wait));
+                    let due = due.filter(|due| (from..state.clock()).contains(due));
+                    overdue.extend(due.map(|due| ((due, stable_hash(key)), key.clone())));
+                });
             }
-        }
+        });
         let (limits, tallies) = (self.limits, &mut self.tallies);
         let mut work = Work { context, limits, stops_within_time: false, tallies, out };
         for ((due, _), key) in overdue {

@@ -13,6 +13,7 @@ use super::output::Output;
 use super::record::emit;
 use super::row::Row;
 use super::search::{Bindings, Found, View};
+use super::segments::Life;
 
 impl Engine {
     /// Takes an event that this task read or derived. Runs the patterns that need no order, and
@@ -133,13 +134,19 @@ impl Engine {
     }
 
     /// Puts an event that a group had before back into its sequencer, for the `wanted` stores.
-    pub(super) fn readmit(&mut self, group: usize, event: &Event, wanted: impl Fn(u32) -> bool) {
+    /// Returns how long they need it.
+    pub(super) fn readmit(
+        &mut self,
+        group: usize,
+        event: &Event,
+        wanted: impl Fn(u32) -> bool,
+    ) -> Life {
         let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
         filter(event, true, &mut self.takers, context, |_| {});
         self.takers.retain(|taker| {
             matches!(*taker, Taker::Store { group: own, store } if own as usize == group && wanted(store))
         });
-        self.groups[group].take_again(event, &self.takers, self.placement, context);
+        self.groups[group].take_again(event, &self.takers, self.placement, context)
     }
 }
 

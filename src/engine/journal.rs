@@ -11,18 +11,20 @@
 //! | `e`, group id, segment number, chunk number | a chunk of the segment |
 //!
 //! Key numbers are big-endian, of 8, 8 and 4 bytes. A segment is its expiry, then a kind: 0, the
-//! columns of each input and events, each after its input's number; 1 and marks; or 2 and keys, each
-//! with its head start. `split` must be able to find the key of every entry.
+//! columns of each input and events, each after its input's number; 1 and marks; 2 and keys, each
+//! with its head start; or 3, the columns, and for each key the id of its totals, itself and its panes.
+//! `split` must be able to find the key of every entry.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::iter::Peekable;
 
 use super::cursor::Cursor;
-use crate::event::{Corrupt, Micros, Reader, Value, Writer};
+use crate::event::{ColumnMap, Corrupt, Event, Micros, Reader, StreamId, Value, Writer};
 use crate::plan::{Group, Plan};
 
 use super::row::Row;
-use super::state::{Mark, Waiting};
+use super::segments::{Life, Segment, Segments};
+use super::state::{Mark, Pane, Waiting};
 
 const PREFIX: u8 = b'e';
 const VERSION: u8 = 1;
@@ -31,6 +33,7 @@ const WITH_CURSOR: u8 = 2;
 pub const EVENTS: u8 = 0;
 pub const MARKS: u8 = 1;
 pub const HEAD_STARTS: u8 = 2;
+pub const TOTALS: u8 = 3;
 
 /// A segment is closed at this size. Only one huge entry makes it need a second chunk.
 pub const SEGMENT_BYTES: usize = 256 << 10;
@@ -44,10 +47,10 @@ pub type Changes = Vec<(Vec<u8>, Option<Vec<u8>>)>;
 pub struct Journal {
     /// The events since the last checkpoint, each with how long it is kept. None before the first
     /// checkpoint, which writes all events: so tracking costs nothing where none is ever taken.
-    unwritten: Option<VecDeque<(Row, Micros)>>,
-    /// The chunks of each segment, by its expiry and number.
-    segments: BTreeMap<(Micros, u64), u32>,
-    next_segment: u64,
+    unwritten: Option<VecDeque<(Row, Life)>>,
+    pub segments: Segments,
+    /// The clock of the checkpoint that is being written.
+    clock: Micros,
     has_clock: bool,
     /// Whether an event or timer was processed since the last checkpoint. If not, the stored clock
     /// may lag behind the real one, since a restore gives the same state from either.
@@ -59,17 +62,14 @@ impl Journal {
     #[inline]
     pub fn note(&mut self, waiting: &Waiting, group: &Group) {
         if let Some(unwritten) = &mut self.unwritten {
-            let retentions =
-                waiting.hits.iter().map(|(store, _)| group.stores[*store as usize].retention);
-            unwritten.push_back((waiting.row.clone(), retentions.flatten().max().unwrap_or(0)));
+            unwritten.push_back((waiting.row.clone(), life(waiting, group)));
         }
     }
 
     /// Drops the events that expired before a checkpoint wrote them.
     pub fn forget_expired(&mut self, now: Micros) {
         let Some(unwritten) = &mut self.unwritten else { return };
-        while unwritten.pop_front_if(|(row, kept)| row.time.saturating_add(*kept) < now).is_some() {
-        }
+        while unwritten.pop_front_if(|(_, life)| life.expires < now).is_some() {}
     }
 
     #[inline]
@@ -78,14 +78,12 @@ impl Journal {
     }
 
     pub fn next_expiry(&self) -> Option<Micros> {
-        self.segments.keys().next().map(|(expires, _)| *expires)
+        self.segments.next_expiry()
     }
 
     /// Tombstones all that the group has stored.
-    pub fn erase(self, group: u64, changes: &mut Changes) {
-        for ((_, number), chunks) in self.segments {
-            changes.extend((0..chunks).map(|chunk| (chunk_key(group, number, chunk), None)));
-        }
+    pub fn erase(mut self, group: u64, changes: &mut Changes) {
+        tombstone(group, self.segments.take_expired(None), changes);
         changes.extend(self.has_clock.then(|| (clock_key(group), None)));
     }
 
@@ -94,64 +92,72 @@ impl Journal {
         self.has_clock = true;
     }
 
-    /// Notes a segment that the changelog has. Segments must come in the order of their numbers.
-    pub fn restore_segment(&mut self, number: u64, expires: Micros, chunks: u32) {
-        self.segments.insert((expires, number), chunks);
-        self.next_segment = number + 1;
-    }
-
     /// The events noted since the last call, which then count as written. The first call gives
     /// None: no event was noted, and all are unwritten.
-    pub fn take_unwritten(&mut self) -> Option<VecDeque<(Row, Micros)>> {
+    pub fn take_unwritten(&mut self) -> Option<VecDeque<(Row, Life)>> {
         self.unwritten.replace(VecDeque::new())
     }
 
-    /// Writes the events that are still needed at `clock`. Each comes with how long it is kept.
-    pub fn write_events(
-        &mut self,
-        plan: &Plan,
-        group: &Group,
-        rows: &VecDeque<(Row, Micros)>,
-        clock: Micros,
-        changes: &mut Changes,
-    ) {
-        if rows.is_empty() {
-            return;
-        }
-        let mut head = vec![EVENTS];
-        for (input, slots) in group.inputs.iter().zip(&group.columns) {
-            let columns = &plan.streams[input.index()].projection.columns;
-            Writer(&mut head).some_columns(slots.iter().map(|slot| &columns[*slot as usize]));
-        }
-        let rows = rows.iter().map(|(row, kept)| (row, row.time.saturating_add(*kept), *kept));
-        let write = |out: &mut Writer, row: &Row| {
-            out.unsigned(row.input().into());
-            row.write(&group.columns[usize::from(row.input())], out);
-        };
-        self.append((group.id, &head), rows.filter(|row| row.1 >= clock), write, changes);
+    /// Begins a checkpoint.
+    pub fn begin(&mut self, clock: Micros) {
+        self.clock = clock;
     }
 
-    /// Writes marks, each with its member and key.
-    pub fn write_marks<'a>(
+    /// Writes those of the events that are still needed.
+    pub fn write_events<'a>(
         &mut self,
-        group: &Group,
-        marks: impl Iterator<Item = (u32, &'a Value, &'a Mark)>,
-        clock: Micros,
+        (plan, group): (&Plan, &Group),
+        rows: impl ExactSizeIterator<Item = &'a (Row, Life)>,
         changes: &mut Changes,
     ) {
-        let marks =
-            marks.map(|entry| (entry, entry.2.expires, entry.2.expires.saturating_sub(clock)));
-        let write = |out: &mut Writer, (member, key, mark): (u32, &Value, &Mark)| {
-            let pattern = &group.members[member as usize].plan;
+        if rows.len() == 0 {
+            return;
+        }
+        let clock = self.clock;
+        let needed = rows.filter(|(_, life)| life.expires >= clock);
+        let rows = needed.map(|(row, life)| (row, *life, life.expires.saturating_sub(row.time)));
+        let write = |out: &mut Writer, row: &Row| write_row(group, row, out);
+        self.append((group.id, &head(EVENTS, plan, group)), rows, write, changes);
+    }
+
+    /// Writes entries that [`totals_entry`] made, each with its expiry.
+    pub fn write_totals(
+        &mut self,
+        (plan, group): (&Plan, &Group),
+        entries: &[(Vec<u8>, Micros)],
+        changes: &mut Changes,
+    ) {
+        let clock = self.clock;
+        let entries = entries.iter().map(|(bytes, expires)| {
+            let life = Life { expires: *expires, condensed: Micros::MIN };
+            (bytes, life, expires.saturating_sub(clock))
+        });
+        let write = |out: &mut Writer, bytes: &Vec<u8>| out.0.extend_from_slice(bytes);
+        self.append((group.id, &head(TOTALS, plan, group)), entries, write, changes);
+    }
+
+    /// Writes marks, each after its member and key.
+    pub fn write_marks(
+        &mut self,
+        group: &Group,
+        marks: &[(u32, Value, Mark)],
+        changes: &mut Changes,
+    ) {
+        let clock = self.clock;
+        let marks = marks.iter().map(|entry @ (.., mark)| {
+            (entry, Life::until(mark.expires), mark.expires.saturating_sub(clock))
+        });
+        let write = |out: &mut Writer, (member, key, mark): &(u32, Value, Mark)| {
+            let pattern = &group.members[*member as usize].plan;
             out.text(pattern.name());
             out.unsigned(pattern.incarnation);
             out.value(key);
-            write_mark(out, mark);
+            mark.write(out);
         };
         self.append((group.id, &[MARKS]), marks, write, changes);
     }
 
-    /// Ends a checkpoint: tombstones the segments that expired below `clock`, and writes the clock.
+    /// Ends a checkpoint.
     pub fn write_clock(
         &mut self,
         group: u64,
@@ -159,11 +165,6 @@ impl Journal {
         cursor: Option<&Cursor>,
         changes: &mut Changes,
     ) {
-        while let Some(segment) = self.segments.first_entry().filter(|first| first.key().0 < clock)
-        {
-            let ((_, number), chunks) = segment.remove_entry();
-            changes.extend((0..chunks).map(|chunk| (chunk_key(group, number, chunk), None)));
-        }
         let needs_clock = !self.segments.is_empty();
         if needs_clock != self.has_clock || (needs_clock && self.progressed) {
             let mut value = vec![cursor.map_or(VERSION, |_| WITH_CURSOR)];
@@ -174,23 +175,22 @@ impl Journal {
         (self.has_clock, self.progressed) = (needs_clock, false);
     }
 
-    /// Writes entries into segments that begin with `head`. Each comes with its expiry and lifetime.
+    /// Writes entries into segments that begin with `head`. Each comes with its life and its length.
     fn append<T>(
         &mut self,
         (group, head): (u64, &[u8]),
-        entries: impl Iterator<Item = (T, Micros, Micros)>,
+        entries: impl Iterator<Item = (T, Life, Micros)>,
         write: impl Fn(&mut Writer, T),
         changes: &mut Changes,
     ) {
-        let mut open: BTreeMap<u32, (Micros, Vec<u8>)> = BTreeMap::new();
-        let mut close = |(expires, body): (Micros, Vec<u8>)| {
-            self.write_segment((group, head), expires, &body, changes)
-        };
-        for (entry, expires, lifetime) in entries {
+        let mut open: BTreeMap<(u32, bool), (Life, Vec<u8>)> = BTreeMap::new();
+        let mut close =
+            |(life, body): (Life, Vec<u8>)| self.write_segment((group, head), life, &body, changes);
+        for (entry, life, lifetime) in entries {
             // Lifetimes under some seconds are all alike, and above that within a factor of four.
-            let class = lifetime.max(1 << 24).ilog2() / 2;
-            let segment = open.entry(class).or_insert((expires, Vec::new()));
-            segment.0 = segment.0.max(expires);
+            let class = (lifetime.max(1 << 24).ilog2() / 2, life.condensed < life.expires);
+            let segment = open.entry(class).or_insert((life, Vec::new()));
+            segment.0 = segment.0.max(life);
             write(&mut Writer(&mut segment.1), entry);
             if segment.1.len() >= SEGMENT_BYTES {
                 open.remove(&class).into_iter().for_each(&mut close);
@@ -202,20 +202,103 @@ impl Journal {
     pub fn write_segment(
         &mut self,
         (group, head): (u64, &[u8]),
-        expires: Micros,
+        life: Life,
         body: &[u8],
         changes: &mut Changes,
     ) {
         let mut bytes = Vec::with_capacity(10 + head.len() + body.len());
-        Writer(&mut bytes).signed(expires);
+        Writer(&mut bytes).signed(life.expires);
         bytes.extend_from_slice(head);
         bytes.extend_from_slice(body);
+        let segment = self.segments.next_number;
         for (number, chunk) in (0..).zip(bytes.chunks(CHUNK_BYTES)) {
             let value = [&[VERSION], chunk].concat();
-            changes.push((chunk_key(group, self.next_segment, number), Some(value)));
+            changes.push((chunk_key(group, segment, number), Some(value)));
         }
-        self.restore_segment(self.next_segment, expires, bytes.len().div_ceil(CHUNK_BYTES) as u32);
+        let chunks = bytes.len().div_ceil(CHUNK_BYTES) as u32;
+        self.segments.add(Segment { number: segment, chunks }, bytes.len(), life, self.clock);
     }
+}
+
+/// How long the stores that an event is to enter need it.
+#[inline]
+pub fn life(waiting: &Waiting, group: &Group) -> Life {
+    let lives = waiting.hits.iter().map(|(store, _)| life_in(group, *store));
+    lives.fold(Life::until(0), Life::max).from(waiting.row.time)
+}
+
+/// How long a store needs an event of time zero.
+#[inline]
+pub fn life_in(group: &Group, store: u32) -> Life {
+    let store = &group.stores[store as usize];
+    let expires = store.retention.unwrap_or(0);
+    Life { expires, condensed: if store.condensing.is_some() { 0 } else { expires } }
+}
+
+pub fn tombstone(group: u64, segments: Vec<Segment>, changes: &mut Changes) {
+    for Segment { number, chunks } in segments {
+        changes.extend((0..chunks).map(|chunk| (chunk_key(group, number, chunk), None)));
+    }
+}
+
+/// The kind, and the columns that the group has of each input.
+fn head(kind: u8, plan: &Plan, group: &Group) -> Vec<u8> {
+    let mut head = vec![kind];
+    for (input, slots) in group.inputs.iter().zip(&group.columns) {
+        let columns = &plan.streams[input.index()].projection.columns;
+        Writer(&mut head).some_columns(slots.iter().map(|slot| &columns[*slot as usize]));
+    }
+    head
+}
+
+#[inline]
+fn write_row(group: &Group, row: &Row, out: &mut Writer) {
+    out.unsigned(row.input().into());
+    row.write(&group.columns[usize::from(row.input())], out);
+}
+
+/// By input, its stream and the columns that a segment has of it.
+pub type Inputs = [(StreamId, ColumnMap)];
+
+pub fn read_event(reader: &mut Reader, inputs: &Inputs) -> Result<Event, Corrupt> {
+    let input = inputs.get(reader.unsigned()? as usize);
+    let (stream, columns) = input.ok_or(Corrupt("an event has an unknown stream"))?;
+    reader.event(*stream, columns)
+}
+
+pub fn totals_entry(group: &Group, id: u64, key: &Value, panes: &[Pane]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let out = &mut Writer(&mut bytes);
+    out.unsigned(id);
+    out.value(key);
+    out.unsigned(panes.len() as u64);
+    panes.iter().for_each(|pane| pane.write(out, |row, out| write_row(group, row, out)));
+    bytes
+}
+
+/// Reads what [`totals_entry`] wrote: the id, the key and the panes.
+pub fn read_totals(
+    reader: &mut Reader,
+    inputs: &Inputs,
+) -> Result<(u64, Value, Vec<Pane>), Corrupt> {
+    let row = |reader: &mut Reader| {
+        let event = read_event(reader, inputs)?;
+        let input = inputs.iter().position(|(stream, _)| *stream == event.stream).unwrap_or(0);
+        Ok(Row::new(&event, input as u8, 0..event.values.len() as u32))
+    };
+    let (id, key) = (reader.unsigned()?, reader.value()?);
+    let panes = (0..reader.count()?).map(|_| Pane::read(reader, row));
+    Ok((id, key, panes.collect::<Result<_, _>>()?))
+}
+
+/// For a key that ends with that of a chunk: all up to the group's id, and the rest.
+pub fn split_chunk_key(key: &[u8]) -> Option<(&[u8], &[u8; 12])> {
+    parse_key(key.last_chunk::<21>()?).and(key.split_last_chunk())
+}
+
+/// Whether it is the key of a segment's first chunk.
+pub fn begins_segment(key: &[u8]) -> bool {
+    matches!(parse_key(key), Some((_, Some((_, 0)))))
 }
 
 fn clock_key(group: u64) -> Vec<u8> {
@@ -258,24 +341,6 @@ pub fn parse_key(key: &[u8]) -> Option<(u64, Option<(u64, u32)>)> {
         }
     };
     Some((u64::from_be_bytes(*group), chunk))
-}
-
-fn write_mark(out: &mut Writer, mark: &Mark) {
-    [mark.expires, mark.suppressed_until, mark.cut].into_iter().for_each(|time| out.signed(time));
-    out.unsigned(mark.floor.as_ref().map_or(0, |floor| u64::from(floor.input()) + 1));
-    if let Some(floor) = &mark.floor {
-        out.signed(floor.time);
-        out.origin(&floor.origin());
-    }
-}
-
-pub fn read_mark(reader: &mut Reader) -> Result<Mark, Corrupt> {
-    let (expires, suppressed_until, cut) = (reader.signed()?, reader.signed()?, reader.signed()?);
-    let floor = match reader.unsigned()?.checked_sub(1) {
-        Some(input) => Some(Row::at(reader.signed()?, input as u8, reader.origin()?)),
-        None => None,
-    };
-    Ok(Mark { floor, suppressed_until, cut, expires })
 }
 
 pub fn read_clock(value: &[u8]) -> Result<(Micros, Option<Cursor>), Corrupt> {

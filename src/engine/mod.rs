@@ -10,15 +10,18 @@ mod aggregate;
 mod arrival;
 mod cells;
 mod checkpoint;
+mod condense;
 mod context;
 mod cursor;
 mod deadlines;
+mod fit;
 mod gaps;
 mod group;
 mod handover;
 mod head_starts;
 mod intake;
 mod journal;
+mod live_records;
 mod memory;
 mod mismatch;
 mod operators;
@@ -30,7 +33,10 @@ mod record;
 mod replan;
 mod row;
 mod search;
+mod segments;
 mod sessions;
+mod snapshot;
+mod spill;
 mod split;
 mod state;
 mod tables;
@@ -54,9 +60,14 @@ use tally::Tallies;
 
 pub use arrival::{ABSURD_LATENESS, PartitionTime, Timeliness, WallClock};
 pub use journal::group_of_key;
+pub use live_records::LiveRecords;
 pub use mismatch::{Input, Mismatch, PATIENCE, audit, reveal};
 pub use output::{Counts, KeyReset, Limits, Match, Output, Turn, Usage};
 pub use pipeline::Pipeline;
+use spill::Account;
+#[cfg(test)]
+pub use spill::MemoryDisk;
+pub use spill::{Budget, Disk, DiskError, DiskFile, DiskSpace};
 pub use split::Splitter;
 pub use tables::Tables;
 
@@ -80,6 +91,12 @@ pub struct Engine {
     retired: Changes,
     /// The result of filtering one event. It is a field only to keep its capacity.
     takers: Vec<Taker>,
+    /// None where all state stays in memory.
+    account: Option<Account>,
+    /// Counts small pieces of work, for [`Engine::fit_now_and_then`].
+    unfitted: u64,
+    /// That of the disk of a group that it no longer has.
+    failure: Option<DiskError>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -105,6 +122,9 @@ impl Engine {
             unheard: Ledger::default(),
             retired: Vec::new(),
             takers: Vec::new(),
+            account: None,
+            unfitted: 0,
+            failure: None,
         }
     }
 
@@ -120,7 +140,7 @@ impl Engine {
     }
 
     /// Events up to a pattern's start are invisible to it, and matches that would reach back there
-    /// are withheld. Starts are not stored.
+    /// are withheld. Starts are not stored, and must be set before a restore.
     pub fn set_starts(&mut self, start: &dyn Fn(&PatternPlan) -> Micros) {
         self.groups.iter_mut().for_each(|group| group.set_starts(start));
     }

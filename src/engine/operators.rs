@@ -115,7 +115,11 @@ impl Operators {
         let plan = &*whole.patterns[id];
         let mut spent = Spent::default();
         loop {
-            let first = match self.harvest(state, holder, occasion, &mut spent, work) {
+            let harvested = self.harvest(state, holder, occasion, &mut spent, work);
+            if state.recall_missed(time) {
+                continue;
+            }
+            let first = match harvested {
                 Ok(Some(first)) if plan.wants_first_only() => first,
                 Ok(_) => break,
                 Err(Exceeded(limit)) => {
@@ -203,7 +207,7 @@ impl Operators {
         outcome.map(|()| harvest.waits.unwrap_or_default())
     }
 
-    fn horizon<'a>(&self, state: &'a KeyedState, holder: Holder) -> Horizon<'a> {
+    pub fn horizon<'a>(&self, state: &'a KeyedState, holder: Holder) -> Horizon<'a> {
         let mark = state.mark(holder).unwrap_or(&Mark::NONE);
         Horizon { start: self.starts[holder.0 as usize].max(mark.cut), floor: mark.floor.as_ref() }
     }
@@ -235,6 +239,9 @@ impl Operators {
         };
         let tally = work.tallies.of(id, context.plan);
         let outcome = search(&view, horizon, occasion, &mut harvest, tally, context.plan);
+        if state.has_missed() {
+            return Ok(None);
+        }
         spent.steps = harvest.steps;
         outcome?;
 

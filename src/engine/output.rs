@@ -65,7 +65,7 @@ pub struct KeyReset {
 /// What one key may cost. Past a limit it is reset, and all other keys go on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// Events stored for one variable.
+    /// Events, panes and distinct values stored for one variable.
     pub entries_per_key: usize,
     /// Matches of one pattern that one event or deadline ends.
     pub matches_per_event: usize,
@@ -85,10 +85,12 @@ impl Default for Limits {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
-    /// Stored events and marks.
+    /// Stored events, panes and marks, in memory or on disk.
     pub entries: u64,
-    /// An estimate that counts an event once for each store that holds it.
+    /// An estimate of its memory.
     pub bytes: u64,
+    /// What it counts for against the disk's limit.
+    pub disk: u64,
     /// Events in the sequencer.
     pub waiting: u64,
 }
@@ -98,6 +100,7 @@ impl std::iter::Sum for Usage {
         parts.fold(Self::default(), |sum, part| Self {
             entries: sum.entries + part.entries,
             bytes: sum.bytes + part.bytes,
+            disk: sum.disk + part.disk,
             waiting: sum.waiting + part.waiting,
         })
     }

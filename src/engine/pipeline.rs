@@ -103,9 +103,11 @@ impl Pipeline {
             self.route_derived();
             // One group at a time, so that the order of matches doesn't depend on the budget.
             if !done {
+                self.engine.fit();
                 return false;
             }
         }
+        self.engine.fit();
         true
     }
 

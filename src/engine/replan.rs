@@ -58,13 +58,14 @@ impl Engine {
         }
         for state in old_plan.groups.iter().filter_map(|group| old.remove(&group.id)) {
             dropped += lost(&state);
+            self.note_failure(&state);
             state.erase(&mut self.retired);
         }
         dropped
     }
 
     /// Fills a new group from the one that it replaces.
-    fn inherit(&mut self, group: GroupId, old: GroupState) {
+    fn inherit(&mut self, group: GroupId, mut old: GroupState) {
         let plan = Arc::clone(&self.plan);
         let heirs: Vec<Option<u32>> = (old.plan().members.iter())
             .map(|member| {
@@ -73,18 +74,38 @@ impl Engine {
                 (own == group).then_some(heir as u32)
             })
             .collect();
-        let unwritten_marks = self.groups[group].inherit(&old, &heirs);
+        self.groups[group].inherit(&old, &heirs);
         let new = &plan.groups[group];
         let mut inherited = vec![false; new.stores.len()];
         for heir in heirs.iter().flatten() {
             let stores = new.members[*heir as usize].stores.iter();
             stores.for_each(|store| inherited[*store as usize] = true);
         }
-        for (row, _) in old.rows() {
-            self.readmit(group, &row.event(new.inputs[usize::from(row.input())]), |store| {
-                inherited[store as usize]
+        self.make_room_beside(&mut old);
+        let totals = new.stores_of_totals();
+        old.state().each_mark(&mut |member, key, mark| {
+            let Some(heir) = heirs[member as usize] else { return };
+            self.groups[group].restore_mark(heir, key, mark.clone());
+            self.fit_now_and_then();
+        });
+        if !totals.is_empty() {
+            old.state().each_buffer(old.plan(), &mut |store, key, buffer| {
+                let rule = old.plan().stores[store as usize].condensing.as_ref();
+                let stores = rule.and_then(|rule| totals.get(&rule.id)).into_iter().flatten();
+                for (store, _) in stores.filter(|(store, _)| inherited[*store as usize]) {
+                    self.groups[group].restore_panes(*store, key, buffer.panes(), self.placement);
+                    self.fit_now_and_then();
+                }
             });
         }
+        old.each_row(&mut |rows| {
+            for (row, _) in rows {
+                let event = row.event(new.inputs[usize::from(row.input())]);
+                self.readmit(group, &event, |store| inherited[store as usize]);
+            }
+            self.fit();
+        });
+        self.note_failure(&old);
         self.catch_up(group);
 
         let state = &mut self.groups[group];
@@ -93,20 +114,23 @@ impl Engine {
         if heirs.contains(&None) && is_rewritable {
             old.erase(&mut self.retired);
         } else {
-            state.continue_journal(old, unwritten_marks);
+            state.continue_journal(old, &heirs);
         }
     }
 
     /// Stores the readmitted events that were processed before, without searching from them.
     pub(super) fn catch_up(&mut self, group: GroupId) {
-        let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
-        let (tallies, out) = (&mut self.tallies, &mut Output::default());
-        self.groups[group].catch_up(&mut Work {
-            context,
-            limits: self.limits,
-            stops_within_time: self.stops_within_time,
-            tallies,
-            out,
-        });
+        let mut is_done = false;
+        while !is_done {
+            let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
+            is_done = self.groups[group].catch_up(&mut Work {
+                context,
+                limits: self.limits,
+                stops_within_time: self.stops_within_time,
+                tallies: &mut self.tallies,
+                out: &mut Output::default(),
+            });
+            self.fit();
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-use crate::event::{Event, Micros, Origin, StreamId, Value, Values, Writer};
+use crate::event::{Corrupt, Event, Micros, Origin, Reader, StreamId, Value, Values, Writer};
 
 use super::cells::Cells;
 
@@ -130,6 +130,39 @@ impl Row {
         }
     }
 
+    /// For this process alone, since its slots are not another's.
+    pub fn spill(&self, out: &mut Writer) {
+        out.signed(self.time);
+        out.coordinates(self.lineage(), self.partition, self.offset, self.index);
+        out.byte(self.input());
+        match &self.body {
+            Body::Packed { cells, .. } => {
+                out.unsigned(0);
+                out.bytes(cells.bytes());
+            }
+            Body::Listed { values, .. } => {
+                out.unsigned(values.len() as u64 + 1);
+                for (slot, value) in values.iter() {
+                    out.unsigned((*slot).into());
+                    out.value(value);
+                }
+            }
+        }
+    }
+
+    pub fn recall(reader: &mut Reader) -> Result<Self, Corrupt> {
+        let (time, origin, input) = (reader.signed()?, reader.origin()?, reader.byte()?);
+        let Origin { lineage, partition, offset, index } = origin;
+        let body = match reader.unsigned()?.checked_sub(1) {
+            None => Body::Packed { input, cells: Cells::from_bytes(reader.bytes()?)? },
+            Some(count) => {
+                let values = (0..count).map(|_| Ok((reader.unsigned()? as u32, reader.value()?)));
+                Body::of(input, values.collect::<Result<_, _>>()?, lineage.as_deref())
+            }
+        };
+        Ok(Self { time, partition, offset, index, body })
+    }
+
     /// Processing order.
     #[inline]
     pub fn order(&self, other: &Self) -> Ordering {
@@ -166,19 +199,18 @@ impl Body {
         values: impl Iterator<Item = (u32, &'a Value)> + Clone,
         lineage: Option<&[u8]>,
     ) -> Self {
-        const ALLOCATION: usize = 32;
         let mut known = values.filter(|(_, value)| !value.is_null());
-        let (count, bytes) = known.clone().fold((0, ALLOCATION), |(count, bytes), (_, value)| {
-            (count + 1, bytes + size_of::<u64>() + value.bytes())
-        });
-        let bytes = bytes + lineage.map_or(0, |lineage| ALLOCATION + lineage.len());
         // A range has a trusted length, which spares a second allocation.
-        let values = (0..count).map(|_| known.next().map(|(slot, value)| (slot, value.clone())));
-        Self::Listed {
-            input,
-            bytes: bytes.try_into().unwrap_or(u32::MAX),
-            values: values.map(Option::unwrap_or_default).collect(),
-            lineage: lineage.map(Rc::from),
-        }
+        let values = (0..known.clone().count()).map(|_| known.next());
+        let values = values.map(|it| it.map(|(slot, value)| (slot, value.clone())));
+        Self::of(input, values.map(Option::unwrap_or_default).collect(), lineage)
+    }
+
+    fn of(input: u8, values: Rc<[(u32, Value)]>, lineage: Option<&[u8]>) -> Self {
+        const ALLOCATION: usize = 32;
+        let bytes = values.iter().map(|(_, value)| size_of::<u64>() + value.bytes()).sum::<usize>()
+            + lineage.map_or(ALLOCATION, |lineage| 2 * ALLOCATION + lineage.len());
+        let bytes = bytes.try_into().unwrap_or(u32::MAX);
+        Self::Listed { input, bytes, values, lineage: lineage.map(Rc::from) }
     }
 }

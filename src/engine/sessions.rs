@@ -12,7 +12,7 @@ use crate::event::Micros;
 
 use super::row::Row;
 use super::search::{Horizon, View};
-use super::state::Buffer;
+use super::state::{Buffer, Pane};
 
 pub struct Session {
     /// The time of its first event.
@@ -20,13 +20,17 @@ pub struct Session {
     pub last: Row,
 }
 
-/// A key's events that pass some variable's own conditions, and are in no closed session.
-struct Open<'a>(SmallVec<[(&'a Buffer, Range<usize>); 2]>);
+/// A key's events that pass some variable's own conditions, and are in no closed session. A pane
+/// lies within one session.
+struct Open<'a>(SmallVec<[(&'a Buffer, &'a [Pane], Range<usize>); 2]>);
 
 impl<'a> Open<'a> {
     /// The time of the first event after `time`.
     fn after(&self, time: Micros) -> Option<Micros> {
-        let times = self.0.iter().filter_map(|(buffer, range)| {
+        let times = self.0.iter().filter_map(|(buffer, panes, range)| {
+            if let Some(pane) = panes.iter().find(|pane| pane.first.time > time) {
+                return Some(pane.first.time);
+            }
             let mut range = range.clone();
             buffer.skip(&mut range, |row| row.time <= time);
             Some(buffer.rows[range.next()?].time)
@@ -34,12 +38,13 @@ impl<'a> Open<'a> {
         times.min()
     }
 
-    /// The last event up to `time`.
+    /// The last event up to `time`, or the last of a pane that has begun by then.
     fn up_to(&self, time: Micros) -> Option<&'a Row> {
-        let rows = self.0.iter().filter_map(|(buffer, range)| {
+        let rows = self.0.iter().filter_map(|(buffer, panes, range)| {
             let mut range = range.clone();
             buffer.keep(&mut range, |row| row.time <= time);
-            Some(&buffer.rows[range.next_back()?])
+            let begun = || Some(&panes.iter().rfind(|pane| pane.first.time <= time)?.last);
+            range.next_back().map(|last| &buffer.rows[last]).or_else(begun)
         });
         rows.max_by(|a, b| a.order(b))
     }
@@ -57,8 +62,9 @@ pub fn closing(
     let buffers = view.pattern.session.iter().filter_map(|&feed| view.buffer(feed, None));
     let open = buffers.map(|buffer| {
         let mut range = 0..buffer.rows.len();
-        buffer.skip(&mut range, |row| row.time < last - longest || !horizon.allows(row));
-        (buffer, range)
+        let is_closed = |row: &Row| row.time < last - longest || !horizon.allows(row);
+        buffer.skip(&mut range, is_closed);
+        (buffer, &buffer.panes()[buffer.panes_between(is_closed, |_| false)], range)
     });
     let open = Open(open.collect());
     let mut first = open.after(Micros::MIN)?;

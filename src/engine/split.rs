@@ -12,11 +12,13 @@ use smallvec::SmallVec;
 use super::context::Context;
 use super::head_starts::HeadStart;
 use super::journal::{
-    Changes, EVENTS, HEAD_STARTS, Journal, MARKS, SEGMENT_BYTES, join_chunks, parse_key,
-    read_clock, read_mark,
+    Changes, EVENTS, HEAD_STARTS, Journal, MARKS, SEGMENT_BYTES, TOTALS, join_chunks, parse_key,
+    read_clock, read_event, read_totals,
 };
 use super::mismatch::Ledger;
 use super::placement::Placement;
+use super::segments::Life;
+use super::state::Mark;
 use super::tables::Tables;
 use crate::event::{Corrupt, Event, Micros, Reader, StreamId, Value, Writer, canonical};
 use crate::plan::{Group, GroupId, Plan};
@@ -80,7 +82,7 @@ impl Splitter {
     pub fn take_task(
         &mut self,
         task: u32,
-        records: BTreeMap<Vec<u8>, Vec<u8>>,
+        records: impl IntoIterator<Item = (Vec<u8>, Vec<u8>)>,
         clocks: &BTreeMap<u64, Micros>,
     ) -> Result<(), Corrupt> {
         (0..self.groups.len()).for_each(|group| self.close(group));
@@ -116,22 +118,18 @@ impl Splitter {
         let (plan, reader) = (Arc::clone(&self.plan), &mut Reader(segment));
         let (expires, start) = (reader.signed()?, reader.0);
         let (kind, mut inputs) = (reader.byte()?, Vec::new());
-        for input in plan.groups[group].inputs.iter().filter(|_| kind == EVENTS) {
+        for input in plan.groups[group].inputs.iter().filter(|_| kind == EVENTS || kind == TOTALS) {
             inputs.push((*input, reader.columns(&plan.streams[input.index()].projection)?));
         }
         self.open(group, read_since(start, reader), expires);
         while !reader.is_empty() {
             let start = reader.0;
             let keys = match kind {
-                EVENTS => {
-                    let input = inputs.get(reader.unsigned()? as usize);
-                    let (stream, columns) =
-                        input.ok_or(Corrupt("an event has an unknown stream"))?;
-                    self.keys_of(group, &reader.event(*stream, columns)?)
-                }
+                EVENTS => self.keys_of(group, &read_event(reader, &inputs)?),
+                TOTALS => [read_totals(reader, &inputs)?.1].into_iter().collect(),
                 MARKS => {
                     let (_name, _incarnation) = (reader.text()?, reader.unsigned()?);
-                    [(reader.value()?, read_mark(reader)?).0].into_iter().collect()
+                    [(reader.value()?, Mark::read(reader)?).0].into_iter().collect()
                 }
                 HEAD_STARTS => {
                     [(reader.value()?, HeadStart::read(reader)?).0].into_iter().collect()
@@ -256,7 +254,12 @@ impl Splitter {
     fn write(&mut self, group: GroupId, task: u32, body: &[u8]) {
         let Dealt { head: (head, expires), journals, .. } = &mut self.groups[group];
         let (id, changes) = (self.plan.groups[group].id, &mut self.changes[task as usize]);
-        journals.entry(task).or_default().write_segment((id, head), *expires, body, changes);
+        journals.entry(task).or_default().write_segment(
+            (id, head),
+            Life::until(*expires),
+            body,
+            changes,
+        );
     }
 }
 

@@ -1,6 +1,6 @@
 //! Partition keys: equal values have one form, and one hash on every machine and in every release.
 
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use super::stored::Writer;
 use super::value::Value;
@@ -17,6 +17,13 @@ pub fn stable_hash(key: &Value) -> u64 {
             xxh3_64(&bytes)
         }
     }
+}
+
+/// A hash that is wide enough to stand for the key. It may change from release to release.
+pub fn wide_hash(key: &Value, seed: u64) -> u128 {
+    let mut bytes = Vec::with_capacity(64);
+    Writer(&mut bytes).value(&one_form(key.clone(), true));
+    xxh3_128_with_seed(&bytes, seed)
 }
 
 /// The form in which a key is kept and shown: whole numbers as integers, fields by name.

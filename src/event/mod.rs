@@ -13,7 +13,7 @@ mod value;
 
 pub use census::{Census, ColumnSightings, Paths, Sightings};
 pub use decimal::{Decimal, quotient};
-pub use key::{canonical, stable_hash};
+pub use key::{canonical, stable_hash, wide_hash};
 pub use mismatch::{MismatchKind, is_numeral, spelt_integer};
 pub use projection::{Column, Projection};
 pub use stored::{ColumnMap, Corrupt, Reader, Writer};

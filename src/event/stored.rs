@@ -37,6 +37,13 @@ impl Writer<'_> {
         self.unsigned(((number << 1) ^ (number >> 63)) as u64);
     }
 
+    /// Zigzag, then the low and the high half.
+    pub fn wide(&mut self, number: i128) {
+        let zigzag = ((number << 1) ^ (number >> 127)) as u128;
+        self.unsigned(zigzag as u64);
+        self.unsigned((zigzag >> 64) as u64);
+    }
+
     #[inline]
     pub fn bytes(&mut self, bytes: &[u8]) {
         self.unsigned(bytes.len() as u64);
@@ -58,11 +65,9 @@ impl Writer<'_> {
                 self.0.extend_from_slice(&number.to_le_bytes());
             }
             Value::Decimal(number) => {
-                let zigzag = ((number.coefficient() << 1) ^ (number.coefficient() >> 127)) as u128;
                 self.byte(10);
                 self.unsigned(number.scale().into());
-                self.unsigned(zigzag as u64);
-                self.unsigned((zigzag >> 64) as u64);
+                self.wide(number.coefficient());
             }
             Value::Str(text) => self.text_value(text.as_bytes()),
             Value::Timestamp(time) => self.tagged(6, *time),
@@ -179,6 +184,11 @@ impl<'a> Reader<'a> {
         Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
 
+    pub fn wide(&mut self) -> Result<i128, Corrupt> {
+        let zigzag = u128::from(self.unsigned()?) | u128::from(self.unsigned()?) << 64;
+        Ok((zigzag >> 1) as i128 ^ -((zigzag & 1) as i128))
+    }
+
     /// A number of things that each take at least a byte, so that damage can't demand memory.
     #[inline]
     pub fn count(&mut self) -> Result<usize, Corrupt> {
@@ -231,8 +241,7 @@ impl<'a> Reader<'a> {
             ),
             10 => {
                 let scale = u16::try_from(self.unsigned()?).ok();
-                let zigzag = u128::from(self.unsigned()?) | u128::from(self.unsigned()?) << 64;
-                let coefficient = (zigzag >> 1) as i128 ^ -((zigzag & 1) as i128);
+                let coefficient = self.wide()?;
                 let number = scale.and_then(|scale| Decimal::new(coefficient, scale));
                 Value::Decimal(number.ok_or(Corrupt("a decimal is out of range"))?)
             }

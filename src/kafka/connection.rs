@@ -20,6 +20,9 @@ pub struct Connection {
     pub bootstrap_servers: String,
     /// For librdkafka. Any of them may be a secret.
     properties: BTreeMap<String, Secret>,
+    /// `limits.memory`, by which the fetches are sized.
+    #[serde(skip)]
+    pub memory: Option<u64>,
     #[serde(skip)]
     tokens: Arc<OnceLock<Option<Arc<Tokens>>>>,
 }
@@ -63,6 +66,7 @@ impl Default for Connection {
     fn default() -> Self {
         Self {
             bootstrap_servers: "localhost:9092".into(),
+            memory: None,
             properties: BTreeMap::new(),
             tokens: Arc::default(),
         }
@@ -141,6 +145,10 @@ impl Connection {
 
     /// For reading committed records, outside any group.
     pub(super) fn fetcher(&self) -> ClientConfig {
+        // A fetch is limited before it is decompressed, and may grow a thousandfold.
+        let memory = self.memory.unwrap_or(u64::MAX);
+        let fetched = (memory >> 11).clamp(16 << 10, 1 << 20).to_string();
+        let queued = (memory >> 17).clamp(512, 4096).to_string();
         let mut config = self.client(&[
             REQUEST_TIMEOUT,
             // A fetch that waits at the broker for quiet partitions holds up the busy ones.
@@ -148,7 +156,8 @@ impl Connection {
             ("fetch.queue.backoff.ms", "5"),
             ("fetch.error.backoff.ms", "100"),
             // Each partition has a queue of its own, and these hold for each.
-            ("queued.max.messages.kbytes", "4096"),
+            ("max.partition.fetch.bytes", &fetched),
+            ("queued.max.messages.kbytes", &queued),
             ("queued.min.messages", "30000"),
         ]);
         config

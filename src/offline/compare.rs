@@ -48,6 +48,9 @@ pub fn harvest(
         let mut is_done = false;
         while !is_done {
             is_done = pipeline.advance_by(STEPS_A_SLICE);
+            if let Some(failure) = pipeline.engine().failure() {
+                return Err(failure.clone().into());
+            }
             let mut output = std::mem::take(&mut pipeline.output);
             setup.drop_warm_up(&mut output);
             for (pattern, _) in output.withheld.drain(..) {

@@ -141,6 +141,9 @@ impl ShardPool {
             Some(other) => self.receive(other),
         };
         let mut slice = slice.ok_or("a thread that ran the patterns has ended")?;
+        if let Some(failure) = slice.failure {
+            return Err(failure.into());
+        }
         observer.matched(slice.matched, std::mem::take(&mut slice.warnings));
         observer.mismatched(std::mem::take(&mut slice.mismatches));
         self.keyless[shard] = std::mem::take(&mut slice.keyless);

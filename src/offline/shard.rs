@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::lines::Lines;
 use super::source::Batch;
-use crate::engine::{Limits, Match, Mismatch, Output, Pipeline, Tables, Turn};
+use crate::engine::{Budget, DiskError, Limits, Match, Mismatch, Output, Pipeline, Tables, Turn};
 use crate::event::{Micros, StreamId, Text};
 use crate::plan::{CommonKeys, GroupId, Plan};
 use crate::runtime::set_gaps;
@@ -19,6 +19,8 @@ pub struct Setup {
     pub plan: Arc<Plan>,
     pub tables: Tables,
     pub limits: Limits,
+    /// Shared by the shards.
+    pub budget: Arc<Budget>,
     /// Earlier matches only warm up the state, and no clock passes the end.
     pub span: Range<Micros>,
     /// By stream, the time up to which some of its events may be unknown.
@@ -31,6 +33,7 @@ pub struct Setup {
 impl Setup {
     pub fn pipeline(&self) -> Pipeline {
         let mut pipeline = Pipeline::new(self.plan.clone(), self.tables.clone(), self.limits);
+        pipeline.engine_mut().set_budget(self.budget.clone());
         set_gaps(pipeline.engine_mut(), &self.plan, &self.gaps);
         pipeline.stop_at(self.span.end);
         pipeline
@@ -61,6 +64,8 @@ pub struct Slice {
     /// By stream, since the start.
     pub keyless: Vec<u64>,
     pub ends_batch: bool,
+    /// With one, the slice is void.
+    pub failure: Option<DiskError>,
 }
 
 pub struct Shard {
@@ -110,6 +115,7 @@ impl Shard {
             mismatches: self.pipeline.engine().take_mismatches(),
             keyless: streams.map(|id| self.pipeline.engine().keyless(id)).collect(),
             ends_batch: !self.within_batch,
+            failure: self.pipeline.engine().failure().cloned(),
         })
     }
 }

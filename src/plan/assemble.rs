@@ -79,8 +79,9 @@ impl Plan {
             let inputs: Option<Vec<_>> = variables.map(|one| plan.stream_id(&one.stream)).collect();
             // A checked catalog has every stream that its patterns name.
             let Some(inputs) = inputs else { continue };
-            let unchanged = self.unchanged(definition, incarnation).filter(|_| {
-                floats_only == self.floats_only || !definition.pattern.mentions(makes_decimals)
+            let unchanged = self.unchanged(definition, incarnation).filter(|old| {
+                floats_only == self.floats_only
+                    || !(old.ordered || definition.pattern.mentions(makes_decimals))
             });
             let pattern = unchanged.unwrap_or_else(|| {
                 Arc::new(compile(

@@ -83,6 +83,10 @@ pub fn compile(
         feed.identity = identity(feed, owner, printer);
         feed.filter.shrink_to_fit();
     }
+    // The first stored format has no place for totals.
+    if plan.ordered && !floats_only {
+        rules::condense::apply(&mut plan, rules, Printer::stored(streams));
+    }
     plan.needs.feeds.shrink_to_fit();
     plan
 }

@@ -92,7 +92,23 @@ pub fn history_start(time: Micros, reach: Micros, step: Option<Micros>) -> Micro
     step.map_or(start, |step| start.saturating_sub(start.rem_euclid(step)))
 }
 
+impl Aggregate {
+    /// Whether it is `COUNT(A)`.
+    #[inline]
+    pub fn counts_events(&self) -> bool {
+        self.function == Fold::Count && matches!(self.argument, Expr::Constant(Value::Bool(true)))
+    }
+}
+
 impl Expr {
+    pub fn aggregate(&self) -> Option<&Aggregate> {
+        match self {
+            Self::Aggregate(aggregate) => Some(aggregate),
+            Self::Rolling(rolling) => Some(&rolling.aggregate),
+            _ => None,
+        }
+    }
+
     pub fn operands(&self) -> &[Expr] {
         use std::slice::from_ref;
         match self {

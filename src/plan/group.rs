@@ -11,6 +11,7 @@ use crate::event::{Column, Micros, StreamId};
 use crate::language::{Repeat, Window, members};
 
 use super::StreamPlan;
+use super::condensing::{Condensing, Totals};
 use super::expr::Expr;
 use super::pattern::{Branch, Ending, Feed, KeyPart, PatternPlan};
 
@@ -44,6 +45,8 @@ pub struct Member {
     pub plan: Arc<PatternPlan>,
     /// The store of each of its feeds.
     pub stores: Box<[u32]>,
+    /// The store and the wait of its [`Due::AfterNewest`].
+    pub heartbeat: Option<(u32, Micros)>,
 }
 
 #[derive(Debug)]
@@ -52,6 +55,9 @@ pub struct Store {
     /// None if no pattern keeps these events.
     pub retention: Option<Micros>,
     pub stage: Stage,
+    /// Whether it is a side of a hash join.
+    pub is_indexed: bool,
+    pub condensing: Option<Arc<Condensing>>,
     /// The patterns that its events can complete or reset.
     pub wakes: Vec<Wake>,
     /// The timers that its events set.
@@ -99,6 +105,9 @@ pub struct Alarm {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Due {
     After(Micros),
+    /// The same, where each event blocks those before it. A key then has one timer, which is set again
+    /// when it fires early.
+    AfterNewest(Micros),
     /// At the last microsecond of each window that holds the event.
     WindowClose {
         size: Micros,
@@ -162,10 +171,22 @@ impl Group {
                 store
             });
             let stores = feeds.collect();
-            group.connect(member, &Member { plan: plan.clone(), stores: Box::clone(&stores) });
-            group.members.push(Member { plan, stores });
+            let mut own = Member { plan, stores, heartbeat: None };
+            group.connect(member, &mut own);
+            group.members.push(own);
         }
         group
+    }
+
+    /// The stores that keep totals, by [`Condensing::id`].
+    pub fn stores_of_totals(&self) -> AHashMap<u64, Vec<(u32, &Totals)>> {
+        let mut stores: AHashMap<_, Vec<_>> = AHashMap::new();
+        for (number, store) in (0..).zip(&self.stores) {
+            if let Some(Condensing { id, totals: Some(totals), .. }) = store.condensing.as_deref() {
+                stores.entry(*id).or_default().push((number, totals));
+            }
+        }
+        stores
     }
 
     /// The feed that a store was made for.
@@ -177,7 +198,7 @@ impl Group {
     }
 
     /// Adds a member's wakes and alarms to the stores that it reads.
-    fn connect(&mut self, member: u32, Member { plan, stores }: &Member) {
+    fn connect(&mut self, member: u32, Member { plan, stores, heartbeat }: &mut Member) {
         for (number, branch) in (0..).zip(&plan.branches) {
             let store_of = |variable: usize| stores[branch.variables[variable].feed];
             let required = branch.select(|variable| variable.counts().0 > 0);
@@ -201,7 +222,17 @@ impl Group {
             }
             self.computes_deadlines |= branch.waits_on.is_some();
             for (variable, due) in alarms(branch, number, plan.window()) {
-                let alarms = &mut self.stores[store_of(variable) as usize].alarms;
+                let Store { alarms, condensing, .. } =
+                    &mut self.stores[store_of(variable) as usize];
+                let due = match due {
+                    Due::After(wait)
+                        if condensing.as_ref().is_some_and(|it| it.totals.is_none()) =>
+                    {
+                        *heartbeat = Some((store_of(variable), wait));
+                        Due::AfterNewest(wait)
+                    }
+                    other => other,
+                };
                 if alarms.last() != Some(&Alarm { member, due }) {
                     alarms.push(Alarm { member, due });
                 }
@@ -231,6 +262,8 @@ impl Store {
                 Some(_) => Stage::GatedHistory,
                 None => Stage::Conditional,
             },
+            is_indexed: !feed.index.is_empty(),
+            condensing: feed.condensing.clone(),
             wakes: Vec::new(),
             alarms: Vec::new(),
             users: Vec::with_capacity(1),

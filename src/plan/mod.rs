@@ -3,6 +3,7 @@
 mod assemble;
 mod common_keys;
 mod compile;
+mod condensing;
 mod evaluate;
 mod explain;
 mod expr;
@@ -29,6 +30,7 @@ use crate::event::{Event, StreamId, Text, Value};
 
 pub use assemble::Version;
 pub use common_keys::CommonKeys;
+pub use condensing::{Condensing, Panes, Totals};
 pub use evaluate::Scope;
 pub use explain::{Explanation, Node, explain};
 pub use expr::{Aggregate, Expr, Place, Rolling, history_start};

@@ -10,6 +10,7 @@ use crate::language::{
     Comparison, Element, Repeat, Role, VariableId, VariableSet, Window, local_window, members,
 };
 
+use super::condensing::Condensing;
 use super::expr::{Expr, Field};
 
 #[derive(Debug)]
@@ -99,6 +100,8 @@ pub struct Feed {
     pub stored: bool,
     /// The reach of the `OVER` that it serves.
     pub history: Option<Micros>,
+    /// Some where it needn't keep all its events.
+    pub condensing: Option<Arc<Condensing>>,
     pub identity: FeedIdentity,
 }
 
@@ -110,7 +113,7 @@ pub struct FeedIdentity {
     /// The same as it is stored. It must not change, since group ids are made of it.
     pub stored_route: u64,
     pub filter: u128,
-    /// The hash of the gate and the index.
+    /// The hash of the gate, the index and the condensing.
     pub rest: u128,
 }
 
@@ -124,6 +127,7 @@ impl Feed {
             index: Vec::new(),
             stored: true,
             history: None,
+            condensing: None,
             identity: FeedIdentity::default(),
         }
     }
@@ -161,6 +165,24 @@ impl Branch {
         numbered
             .filter(|(_, variable)| wanted(variable))
             .fold(0, |set, (index, _)| set | 1 << index)
+    }
+
+    /// All that is evaluated on its matches, or on the way to them.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let own = self.variables.iter().flat_map(|variable| {
+            let probes = variable.indexes.iter().flat_map(|index| &index.probe);
+            variable.qualifiers.iter().map(|it| &it.expr).chain(probes).chain(&variable.wait)
+        });
+        let (named, selected): (&[_], &[_]) = match &self.record {
+            Record::Default(items) | Record::Named(items) => (items, &[]),
+            Record::Spreading(items) => (&[], items),
+        };
+        let selected =
+            selected.iter().map(|(Selected::Named(_, expr) | Selected::Spread(expr, _))| expr);
+        let named = named.iter().chain(self.alert.iter().flat_map(|alert| &alert.headers));
+        let key = self.alert.iter().flat_map(|alert| &alert.key);
+        let tests = self.tests.iter().map(|test| &test.expr);
+        tests.chain(own).chain(named.map(|(_, expr)| expr)).chain(selected).chain(key)
     }
 
     /// The variable that holds the last event of every match, if one does.

@@ -44,7 +44,11 @@ impl Succession {
             && (intervals || (was.window, &was.zone) == (now.window, &now.zone));
         let suppresses = now.suppress.is_some_and(|quiet| quiet > 0);
         let keeps_suppression = same_key && suppresses && was.suppress == now.suppress;
+        let shift = shift(old, new).unwrap_or(0);
+        // A deadline that is now in the past needs blockers that were not the nearest.
+        let looks_back = shift < 0 && new.needs.feeds.iter().any(|feed| feed.condensing.is_some());
         let reuses_state = group_id(old) == group_id(new)
+            && !looks_back
             && same_floors
             && keeps_suppression == suppresses
             && stores_enough(old, new);
@@ -54,7 +58,7 @@ impl Succession {
             true => Floors::Higher,
             false => Floors::New,
         };
-        Self { reuses_state, keeps_suppression, floors, shift: shift(old, new).unwrap_or(0) }
+        Self { reuses_state, keeps_suppression, floors, shift }
     }
 
     pub fn carries_marks(&self) -> bool {
@@ -135,7 +139,7 @@ mod tests {
     #[test]
     fn stored_events_are_reused_only_if_they_hold_all_that_is_needed() {
         assert!(edit("SELECT O.sum", "SELECT O.sum * 2 AS twice, 1 AS one").reuses_state);
-        assert!(edit("10s", "4s").reuses_state);
+        assert!(!edit("10s", "4s").reuses_state);
         assert!(edit("SUPPRESS FOR 1h", "").reuses_state);
         for (from, to) in
             [("10s", "11s"), ("> 5", "> 4"), ("SELECT O.sum", "SELECT O.tax"), ("1h", "2h")]

@@ -1,7 +1,7 @@
 //! What the runtime is told when it starts.
 
 use super::log::{Purpose, Seek};
-use crate::engine::Limits;
+use crate::engine::{DiskSpace, Limits};
 use crate::event::{MILLISECOND, Micros, StoredFormat, Text};
 
 #[derive(Clone, Debug)]
@@ -24,6 +24,8 @@ pub struct Config {
     pub dead_letter_topic: Text,
     /// The bytes of state that this instance may hold.
     pub memory: u64,
+    /// Where the rest goes.
+    pub disk: Option<DiskSpace>,
     pub limits: Limits,
     /// The newest stored format that it reads. The simulation lowers it, to stand for an older release.
     pub newest_format: StoredFormat,
@@ -44,6 +46,7 @@ impl Config {
             warms_up: true,
             dead_letter_topic: format!("{application_id}-dead-letters").into(),
             memory: 2 << 30,
+            disk: None,
             limits: Limits::default(),
             newest_format: StoredFormat::NEWEST,
         }

@@ -47,6 +47,11 @@ impl Service {
         &self.0.config
     }
 
+    #[cfg(test)]
+    pub fn budget(&self) -> &crate::engine::Budget {
+        &self.0.budget
+    }
+
     pub fn tables(&self) -> Tables {
         self.0.tables.clone()
     }

@@ -13,7 +13,7 @@ use super::metrics::status::{Stall, Status};
 use super::requests::Requests;
 use super::versions::deployment::Deployment;
 use super::versions::handover::Settled;
-use crate::engine::Tables;
+use crate::engine::{Budget, Tables};
 use crate::event::{Micros, SECOND, Text};
 use crate::format::Schemas;
 
@@ -25,6 +25,7 @@ pub struct SharedState {
     pub topics: InternalTopics,
     pub schemas: Arc<dyn Schemas>,
     pub tables: Tables,
+    pub budget: Arc<Budget>,
     pub started_at: Micros,
     stopping: AtomicBool,
     control: Mutex<ControlState>,
@@ -61,6 +62,9 @@ pub struct WorkerState {
     pub figures: Arc<Status>,
     /// Patterns, which are gathered less often when there are many.
     pub pattern_figures: Arc<Status>,
+    /// While the budget is spent: a catalog version, and the memory and disk that each of its patterns
+    /// answers for.
+    pub burdens: (u64, Arc<[(Text, u64)]>),
 }
 
 /// Left by the workers, and taken by the controller to act on.
@@ -91,11 +95,13 @@ impl SharedState {
             newest_format: config.newest_format,
             workers: config.workers,
             memory_budget: config.memory,
+            disk_budget: config.disk.as_ref().map_or(0, |disk| disk.bytes),
             ..Status::default()
         };
         Self {
             topics: InternalTopics::of(&config.application_id),
             workers: (0..config.workers).map(|_| Mutex::default()).collect(),
+            budget: Budget::new(config.memory, config.disk.clone()),
             config,
             schemas,
             tables: Tables::default(),

@@ -124,7 +124,7 @@ fn the_records_of_a_task_are_pinned() {
         reports: vec![report()],
         clocks: [(12, 13)].into(),
     };
-    let (mut slot, _) = Slot::load::<Head>(HEAD, &mut Live::new()).unwrap();
+    let (mut slot, _) = Slot::load::<Head>(HEAD, &mut Live::default()).unwrap();
     let mut changes = Vec::new();
     slot.store(&head, &mut changes);
     let input = [1, 1, b't', 12, 1, 14, 0, 1, 1, b's', 2, 4, 6, 8, 10, 1];
@@ -139,16 +139,17 @@ fn the_records_of_a_task_are_pinned() {
 
 #[test]
 fn a_large_record_of_a_task_is_cut_into_pieces_that_go_when_it_shrinks() {
-    let (mut slot, _) = Slot::load::<String>(HEAD, &mut Live::new()).unwrap();
+    let (mut slot, _) = Slot::load::<String>(HEAD, &mut Live::default()).unwrap();
     let (large, mut changes) = ("x".repeat(2 * PIECE_BYTES), Vec::new());
     slot.store(&large, &mut changes);
     assert_eq!(
         changes.iter().map(|(key, _)| &key[..]).collect::<Vec<_>>(),
         [&b"t\x02"[..], b"t\x01", b"t"]
     );
-    let mut live = changes.drain(..).map(|(key, value)| (key, value.unwrap())).collect();
+    let mut live = Live::default();
+    changes.drain(..).for_each(|(key, value)| _ = live.set(key, value));
     let (mut slot, loaded) = Slot::load::<String>(HEAD, &mut live).unwrap();
-    assert!(loaded == Some(large) && live.is_empty());
+    assert!(loaded == Some(large) && live.keys().next().is_none());
     slot.store(&"", &mut changes);
     assert_eq!(
         changes.iter().map(|(_, value)| value.is_some()).collect::<Vec<_>>(),

@@ -33,12 +33,12 @@ job="{{ include "sequela.name" . }}", namespace="{{ .Release.Namespace }}"
 
 {{- /* A Kubernetes quantity as a number of bytes. */}}
 {{- define "sequela.bytes" -}}
-{{- $text := toString . -}}
+{{- $text := toString (last .) -}}
 {{- $unit := regexFind "[a-zA-Z]*$" $text -}}
 {{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
 {{- $bytes := mulf (trimSuffix $unit $text | float64) (get $units $unit | default 0) | int64 -}}
 {{- if lt $bytes 134217728 -}}
-{{- fail (printf "resources.limits.memory is %s; it must be a size of at least 128Mi" $text) -}}
+{{- fail (printf "%s is %s; it must be a size of at least 128Mi" (first .) $text) -}}
 {{- end -}}
 {{- $bytes -}}
 {{- end }}
@@ -55,9 +55,12 @@ job="{{ include "sequela.name" . }}", namespace="{{ .Release.Namespace }}"
 {{- if not (dig "limits" "memory" "" $settings) -}}
 {{- $limit := dig "limits" "memory" "" (.Values.resources | default dict) -}}
 {{- $limit = required "set resources.limits.memory, or else settings.limits.memory" $limit -}}
-{{- $budget := div (mul (include "sequela.bytes" $limit) .Values.memoryBudgetPercent) 104857600 -}}
+{{- $budget := div (mul (include "sequela.bytes" (list "resources.limits.memory" $limit)) .Values.memoryBudgetPercent) 104857600 -}}
 {{- $_ := set $added "limits" (dict "memory" (printf "%dMiB" $budget)) -}}
 {{- end -}}
+
+{{- $disk := div (mul (include "sequela.bytes" (list "stateVolume.size" .Values.stateVolume.size)) 80) 104857600 -}}
+{{- $_ := merge $added (dict "state_dir" "/var/lib/sequela" "limits" (dict "disk" (printf "%dMiB" $disk))) -}}
 
 {{- range $section := list "kafka" "schemaRegistry" -}}
 {{- $secret := get $.Values.secrets $section -}}

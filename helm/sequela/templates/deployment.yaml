@@ -64,6 +64,7 @@ spec:
           volumeMounts:
             - {name: settings, mountPath: /etc/sequela/settings, readOnly: true}
             - {name: patterns, mountPath: /etc/sequela/patterns, readOnly: true}
+            - {name: spilled-state, mountPath: /var/lib/sequela}
             {{- range $section, $secret := .Values.secrets }}
             {{- if $secret.name }}
             - name: secret-{{ kebabcase $section }}
@@ -81,6 +82,18 @@ spec:
         - name: patterns
           configMap:
             name: {{ .Values.existingPatternsConfigMap | default (printf "%s-patterns" $name) | quote }}
+        - name: spilled-state
+          {{- $size := ternary .Values.stateVolume.size (.Values.stateVolume.size | int64 | toString) (kindIs "string" .Values.stateVolume.size) }}
+          {{- with .Values.stateVolume.storageClassName }}
+          ephemeral:
+            volumeClaimTemplate:
+              spec:
+                accessModes: [ReadWriteOnce]
+                storageClassName: {{ quote . }}
+                resources: {requests: {storage: {{ quote $size }}}}
+          {{- else }}
+          emptyDir: {sizeLimit: {{ quote $size }}}
+          {{- end }}
         {{- range $section, $secret := .Values.secrets }}
         {{- if $secret.name }}
         - name: secret-{{ kebabcase $section }}

@@ -96,6 +96,30 @@ fn the_memory_budget_follows_the_limit() {
 }
 
 #[test]
+fn state_spills_to_a_sized_volume_under_a_read_only_root() {
+    let volume = |rendered: &Rendered| {
+        let pod = &rendered.pod()["spec"];
+        let container = &pod["containers"][0];
+        assert_eq!(container["securityContext"]["readOnlyRootFilesystem"], true);
+        let mut mounts = container["volumeMounts"].as_array().unwrap().iter();
+        let mount = mounts.find(|it| it["mountPath"] == rendered.settings()["state_dir"]).unwrap();
+        assert!(mount["readOnly"].is_null());
+        let mut volumes = pod["volumes"].as_array().unwrap().iter();
+        volumes.find(|it| it["name"] == mount["name"]).unwrap().clone()
+    };
+    let plain = Rendered::of(&values(json!({})));
+    assert_eq!(volume(&plain)["emptyDir"], json!({"sizeLimit": "10Gi"}));
+    assert_eq!(plain.settings()["limits"], json!({"memory": "1024MiB", "disk": "8192MiB"}));
+
+    let claimed = json!({"stateVolume": {"size": "100Gi", "storageClassName": "ssd"}});
+    let claimed = Rendered::of(&values(claimed));
+    let claim = &volume(&claimed)["ephemeral"]["volumeClaimTemplate"]["spec"];
+    assert_eq!(claim["storageClassName"], "ssd");
+    assert_eq!(claim["resources"]["requests"]["storage"], "100Gi");
+    assert_eq!(claimed.settings()["limits"]["disk"], "81920MiB");
+}
+
+#[test]
 fn settings_roll_the_pods_and_patterns_do_not() {
     let pod = |more| Rendered::of(&values(more)).pod().clone();
     assert_eq!(pod(json!({})), pod(json!({"patterns": {"main.yaml": PATTERNS}})));

@@ -12,6 +12,7 @@ mod flows;
 mod isolation;
 #[cfg(feature = "kerberos")]
 mod kerberos;
+mod long_state;
 mod managed;
 mod manual;
 #[cfg(feature = "aws-msk-iam")]

@@ -116,6 +116,7 @@ impl Diff {
             plan: plan.clone(),
             tables,
             limits: self.settings.limits.of_engine(),
+            budget: self.settings.budget(),
             span: span.clone(),
             gaps: topics.gaps.clone(),
             lines: Lines::new(&plan, false),

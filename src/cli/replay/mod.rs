@@ -17,9 +17,10 @@ use std::sync::Arc;
 
 use super::failure::Failure;
 use super::instance::now;
-use super::settings::Settings;
+use super::settings::{Settings, parse_size};
 use super::{files, tables};
-use crate::engine::{Input, Limits, Tables};
+use crate::disk;
+use crate::engine::{Budget, Input, Limits, Tables};
 use crate::event::Micros;
 use crate::format::parse_time;
 use crate::kafka::{Cluster, registry};
@@ -58,6 +59,9 @@ pub struct Arguments {
     /// Threads that read files and run the patterns; the output is the same [default: the cores, up to 4]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     threads: Option<u16>,
+    /// The state to hold in memory; the rest goes to the temporary folder. With --config, the settings say
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value = "2GiB", conflicts_with = "config")]
+    memory: u64,
     /// Read the topics that these settings reach, joining no group and writing nothing. With PATH, try those patterns
     #[arg(long, value_name = "FILE", requires_all = ["from", "to"], conflicts_with = "until")]
     config: Option<PathBuf>,
@@ -115,11 +119,21 @@ impl Arguments {
         &self,
         plan: &Arc<Plan>,
         tables: Tables,
-        limits: Limits,
+        (limits, budget): (Limits, Arc<Budget>),
         span: Range<Micros>,
     ) -> Setup {
         let (lines, keys) = (Lines::new(plan, self.envelope), CommonKeys::of(plan));
-        Setup { plan: plan.clone(), tables, limits, span, gaps: Default::default(), lines, keys }
+        budget.reserve(tables.bytes());
+        Setup {
+            plan: plan.clone(),
+            tables,
+            limits,
+            budget,
+            span,
+            gaps: Default::default(),
+            lines,
+            keys,
+        }
     }
 }
 
@@ -134,7 +148,8 @@ fn from_files(arguments: &Arguments) -> Result<Replay, Failure> {
     let mut report = Report::new(plan.clone());
     let tables = tables::load(&catalog)?;
     tables::unloaded(&catalog).for_each(|warning| report.warn(warning));
-    let setup = arguments.setup(&plan, tables, Limits::default(), up_to(arguments.until));
+    let budget = Budget::new(arguments.memory, disk::open(None, None).ok());
+    let setup = arguments.setup(&plan, tables, (Limits::default(), budget), up_to(arguments.until));
     let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let threads = arguments.threads.map_or(cores.min(DEFAULT_MOST_THREADS), usize::from);
     let readers = Readers::open(&plan, &inputs, threads, &mut report)?;
@@ -167,7 +182,8 @@ fn from_topics(arguments: &Arguments, settings: &Settings) -> Result<Replay, Fai
     let topics =
         Topics::open((&cluster, schemas), now, &catalog, &plan, &tables, &span, &mut report)?;
     let (read, gaps) = (topics.beginning..span.end, topics.gaps.clone());
-    let setup = arguments.setup(&plan, tables, settings.limits.of_engine(), span);
+    let setup =
+        arguments.setup(&plan, tables, (settings.limits.of_engine(), settings.budget()), span);
     let pool = ShardPool::alone(Setup { gaps, ..setup });
     let source = ordered(topics, &plan, read, arguments.sort, &mut report)?;
     Ok((report, plan, pool, source))

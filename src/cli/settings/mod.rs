@@ -7,15 +7,18 @@ mod values;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::ValueEnum;
 use serde::Deserialize;
 
 use super::failure::Failure;
+use crate::disk;
+use crate::engine::{Budget, DiskError, DiskSpace};
 use crate::event::{MILLISECOND, Micros, SECOND};
 use crate::kafka::{Connection, NewTopics, check_topic_name};
 use crate::runtime::Seek;
-pub use values::parse_start;
+pub use values::{parse_size, parse_start};
 
 pub const MAX_TASKS: u32 = 1024;
 const MAX_THREADS: usize = 256;
@@ -49,6 +52,8 @@ pub struct Settings {
     dead_letter_topic: Option<String>,
     #[serde(default)]
     pub topics: NewTopics,
+    /// Already joined to the folder of the settings file.
+    pub state_dir: Option<PathBuf>,
     #[serde(default)]
     pub limits: Limits,
     #[serde(default)]
@@ -84,9 +89,11 @@ pub enum OnChange {
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
-    /// Bytes of pattern state in one instance.
+    /// Bytes of state that one instance holds in memory.
     #[serde(deserialize_with = "values::bytes")]
     pub memory: u64,
+    #[serde(deserialize_with = "values::optional_bytes")]
+    pub disk: Option<u64>,
     pub entries_per_key: Option<usize>,
     pub matches_per_event: Option<usize>,
     pub steps_per_event: Option<u64>,
@@ -107,6 +114,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             memory: 2 << 30,
+            disk: None,
             entries_per_key: None,
             matches_per_event: None,
             steps_per_event: None,
@@ -162,6 +170,8 @@ impl Settings {
     ) -> Result<Self, String> {
         let mut settings: Self = sources::merge(yaml, folder, environment)?;
         settings.patterns = settings.patterns.map(|path| folder.join(path));
+        settings.state_dir = settings.state_dir.map(|path| folder.join(path));
+        settings.kafka.memory = Some(settings.limits.memory);
         settings.check()?;
         Ok(settings)
     }
@@ -169,6 +179,18 @@ impl Settings {
     pub fn threads(&self) -> usize {
         let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         self.threads.unwrap_or_else(cores)
+    }
+
+    /// Where state past `limits.memory` goes. None if the settings want no disk.
+    pub fn open_disk(&self) -> Option<Result<DiskSpace, DiskError>> {
+        (self.limits.disk != Some(0))
+            .then(|| disk::open(self.state_dir.as_deref(), self.limits.disk))
+    }
+
+    /// For a command that runs patterns beside the service, perhaps where `state_dir` doesn't exist.
+    pub fn budget(&self) -> Arc<Budget> {
+        let disk = self.open_disk().and_then(|own| own.or_else(|_| disk::open(None, None)).ok());
+        Budget::new(self.limits.memory, disk)
     }
 
     pub fn exactly_once(&self) -> bool {
@@ -196,6 +218,7 @@ impl Settings {
         within("topics.replication_factor", self.topics.replication_factor, 100)?;
         within("topics.partitions", self.topics.partitions, 10_000)?;
         within("limits.memory", Some(self.limits.memory), u64::MAX / 2)?;
+        within("limits.disk", self.limits.disk.filter(|bytes| *bytes > 0), u64::MAX / 2)?;
         within("limits.entries_per_key", self.limits.entries_per_key, u32::MAX as usize)?;
         within("limits.matches_per_event", self.limits.matches_per_event, u32::MAX as usize)?;
         within("limits.steps_per_event", self.limits.steps_per_event, u64::MAX / 2)?;

@@ -52,9 +52,15 @@ pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Micros, D::Error>
 }
 
 pub fn bytes<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
-    let text = String::deserialize(input)?;
-    let unreadable = || format!("`{text}` is not a size such as 512MiB or 2GiB");
-    parse_bytes(&text).ok_or_else(|| D::Error::custom(unreadable()))
+    parse_size(&String::deserialize(input)?).map_err(D::Error::custom)
+}
+
+pub fn optional_bytes<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
+    bytes(input).map(Some)
+}
+
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    parse_bytes(text).ok_or_else(|| format!("`{text}` is not a size such as 512MiB or 2GiB"))
 }
 
 /// Takes Kubernetes' spellings too: `2Gi`, `500M`.

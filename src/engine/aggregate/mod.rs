@@ -2,6 +2,7 @@
 
 mod decimals;
 mod exact;
+mod partial;
 mod picks;
 mod ranks;
 
@@ -83,7 +84,7 @@ impl Total {
 
     /// Puts a value in if `sign` is 1, and takes it out if -1. Nulls and unfit values are left out.
     /// `place` is that of its element, which settles the ties of `MIN_BY` and `MAX_BY`.
-    fn change(&mut self, value: &Value, place: usize, sign: i64) {
+    pub fn change(&mut self, value: &Value, place: usize, sign: i64) {
         match (self, value) {
             (_, Value::Null) | (Self::Extreme { .. }, Value::List(_) | Value::Object(_)) => {}
             (Self::Count(count), _) => *count += sign,
@@ -266,23 +267,39 @@ pub struct Running {
     start: usize,
     /// Kept because their events may have expired by the time that they leave the total.
     values: VecDeque<Value>,
+    /// The panes that are in the total too.
+    panes: Range<usize>,
     total: Total,
 }
 
 impl Running {
     pub fn new(function: Fold) -> Self {
-        Self { start: 0, values: VecDeque::new(), total: Total::new(function) }
+        Self::of(Total::new(function))
     }
 
-    pub fn over(
-        &mut self,
-        function: Fold,
-        wanted: Range<usize>,
-        value: impl Fn(usize) -> Value,
-    ) -> Value {
+    /// `total` is empty.
+    pub fn of(total: Total) -> Self {
+        Self { start: 0, values: VecDeque::new(), panes: 0..0, total }
+    }
+
+    /// Moves to other panes. `join` puts a pane into the total if its sign is 1, and takes it out if -1.
+    #[inline]
+    pub fn cover(&mut self, wanted: Range<usize>, join: impl Fn(&mut Total, usize, i64)) {
+        let had = std::mem::replace(&mut self.panes, wanted.clone());
+        for (ours, theirs, sign) in [(&had, &wanted, -1), (&wanted, &had, 1)] {
+            let (before, after) = (ours.end.min(theirs.start), ours.start.max(theirs.end));
+            let panes = (ours.start..before).chain(after..ours.end);
+            panes.for_each(|pane| join(&mut self.total, pane, sign));
+        }
+    }
+
+    pub fn over(&mut self, wanted: Range<usize>, value: impl Fn(usize) -> Value) -> Value {
         let end = self.start + self.values.len();
         if self.start.abs_diff(wanted.start) + end.abs_diff(wanted.end) >= wanted.len() {
-            *self = Self { start: wanted.start, ..Self::new(function) };
+            for (place, leaving) in (self.start..).zip(self.values.drain(..)) {
+                self.total.change(&leaving, place, -1);
+            }
+            self.start = wanted.start;
         }
         while self.start + self.values.len() < wanted.end {
             let place = self.start + self.values.len();
@@ -344,7 +361,7 @@ mod tests {
             let mut running = Running::new(function);
             for step in 0..300 {
                 let range = step + random.usize(..9)..step + random.usize(40..90);
-                let slid = running.over(function, range.clone(), |index| values[index].clone());
+                let slid = running.over(range.clone(), |index| values[index].clone());
                 assert_eq!(slid.to_string(), fresh(function, &values[range]).to_string());
             }
         }

@@ -27,12 +27,22 @@ impl Picks {
 
     /// The first of the least, or of the greatest. As for `MAX`, only the least kind counts.
     pub fn first(&self, greatest: bool) -> Option<&Value> {
-        let ((least, _), value) = self.0.first_key_value()?;
+        self.first_entry(greatest).map(|(_, value)| value)
+    }
+
+    /// The same, as `[value, by]`.
+    pub fn first_pair(&self, greatest: bool) -> Option<Value> {
+        let ((by, _), value) = self.first_entry(greatest)?;
+        Some(Value::List([value.clone(), by.0.clone()].into()))
+    }
+
+    fn first_entry(&self, greatest: bool) -> Option<(&(Rank, usize), &Value)> {
+        let first @ ((least, _), _) = self.0.first_key_value()?;
         if !greatest {
-            return Some(value);
+            return Some(first);
         }
         let (most, _) = self.0.keys().rev().find(|(rank, _)| rank.0.kind() == least.0.kind())?;
-        self.0.range((Rank(most.0.clone()), 0)..).next().map(|(_, value)| value)
+        self.0.range((Rank(most.0.clone()), 0)..).next()
     }
 }
 

@@ -15,6 +15,9 @@ pub enum Bound<'a> {
     Many(Vec<&'a Row>),
     /// Neighbours in a buffer, which cost the same however many they are.
     Stretch(&'a Buffer, Range<usize>),
+    /// Some of a buffer's panes, never none, and then some of its rows. Of the events in the panes,
+    /// only the first and the last can be had.
+    Condensed(&'a Buffer, Range<u32>, Range<u32>),
 }
 
 impl Default for Bound<'_> {
@@ -30,11 +33,21 @@ impl<'a> Bound<'a> {
     }
 
     #[inline]
+    pub fn stretch(buffer: &'a Buffer, panes: Range<usize>, rows: Range<usize>) -> Self {
+        let short = |range: Range<usize>| range.start as u32..range.end as u32;
+        match panes.is_empty() {
+            true => Self::Stretch(buffer, rows),
+            false => Self::Condensed(buffer, short(panes), short(rows)),
+        }
+    }
+
+    #[inline]
     pub fn len(&self) -> usize {
         match self {
             Self::Few(count, _) => usize::from(*count),
             Self::Many(rows) => rows.len(),
             Self::Stretch(_, range) => range.len(),
+            Self::Condensed(buffer, panes, rows) => buffer.events_in(long(panes)) + rows.len(),
         }
     }
 
@@ -44,6 +57,9 @@ impl<'a> Bound<'a> {
             Self::Few(_, rows) => *rows.get(index)?,
             Self::Many(rows) => rows.get(index).copied(),
             Self::Stretch(buffer, range) => buffer.rows.get(range.clone().nth(index)?),
+            Self::Condensed(buffer, panes, rows) => {
+                condensed(buffer, long(panes), long(rows), index)
+            }
         }
     }
 
@@ -65,6 +81,8 @@ impl<'a> Bound<'a> {
         match self {
             Self::Few(_, rows) => rows.iter().flatten().any(|one| one.is(row)),
             Self::Many(rows) => rows.binary_search_by(|one| one.order(row)).is_ok(),
+            // A pattern with panes has no other variable that could ask.
+            Self::Condensed(..) => false,
             Self::Stretch(buffer, range) => {
                 let mut range = range.clone();
                 buffer.skip(&mut range, |one| one.order(row).is_lt());
@@ -95,6 +113,26 @@ impl<'a> Bound<'a> {
             }
             Self::Many(rows) => rows.truncate(rows.len() - 1),
             Self::Stretch(_, range) => range.end -= 1,
+            Self::Condensed(..) => {}
         }
+    }
+}
+
+pub fn long(range: &Range<u32>) -> Range<usize> {
+    range.start as usize..range.end as usize
+}
+
+#[inline(never)]
+fn condensed(
+    buffer: &Buffer,
+    panes: Range<usize>,
+    mut rows: Range<usize>,
+    index: usize,
+) -> Option<&Row> {
+    let in_panes = buffer.events_in(panes.clone());
+    match index.checked_sub(in_panes) {
+        Some(index) => buffer.rows.get(rows.nth(index)?),
+        None if index == 0 => Some(&buffer.panes()[panes.start].first),
+        None => (index + 1 == in_panes).then(|| &buffer.panes()[panes.end - 1].last),
     }
 }

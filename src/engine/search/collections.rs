@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::engine::row::Row;
 use crate::engine::state::Buffer;
 use crate::event::Micros;
 use crate::language::Window;
@@ -34,7 +35,15 @@ impl<'a> Search<'a, '_> {
         if variable.later != 0 || self.anchor.aligned {
             let last = self.bound.iter().filter_map(Bound::last).map(|row| row.time).max();
             let range = self.range(index, buffer, self.reach_back(index, last));
-            let rows = self.gather(index, buffer, range)?;
+            let rows = match buffer.panes() {
+                [] => self.gather(index, buffer, range)?,
+                _ => {
+                    let early =
+                        |row: &Row| row.time < self.anchor.from || !self.horizon.allows(row);
+                    let panes = buffer.panes_between(early, |row| row.time > self.anchor.to);
+                    Bound::stretch(buffer, panes, range)
+                }
+            };
             return self.try_collection(index, rows);
         }
 

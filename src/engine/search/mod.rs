@@ -143,7 +143,7 @@ impl<'a, 's> Search<'a, 's> {
             let least = variable.counts().0;
             let buffer =
                 if at_hand && least == 1 { None } else { view.buffer(variable.feed, None) };
-            let stored = buffer.map_or(usize::from(at_hand), |buffer| buffer.rows.len());
+            let stored = buffer.map_or(usize::from(at_hand), Buffer::events);
             count.stored += stored as u64;
             possible &= stored >= least;
             buffers.push(buffer);

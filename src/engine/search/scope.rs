@@ -1,6 +1,7 @@
 //! What expressions see: one key's state, and the events bound so far.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
@@ -14,7 +15,7 @@ use crate::plan::{
     Aggregate, Condition, Expr, Flaw, Member, PatternPlan, Place, Rolling, Scope, history_start,
 };
 
-use super::bound::Bound;
+use super::bound::{Bound, long};
 use super::found::Found;
 
 /// Up to this many events, a fresh total is cheaper than keeping a running one.
@@ -54,11 +55,10 @@ impl<'a> View<'a> {
     #[inline]
     pub fn buffer(&self, feed: usize, index: Option<&Value>) -> Option<&'a Buffer> {
         let (feeds, state, key) = self.state?;
-        let index = match index {
-            Some(values) => state.keys().find(values)?,
-            None => key,
-        };
-        state.stores().get(Address { store: feeds[feed], key, index })
+        match index {
+            Some(values) => state.indexed(feeds[feed], key, values),
+            None => state.stores().get(Address { store: feeds[feed], key, index: key }),
+        }
     }
 
     pub fn rows_at(&self, feed: usize, time: Micros) -> impl Iterator<Item = &'a Row> {
@@ -208,32 +208,72 @@ impl<'a> Bindings<'a> {
         }
     }
 
+    /// What the element at hand gives an aggregate.
+    #[inline]
+    pub fn term(&self, expr: &Expr, aggregate: &Aggregate) -> Value {
+        let value = aggregate.argument.value(self);
+        if is_unfit(aggregate.function, &value) {
+            self.unlike(expr, &value, &Value::Int(0));
+        }
+        value
+    }
+
     #[inline]
     fn fold(&self, expr: &Expr, aggregate: &Aggregate, rows: &Bound<'a>) -> Value {
-        let &Aggregate { function, variable, ref argument, .. } = aggregate;
+        let &Aggregate { function, variable, .. } = aggregate;
         let value = |index: usize| {
             let scope = self.element(variable, rows, index);
-            let value = scope.map_or(Value::Null, |scope| argument.value(&scope));
-            if is_unfit(function, &value) {
-                self.unlike(expr, &value, &Value::Int(0));
-            }
-            value
+            scope.map_or(Value::Null, |scope| scope.term(expr, aggregate))
         };
         let mut indexes = usize::from(aggregate.from_second).min(rows.len())..rows.len();
         match (function, rows, aggregate.running) {
             (Fold::First, ..) => indexes.next().map_or(Value::Null, value),
             (Fold::Last, ..) => indexes.next_back().map_or(Value::Null, value),
             (Fold::List, ..) => Value::List(indexes.map(value).collect()),
-            (Fold::ListDistinct, ..) => distinct(indexes.map(value)),
-            (Fold::Count, ..) if matches!(argument, Expr::Constant(Value::Bool(true))) => {
-                Value::Int(indexes.len() as i64)
+            _ if aggregate.counts_events() => Value::Int(indexes.len() as i64),
+            (_, Bound::Condensed(buffer, panes, rows), Some(id)) => {
+                self.fold_panes((expr, aggregate, id), buffer, long(panes), long(rows))
             }
+            (Fold::ListDistinct, ..) => distinct(indexes.map(value)),
             (_, Bound::Stretch(buffer, range), Some(id)) if indexes.len() > FEW => {
                 let wanted = range.start + indexes.start..range.end;
                 buffer.total(id, function, wanted, |index| value(index - range.start))
             }
             _ => Total::of(function, indexes.map(&value)).result(),
         }
+    }
+
+    #[inline(never)]
+    fn fold_panes(
+        &self,
+        (expr, aggregate, id): (&Expr, &Aggregate, u64),
+        buffer: &'a Buffer,
+        panes: Range<usize>,
+        rows: Range<usize>,
+    ) -> Value {
+        let pattern = self.view.pattern;
+        let feed = match expr {
+            Expr::Rolling(rolling) => rolling.feed,
+            _ => pattern.branches[0].variables[0].feed,
+        };
+        let totals =
+            pattern.needs.feeds[feed].condensing.as_ref().and_then(|it| it.totals.as_ref());
+        let Some((totals, place)) = totals.and_then(|it| Some((it, it.place(aggregate)?))) else {
+            return Value::Null;
+        };
+        let value =
+            |row: usize| self.at(aggregate.variable, &buffer.rows[row], None).term(expr, aggregate);
+        if aggregate.function == Fold::ListDistinct {
+            let known = buffer.panes()[panes].iter().flat_map(|pane| pane.values(place));
+            return distinct(known.chain(rows.map(value)));
+        }
+        if totals.slides {
+            return buffer.total_with_panes(id, aggregate.function, (panes, place), rows, value);
+        }
+        let mut total = Total::mergeable(aggregate.function);
+        panes.clone().for_each(|pane| buffer.panes()[pane].join(&mut total, place, pane, 1));
+        rows.for_each(|row| total.change(&value(row), panes.end + row, 1));
+        total.result()
     }
 
     fn rolling(&self, expr: &Expr, rolling: &Rolling) -> Value {
@@ -249,7 +289,7 @@ impl<'a> Bindings<'a> {
             if let Some(newest) = rolling.last {
                 range.start = range.start.max(range.end.saturating_sub(newest as usize));
             }
-            Bound::Stretch(buffer, range)
+            Bound::stretch(buffer, buffer.panes_between(|row| row.time < start, |_| false), range)
         });
         self.aggregate(expr, &rolling.aggregate, &history.unwrap_or_default())
     }

@@ -1,16 +1,20 @@
 //! One key's events in one store, in processing order, with the summaries that searches ask for.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::VecDeque;
 use std::ops::Range;
+use std::rc::Rc;
 
 use ahash::AHashMap;
 
-use crate::engine::aggregate::Running;
+use crate::engine::aggregate::{Running, Total};
 use crate::engine::memory::prefetch;
 use crate::engine::row::Row;
-use crate::event::Value;
+use crate::engine::spill::Shelf;
+use crate::event::{Corrupt, Micros, Reader, Value, Writer};
 use crate::language::{Comparison, Fold};
+
+use super::pane::{Pane, Panes};
+use super::rows::Rows;
 
 /// Events in a block, and blocks in a larger block.
 pub const BLOCK: usize = 64;
@@ -18,17 +22,27 @@ pub const BLOCK: usize = 64;
 /// Up to here, floats hold integers exactly.
 const EXACT: f64 = (1u64 << 53) as f64;
 
+/// When a buffer is spilled, rows up to this size stay in its key's record, and need no second read.
+const INLINE_BYTES: u64 = if cfg!(test) { 250 } else { 3 << 10 };
+
 #[derive(Debug, Default)]
 pub struct Buffer {
-    pub rows: VecDeque<Row>,
-    /// How many rows have left the front. A row's index plus this number never changes.
-    expired: usize,
-    /// Derived from the rows, so never stored.
-    summaries: OnceCell<Box<RefCell<Summaries>>>,
+    pub rows: Rows,
+    /// What few buffers have, so that the others fill one cache line.
+    extra: OnceCell<Box<Extra>>,
 }
 
 #[derive(Debug, Default)]
+struct Extra {
+    panes: Panes,
+    summaries: RefCell<Summaries>,
+}
+
+/// Derived from the rows and panes, so never stored.
+#[derive(Debug, Default)]
 struct Summaries {
+    /// How many rows have left the front. A row's index plus this number never changes.
+    expired: usize,
     totals: AHashMap<u64, Running>,
     /// The least and the greatest number in a slot, by slot, block length and first row.
     blocks: AHashMap<(usize, usize, usize), (f64, f64)>,
@@ -65,34 +79,117 @@ impl BlockTest {
     }
 }
 
+/// What a buffer holds.
 impl Buffer {
     #[inline]
-    pub fn push(&mut self, row: Row) {
-        // Rows are large, and doubling would leave a quarter of their memory spare.
-        let length = self.rows.len();
-        if length == self.rows.capacity() {
-            self.rows.reserve_exact(if length == 0 { 1 } else { 3 + length / 4 });
+    pub fn panes(&self) -> &[Pane] {
+        self.extra.get().map_or(&[], |extra| extra.panes.all())
+    }
+
+    /// How many events some of its panes stand for.
+    pub fn events_in(&self, panes: Range<usize>) -> usize {
+        let count = |all: &Panes| all.events_before(panes.end) - all.events_before(panes.start);
+        self.extra.get().map_or(0, |extra| count(&extra.panes))
+    }
+
+    /// How many events it stands for.
+    #[inline]
+    pub fn events(&self) -> usize {
+        match self.extra.get() {
+            None => self.rows.len(),
+            Some(extra) => self.rows.len() + extra.panes.events_before(extra.panes.all().len()),
         }
-        self.rows.push_back(row);
+    }
+
+    /// What counts against `entries_per_key`.
+    #[inline]
+    pub fn entries(&self) -> u64 {
+        self.rows.len() as u64 + self.extra.get().map_or(0, |extra| extra.panes.entries)
+    }
+
+    /// As [`Buffer::entries`], from `time` on.
+    pub fn entries_since(&self, time: Micros) -> u64 {
+        let mut rows = 0..self.rows.len();
+        self.skip(&mut rows, |row| row.time < time);
+        let panes = self.panes().iter().filter(|pane| pane.last.time >= time);
+        rows.len() as u64 + panes.map(|pane| pane.entries).sum::<u64>()
     }
 
     #[inline]
-    pub fn pop_if(&mut self, stale: impl FnOnce(&Row) -> bool) -> Option<Row> {
-        let row = self.rows.pop_front_if(|row| stale(row))?;
-        self.expired += 1;
-        if self.rows.is_empty() {
-            self.summaries.take();
-        }
-        if self.rows.capacity() > 2 * self.rows.len() + 16 {
-            self.rows.shrink_to(self.rows.len() + self.rows.len() / 4 + 4);
-        }
-        Some(row)
+    pub fn pane_bytes(&self) -> u64 {
+        self.extra.get().map_or(0, |extra| extra.panes.bytes)
     }
 
-    /// Starts to load the newest few events, so that a search waits for them all at once.
+    pub(super) fn bytes(&self) -> u64 {
+        self.rows.bytes() + self.pane_bytes()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty() && self.panes().is_empty()
+    }
+
+    pub fn newest(&self) -> Option<Micros> {
+        self.rows.newest().or_else(|| Some(self.panes().last()?.last.time))
+    }
+
+    /// Drops the first rows. Returns the memory that this frees.
+    #[inline]
+    pub(super) fn drop_first(&mut self, count: usize) -> u64 {
+        let bytes = self.rows.drop_first(count);
+        if let Some(extra) = self.extra.get_mut() {
+            extra.summaries.get_mut().expired += count;
+            if self.is_empty() {
+                self.extra.take();
+            }
+        }
+        bytes
+    }
+
+    /// Changes the panes. The running totals are worked out anew.
+    pub(super) fn change_panes(&mut self, change: impl FnOnce(&mut Vec<Pane>)) {
+        let mut panes = self.extra.take().map(|extra| extra.panes.into_vec()).unwrap_or_default();
+        change(&mut panes);
+        if !panes.is_empty() {
+            self.extra = Box::new(Extra { panes: Panes::new(panes), ..Extra::default() }).into();
+        }
+    }
+
+    pub(super) fn spill(mut self, shelf: &Rc<Shelf>, out: &mut Writer) {
+        self.rows.forget_cached();
+        if self.rows.held().iter().map(Row::bytes).sum::<u64>() > INLINE_BYTES {
+            self.rows.page_out(self.rows.held().len(), shelf);
+        }
+        self.rows.spill(out);
+        out.unsigned(self.panes().len() as u64);
+        self.panes().iter().for_each(|pane| pane.write(out, Row::spill));
+    }
+
+    pub(super) fn recall(reader: &mut Reader, shelf: &Rc<Shelf>) -> Result<Self, Corrupt> {
+        let mut buffer = Self { rows: Rows::recall(reader, shelf)?, extra: OnceCell::new() };
+        let panes = (0..reader.count()?).map(|_| Pane::read(reader, Row::recall));
+        let panes = panes.collect::<Result<_, _>>()?;
+        buffer.change_panes(|none| *none = panes);
+        Ok(buffer)
+    }
+}
+
+/// What searches ask of it.
+impl Buffer {
+    /// Starts to load the newest few rows, so that a search waits for them all at once.
     #[inline]
     pub fn prefetch_newest(&self) {
-        self.rows.iter().rev().take(4).for_each(prefetch);
+        self.rows.held().iter().rev().take(4).for_each(prefetch);
+    }
+
+    /// The panes whose first events are neither `early` nor `late`.
+    pub fn panes_between(
+        &self,
+        early: impl Fn(&Row) -> bool,
+        late: impl Fn(&Row) -> bool,
+    ) -> Range<usize> {
+        let start = self.panes().partition_point(|pane| early(&pane.first));
+        start..start + self.panes()[start..].partition_point(|pane| !late(&pane.first))
     }
 
     /// Moves the range's start past the `unwanted` rows, which must all precede the others.
@@ -128,17 +225,36 @@ impl Buffer {
         range: Range<usize>,
         value: impl Fn(usize) -> Value,
     ) -> Value {
-        let totals = &mut self.summaries().borrow_mut().totals;
-        let running = totals.entry(id).or_insert_with(|| Running::new(function));
-        let range = range.start + self.expired..range.end + self.expired;
-        running.over(function, range, |row| value(row - self.expired))
+        self.total_with_panes(id, function, (0..0, 0), range, value)
+    }
+
+    /// As [`Buffer::total`], with some panes' totals at one place.
+    #[inline]
+    pub fn total_with_panes(
+        &self,
+        id: u64,
+        function: Fold,
+        (panes, place): (Range<usize>, usize),
+        range: Range<usize>,
+        value: impl Fn(usize) -> Value,
+    ) -> Value {
+        let Summaries { expired, totals, .. } = &mut *self.summaries().borrow_mut();
+        let running = totals.entry(id).or_insert_with(|| match self.panes() {
+            [] => Running::new(function),
+            _ => Running::of(Total::mergeable(function)),
+        });
+        running.cover(panes, |total, pane, sign| self.panes()[pane].join(total, place, pane, sign));
+        // A row's place is past that of every pane.
+        let shift = *expired + self.panes().len();
+        running.over(range.start + shift..range.end + shift, |row| value(row - shift))
     }
 
     /// The first index from `index` on that doesn't begin a block in which no row can pass.
     pub fn skip_blocks(&self, mut index: usize, end: usize, tests: &[BlockTest]) -> usize {
+        let expired = self.summaries().borrow().expired;
         while index < end {
             let hopeless = |length: &usize| {
-                (index + self.expired).is_multiple_of(*length)
+                (index + expired).is_multiple_of(*length)
                     && index + length <= self.rows.len()
                     && !tests
                         .iter()
@@ -153,7 +269,7 @@ impl Buffer {
     }
 
     fn summaries(&self) -> &RefCell<Summaries> {
-        self.summaries.get_or_init(Box::default)
+        &self.extra.get_or_init(Box::default).summaries
     }
 
     fn extent(&self, slot: usize, index: usize, length: usize) -> (f64, f64) {
@@ -171,7 +287,8 @@ impl Buffer {
                 None => (f64::NEG_INFINITY, f64::INFINITY),
             };
         }
-        let name = (slot, length, index + self.expired);
+        let expired = self.summaries().borrow().expired;
+        let name = (slot, length, index + expired);
         if let Some(known) = self.summaries().borrow().blocks.get(&name) {
             return *known;
         }
@@ -180,7 +297,7 @@ impl Buffer {
         let extent = parts.fold(EMPTY, |a, b| (a.0.min(b.0), a.1.max(b.1)));
         let blocks = &mut self.summaries().borrow_mut().blocks;
         if blocks.len() == blocks.capacity() {
-            blocks.retain(|(.., first), _| *first >= self.expired);
+            blocks.retain(|(.., first), _| *first >= expired);
             let room = blocks.len();
             blocks.reserve(room);
         }

@@ -11,21 +11,32 @@ use super::buffer::Buffer;
 use super::directory::Address;
 use super::keys::{KeyId, Keys};
 use super::marks::{Holder, Mark, Marks, Unwritten};
+use super::pane::Pane;
+use super::spilled::Spilled;
 use super::stores::Stores;
 
 /// A key has a number exactly as long as something *holds* it: a buffer, a mark or a waiting event.
 /// Every change goes through this type, which keeps the holds of buffers and marks. Whoever
 /// acquires a key for a waiting event drops that hold when the event has been processed.
+///
+/// A key that has just been acquired may have state on disk. It is *touched* before that is read.
 #[derive(Debug)]
 pub struct KeyedState {
-    keys: Keys,
-    stores: Stores,
-    marks: Marks,
+    pub(super) keys: Keys,
+    pub(super) stores: Stores,
+    pub(super) marks: Marks,
+    /// None until something is spilled.
+    pub(super) spilled: Option<Box<Spilled>>,
 }
 
 impl KeyedState {
     pub fn new(group: &Group) -> Self {
-        Self { keys: Keys::default(), stores: Stores::new(group), marks: Marks::default() }
+        Self {
+            keys: Keys::default(),
+            stores: Stores::new(group),
+            marks: Marks::default(),
+            spilled: None,
+        }
     }
 
     #[inline]
@@ -66,7 +77,16 @@ impl KeyedState {
         self.stores.push(address, row, &mut self.keys)
     }
 
-    /// Drops a buffer's rows with times below `time`.
+    pub fn drop_first(&mut self, address: Address, rows: usize) {
+        self.stores.drop_first_at(address, rows, &mut self.keys);
+    }
+
+    /// Drops a buffer's first rows, and changes its panes.
+    pub fn condense(&mut self, address: Address, rows: usize, change: impl FnOnce(&mut Vec<Pane>)) {
+        self.stores.condense(address, rows, change, &mut self.keys);
+    }
+
+    /// Drops what a buffer has of the times below `time`.
     pub fn trim(&mut self, address: Address, time: Micros) {
         self.stores.trim(address, time, &mut self.keys);
     }
@@ -96,6 +116,7 @@ impl KeyedState {
         change: impl FnOnce(&mut Mark),
     ) -> Holder {
         let holder = (member, self.acquire(key));
+        self.touch_once(holder.1, Micros::MIN);
         self.update_mark(holder, expires, change);
         self.drop_hold(holder.1);
         holder
@@ -103,44 +124,38 @@ impl KeyedState {
 
     /// A copy of each mark of one member, with its key.
     pub fn marks_of(&self, member: u32) -> Vec<(Value, Mark)> {
-        let mut own: Vec<_> = self.marks.iter().filter(|((own, _), _)| *own == member).collect();
-        own.sort_unstable_by_key(|(holder, _)| *holder);
-        own.into_iter().map(|((_, key), mark)| (self.keys.get(key).clone(), mark.clone())).collect()
+        let mut own = Vec::new();
+        self.each_mark(&mut |holder, key, mark| {
+            own.extend((holder == member).then(|| (key.clone(), mark.clone())));
+        });
+        own
     }
 
-    /// Copies the marks of each member of `old` to its heir, if it has one. Returns the copies that
-    /// the old group's changelog records lack.
-    pub fn inherit_marks(&mut self, old: &Self, heirs: &[Option<u32>]) -> Unwritten {
-        let mut copies = AHashSet::new();
-        for (holder @ (member, key), mark) in old.marks.iter() {
-            let Some(heir) = heirs[member as usize] else { continue };
-            let copy = self.put_mark(heir, old.keys.get(key), mark.clone());
-            if matches!(old.marks.unwritten(), Unwritten::Only(some) if some.contains(&holder)) {
-                copies.insert(copy);
-            }
-        }
-        match old.marks.unwritten() {
-            Unwritten::All => Unwritten::All,
-            Unwritten::Only(_) => Unwritten::Only(copies),
-        }
+    /// The marks that the changelog lacks, each by its member and key. None if that is all of them.
+    pub fn unwritten_marks(&self) -> Option<Vec<(u32, Value)>> {
+        let Unwritten::Only(changed) = self.marks.unwritten() else { return None };
+        let live = changed.iter().filter(|holder| self.marks.get(**holder).is_some());
+        Some(live.map(|(member, key)| (*member, self.keys.get(*key).clone())).collect())
     }
 
-    pub fn set_unwritten_marks(&mut self, unwritten: Unwritten) {
-        self.marks.replace_unwritten(unwritten);
+    /// From now on, changes of marks are noted. These count as changed already.
+    pub fn track_marks(&mut self, changed: impl Iterator<Item = (u32, Value)>) {
+        self.marks.replace_unwritten(Unwritten::Only(AHashSet::new()));
+        changed.for_each(|(member, key)| _ = self.change_mark(member, &key, Micros::MIN, |_| {}));
     }
 
-    /// The marks that the changelog lacks, each with its member and key. They then count as written.
-    pub fn take_unwritten_marks(&mut self) -> impl Iterator<Item = (u32, &Value, &Mark)> {
-        let mut holders: Vec<Holder> =
-            match self.marks.replace_unwritten(Unwritten::Only(AHashSet::new())) {
-                Unwritten::Only(changed) => changed.into_iter().collect(),
-                Unwritten::All => self.marks.iter().map(|(holder, _)| holder).collect(),
-            };
+    /// Goes through the marks that the changelog lacks, each after its member and key. They then count
+    /// as written.
+    pub fn take_unwritten_marks(&mut self, visit: &mut dyn FnMut(u32, &Value, &Mark)) {
+        let none = Unwritten::Only(AHashSet::new());
+        let Unwritten::Only(changed) = self.marks.replace_unwritten(none) else {
+            return self.each_mark(visit);
+        };
+        let mut holders = Vec::from_iter(changed);
         holders.sort_unstable();
-        let Self { keys, marks, .. } = &*self;
-        holders.into_iter().filter_map(|holder @ (member, key)| {
-            marks.get(holder).map(|mark| (member, keys.get(key), mark))
-        })
+        for holder @ (member, key) in holders {
+            self.marks.get(holder).into_iter().for_each(|it| visit(member, self.keys.get(key), it));
+        }
     }
 
     /// Drops the rows and marks that nothing at or after `now` needs.
@@ -151,11 +166,24 @@ impl KeyedState {
     }
 
     pub fn next_expiry(&self) -> Option<Micros> {
-        [self.stores.next_expiry(), self.marks.next_expiry()].into_iter().flatten().min()
+        let spilled = self.spilled.as_ref().and_then(|spilled| spilled.next_scan());
+        [self.stores.next_expiry(), self.marks.next_expiry(), spilled].into_iter().flatten().min()
     }
 
     pub fn usage(&self) -> Usage {
-        [self.stores.usage(), self.marks.usage(None)].into_iter().sum()
+        let entries = self.stores.usage().entries + self.marks.usage(None).entries;
+        let disk = self.shelf().map_or(0, |shelf| shelf.charged());
+        Usage { entries, bytes: self.held_bytes(), disk, waiting: 0 }
+    }
+
+    /// Its memory.
+    pub fn held_bytes(&self) -> u64 {
+        let cached = self.shelf().map_or(0, |shelf| shelf.cached.get());
+        self.stores.usage().bytes + self.marks.bytes() + self.keys.bytes() + cached
+    }
+
+    pub fn marks_usage(&self, member: usize) -> Usage {
+        self.marks.usage(Some(member as u32))
     }
 
     /// The usage of one member's marks and of all the stores that it reads, shared or not.
@@ -164,6 +192,6 @@ impl KeyedState {
         stores.sort_unstable();
         stores.dedup();
         let stored = stores.into_iter().map(|store| self.stores.usage_of(store));
-        stored.chain([self.marks.usage(Some(member as u32))]).sum()
+        stored.chain([self.marks_usage(member)]).sum()
     }
 }

@@ -3,7 +3,7 @@
 use ahash::RandomState;
 use hashbrown::HashTable;
 
-use crate::event::{Value, canonical};
+use crate::event::{Micros, Value, canonical};
 
 pub type KeyId = u32;
 
@@ -15,7 +15,13 @@ pub struct Keys {
     holders: Vec<u32>,
     free: Vec<KeyId>,
     hasher: RandomState,
+    bytes: u64,
+    /// Once keys are spilled: when each was last used, or None if its state may be on disk.
+    used: Option<Vec<Option<Micros>>>,
 }
+
+/// What a key costs beyond its value.
+const KEY_BYTES: u64 = 24;
 
 impl Keys {
     #[inline]
@@ -35,9 +41,12 @@ impl Keys {
         let id = self.free.pop().unwrap_or_else(|| {
             self.keys.push(Value::Null);
             self.holders.push(0);
+            self.used.iter_mut().for_each(|used| used.push(None));
             self.keys.len() as KeyId - 1
         });
         self.keys[id as usize] = canonical(key.clone());
+        self.bytes += KEY_BYTES + self.keys[id as usize].bytes() as u64;
+        self.set_used(id, None);
         let rehash = |&id: &KeyId| self.hasher.hash_one(&self.keys[id as usize]);
         self.ids.insert_unique(self.hasher.hash_one(key), id, rehash);
         id
@@ -58,6 +67,7 @@ impl Keys {
 
     #[inline(never)]
     fn forget(&mut self, id: KeyId) {
+        self.bytes -= KEY_BYTES + self.keys[id as usize].bytes() as u64;
         let hash = self.hasher.hash_one(std::mem::take(&mut self.keys[id as usize]));
         if let Ok(entry) = self.ids.find_entry(hash, |&other| other == id) {
             entry.remove();
@@ -68,6 +78,34 @@ impl Keys {
     #[inline]
     pub fn get(&self, id: KeyId) -> &Value {
         &self.keys[id as usize]
+    }
+
+    #[inline]
+    pub fn is_held(&self, id: KeyId) -> bool {
+        self.holders[id as usize] > 0
+    }
+
+    /// Every key's number is below this.
+    pub fn bound(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// From now on a key that is new to memory may have state on disk.
+    pub fn track_use(&mut self) {
+        self.used.get_or_insert_with(|| vec![Some(Micros::MIN); self.keys.len()]);
+    }
+
+    pub fn used(&self, id: KeyId) -> Option<Micros> {
+        self.used.as_ref()?[id as usize]
+    }
+
+    #[inline]
+    pub fn set_used(&mut self, id: KeyId, time: Option<Micros>) {
+        self.used.iter_mut().for_each(|used| used[id as usize] = time);
     }
 
     #[cfg(test)]

@@ -9,11 +9,11 @@ use ahash::{AHashMap, AHashSet};
 
 use crate::engine::output::Usage;
 use crate::engine::row::Row;
-use crate::event::Micros;
+use crate::event::{Corrupt, Micros, Reader, Writer};
 
 use super::keys::{KeyId, Keys};
 
-const MARK_BYTES: u64 = 320;
+pub const MARK_BYTES: u64 = 240;
 
 /// Whose mark or timer it is: a pattern, by its number in the group, and a key.
 pub type Holder = (u32, KeyId);
@@ -34,6 +34,25 @@ pub struct Mark {
 impl Mark {
     pub const NONE: Self =
         Self { floor: None, suppressed_until: Micros::MIN, cut: Micros::MIN, expires: Micros::MIN };
+
+    pub fn write(&self, out: &mut Writer) {
+        [self.expires, self.suppressed_until, self.cut].into_iter().for_each(|it| out.signed(it));
+        out.unsigned(self.floor.as_ref().map_or(0, |floor| u64::from(floor.input()) + 1));
+        if let Some(floor) = &self.floor {
+            out.signed(floor.time);
+            out.origin(&floor.origin());
+        }
+    }
+
+    pub fn read(reader: &mut Reader) -> Result<Self, Corrupt> {
+        let (expires, suppressed_until, cut) =
+            (reader.signed()?, reader.signed()?, reader.signed()?);
+        let floor = match reader.unsigned()?.checked_sub(1) {
+            Some(input) => Some(Row::at(reader.signed()?, input as u8, reader.origin()?)),
+            None => None,
+        };
+        Ok(Self { floor, suppressed_until, cut, expires })
+    }
 }
 
 /// The marks that the changelog lacks.
@@ -50,7 +69,9 @@ pub struct Marks {
     marks: AHashMap<Holder, Mark>,
     /// One entry for each mark. If the mark was extended since, the entry is queued again when due.
     due: BinaryHeap<Reverse<(Micros, Holder)>>,
+    /// By member.
     counts: AHashMap<u32, u64>,
+    spilled: AHashMap<u32, u64>,
     unwritten: Unwritten,
 }
 
@@ -114,10 +135,45 @@ impl Marks {
         std::mem::replace(&mut self.unwritten, unwritten)
     }
 
+    /// Takes the marks of some keys out, for the disk. The caller drops their holds.
+    pub fn evict(&mut self, leaves: impl Fn(KeyId) -> bool) -> Vec<(Holder, Mark)> {
+        let evicted: Vec<_> = self.marks.extract_if(|(_, key), _| leaves(*key)).collect();
+        self.due.retain(|Reverse((_, (_, key)))| !leaves(*key));
+        for ((member, _), _) in &evicted {
+            *self.counts.entry(*member).or_insert(1) -= 1;
+            *self.spilled.entry(*member).or_default() += 1;
+        }
+        evicted
+    }
+
+    /// Takes a mark back from the disk. That is no change.
+    pub fn recall(&mut self, holder: Holder, mark: Mark, keys: &mut Keys) {
+        let unwritten = self.replace_unwritten(Unwritten::All);
+        self.update(holder, mark.expires, keys, |new| *new = mark);
+        self.unwritten = unwritten;
+        self.forget_spilled(holder.0);
+    }
+
+    pub fn has_spilled(&self) -> bool {
+        self.spilled.values().any(|count| *count > 0)
+    }
+
+    pub fn forget_spilled(&mut self, member: u32) {
+        *self.spilled.entry(member).or_insert(1) -= 1;
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.marks.len() as u64 * MARK_BYTES
+    }
+
     /// The usage of one member's marks, or of all.
     pub fn usage(&self, member: Option<u32>) -> Usage {
-        let all = self.marks.len() as u64;
-        let entries = member.map_or(all, |member| self.counts.get(&member).copied().unwrap_or(0));
-        Usage { entries, bytes: entries * MARK_BYTES, waiting: 0 }
+        let (held, spilled) = match member {
+            None => (self.marks.len() as u64, self.spilled.values().sum()),
+            Some(member) => [&self.counts, &self.spilled]
+                .map(|counts| counts.get(&member).copied().unwrap_or(0))
+                .into(),
+        };
+        Usage { entries: held + spilled, bytes: held * MARK_BYTES, ..Usage::default() }
     }
 }

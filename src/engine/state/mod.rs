@@ -1,14 +1,19 @@
 //! The containers of a group's state: waiting events, timers, stored events and marks.
 //!
 //! There are no partial matches. Timers and running totals follow from the events, so only events,
-//! marks and the clock are ever checkpointed.
+//! panes, marks and the clock are ever checkpointed.
 
 mod buffer;
 mod directory;
+mod eviction;
 mod keyed;
 mod keys;
 mod marks;
+mod pane;
+mod recall;
+mod rows;
 mod sequencer;
+mod spilled;
 mod stores;
 mod timers;
 
@@ -16,6 +21,7 @@ pub use buffer::{BLOCK, BlockTest, Buffer};
 pub use directory::Address;
 pub use keyed::KeyedState;
 pub use keys::KeyId;
-pub use marks::{Holder, Mark, Unwritten};
+pub use marks::{Holder, Mark};
+pub use pane::Pane;
 pub use sequencer::{Sequencer, Waiting};
-pub use timers::Timers;
+pub use timers::{NamedTimer, Timers};

@@ -11,8 +11,10 @@ use smallvec::SmallVec;
 
 use crate::engine::output::Usage;
 use crate::engine::row::Row;
-use crate::event::Micros;
+use crate::engine::spill::{Chunks, Shelf};
+use crate::event::{Corrupt, Micros, Reader, Value, Writer};
 
+use super::keyed::KeyedState;
 use super::keys::KeyId;
 
 #[derive(Debug)]
@@ -27,6 +29,8 @@ pub struct Sequencer {
     unsorted: Vec<Waiting>,
     earliest_unsorted: Option<Micros>,
     runs: BinaryHeap<Run>,
+    /// The runs on disk, by time. Their events hold no keys.
+    spilled: Chunks<Micros>,
     usage: Usage,
 }
 
@@ -46,13 +50,16 @@ impl Sequencer {
 
     #[inline]
     pub fn next_time(&self) -> Option<Micros> {
-        match (self.runs.peek().map(|run| run.0[0].row.time), self.earliest_unsorted) {
-            (Some(sorted), Some(unsorted)) => Some(sorted.min(unsorted)),
-            (sorted, unsorted) => sorted.or(unsorted),
-        }
+        let least = |a: Option<Micros>, b: Option<Micros>| match (a, b) {
+            (Some(a), Some(b)) => Some(a.min(b)),
+            _ => a.or(b),
+        };
+        let sorted = self.runs.peek().map(|run| run.0[0].row.time);
+        least(least(sorted, self.earliest_unsorted), self.spilled.first())
     }
 
-    /// Takes the first event, if it is at `time`. No waiting event may be earlier than `time`.
+    /// Takes the first event, if it is at `time`. No waiting event may be earlier than `time`, and
+    /// [`Sequencer::recall`] must have brought that time into memory.
     #[inline]
     pub fn pop_at(&mut self, time: Micros) -> Option<Waiting> {
         if self.earliest_unsorted == Some(time) {
@@ -89,13 +96,90 @@ impl Sequencer {
         self.earliest_unsorted = None;
     }
 
+    /// The events in memory, in no order.
     pub fn iter(&self) -> impl Iterator<Item = &Waiting> {
         self.runs.iter().flat_map(|run| &run.0).chain(&self.unsorted)
+    }
+
+    /// About `count` of the events in memory, spread evenly over them.
+    pub fn sample(&self, count: usize) -> impl Iterator<Item = &Waiting> {
+        self.iter().step_by((self.iter().count() / count) | 1)
     }
 
     pub fn usage(&self) -> Usage {
         self.usage
     }
+}
+
+/// Moving events to the disk and back.
+impl Sequencer {
+    /// Spills the latest events, about `bytes` of them.
+    pub fn spill(&mut self, bytes: u64, shelf: &Shelf, state: &mut KeyedState) {
+        self.runs.drain().for_each(|run| self.unsorted.extend(run.0));
+        self.unsorted.sort_by(|a, b| a.row.order(&b.row));
+        let (mut kept, floor) = (self.unsorted.len(), self.usage.bytes.saturating_sub(bytes));
+        while kept > 0 && self.usage.bytes > floor {
+            kept -= 1;
+            self.usage.bytes -= self.unsorted[kept].row.bytes();
+        }
+        self.spilled.put(shelf, self.unsorted.drain(kept..), |Waiting { row, hits }, bytes| {
+            let out = &mut Writer(bytes);
+            row.spill(out);
+            out.unsigned(hits.len() as u64);
+            for (store, key) in hits {
+                out.unsigned(store.into());
+                out.value(state.keys().get(key));
+                state.drop_hold(key);
+            }
+            row.time
+        });
+        self.unsorted.shrink_to_fit();
+        self.earliest_unsorted = self.unsorted.first().map(|first| first.row.time);
+    }
+
+    /// Brings the events at `time` into memory.
+    #[inline]
+    pub fn recall(&mut self, time: Micros, state: &mut KeyedState) {
+        if self.spilled.first().is_some_and(|first| first <= time) {
+            self.recall_chunks(time, state);
+        }
+    }
+
+    #[inline(never)]
+    fn recall_chunks(&mut self, time: Micros, state: &mut KeyedState) {
+        let Some(shelf) = state.shelf().cloned() else { return };
+        while let Some(chunk) = self.spilled.pop_up_to(time) {
+            let mut run = VecDeque::new();
+            shelf.take_each(chunk, |reader| {
+                let (row, hits) = read_spilled(reader)?;
+                let hits = hits.iter().map(|(store, key)| (*store, state.acquire(key))).collect();
+                self.usage.bytes += row.bytes();
+                run.push_back(Waiting { row, hits });
+                Ok(())
+            });
+            self.runs.extend((!run.is_empty()).then_some(Run(run)));
+        }
+    }
+
+    /// Goes through the events on disk, each once for every store that it will enter.
+    pub fn each_spilled(&self, shelf: &Shelf, visit: &mut dyn FnMut(u32, &Row)) {
+        for bytes in self.spilled.blobs().filter_map(|chunk| shelf.read(chunk)) {
+            let mut reader = Reader(&bytes);
+            while !reader.is_empty()
+                && let Some((row, hits)) = shelf.checked(read_spilled(&mut reader))
+            {
+                hits.iter().for_each(|(store, _)| visit(*store, &row));
+            }
+        }
+    }
+}
+
+type SpilledHits = SmallVec<[(u32, Value); 2]>;
+
+fn read_spilled(reader: &mut Reader) -> Result<(Row, SpilledHits), Corrupt> {
+    let row = Row::recall(reader)?;
+    let hits = (0..reader.count()?).map(|_| Ok((reader.unsigned()? as u32, reader.value()?)));
+    Ok((row, hits.collect::<Result<_, _>>()?))
 }
 
 impl Ord for Run {

@@ -2,29 +2,35 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::rc::Rc;
 
 use ahash::AHashMap;
 
 use crate::engine::memory::prefetch;
 use crate::engine::output::Usage;
 use crate::engine::row::Row;
+use crate::engine::spill::Shelf;
 use crate::event::Micros;
 use crate::plan::Group;
 
 use super::buffer::Buffer;
 use super::directory::{Address, Directory};
 use super::keys::{KeyId, Keys};
+use super::pane::Pane;
 
-/// What a buffer with its key costs beyond its rows.
-const BUFFER_BYTES: u64 = 240;
+/// What a buffer costs beyond its rows.
+pub const BUFFER_BYTES: u64 = 112;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Ledger {
+    /// In memory and on disk.
     entries: u64,
     bytes: u64,
     fed: u64,
     newest: Micros,
     queue: u32,
+    /// A condensed store's rows mostly leave before they expire, so its buffers are watched instead.
+    is_condensed: bool,
 }
 
 /// Rows that are kept equally long expire in the order in which they came.
@@ -40,6 +46,8 @@ struct Queue {
 #[repr(align(64))]
 struct Slot(Address, Buffer);
 
+const _: () = assert!(size_of::<Slot>() == 64);
+
 #[derive(Debug)]
 pub struct Stores {
     numbers: Directory,
@@ -52,6 +60,10 @@ pub struct Stores {
     queues: Vec<Queue>,
     /// The queues that aren't empty, by their first expiry.
     due: BinaryHeap<Reverse<(Micros, u32)>>,
+    /// The buffers that hold what no queue lists, each with a time by which all that had expired.
+    watched: BinaryHeap<Reverse<(Micros, u32)>>,
+    /// By buffer number.
+    is_watched: Vec<bool>,
 }
 
 impl Stores {
@@ -63,7 +75,7 @@ impl Stores {
                 queues.push(Queue { retention, entries: VecDeque::new() });
                 queues.len() as u32 - 1
             });
-            Ledger { queue, ..Ledger::default() }
+            Ledger { queue, is_condensed: store.condensing.is_some(), ..Ledger::default() }
         });
         Self {
             ledgers: ledgers.collect(),
@@ -74,6 +86,8 @@ impl Stores {
             occupied: vec![false; group.stores.len()],
             total: Usage::default(),
             due: BinaryHeap::new(),
+            watched: BinaryHeap::new(),
+            is_watched: Vec::new(),
         }
     }
 
@@ -100,40 +114,86 @@ impl Stores {
     /// Rows must come in processing order.
     #[inline]
     pub fn push(&mut self, address: Address, row: Row, keys: &mut Keys) -> &Buffer {
-        let mut bytes = row.bytes();
-        let number = self.numbers.get(address).unwrap_or_else(|| {
-            bytes += BUFFER_BYTES;
-            keys.hold(address.key);
-            keys.hold(address.index);
-            let number = self.free.pop().unwrap_or_else(|| {
-                self.buffers.push(Slot(address, Buffer::default()));
-                self.buffers.len() as u32 - 1
-            });
-            self.buffers[number as usize].0 = address;
-            self.numbers.insert(address, number);
-            number
-        });
+        let number = self.numbers.get(address).unwrap_or_else(|| self.add(address, keys));
+        self.charge(address.store, 1, row.bytes() as i64);
         let ledger = &mut self.ledgers[address.store as usize];
-        (ledger.entries, ledger.bytes) = (ledger.entries + 1, ledger.bytes + bytes);
-        (self.total.entries, self.total.bytes) = (self.total.entries + 1, self.total.bytes + bytes);
-        self.occupied[address.store as usize] = true;
         ledger.newest = row.time;
-
         let queue = &mut self.queues[ledger.queue as usize];
         let expires = row.time.saturating_add(queue.retention);
-        if queue.entries.is_empty() {
-            self.due.push(Reverse((expires, ledger.queue)));
+        if ledger.is_condensed {
+            self.watch(number, expires);
+        } else {
+            if queue.entries.is_empty() {
+                self.due.push(Reverse((expires, ledger.queue)));
+            }
+            queue.entries.push_back((expires, number));
         }
-        queue.entries.push_back((expires, number));
         let buffer = &mut self.buffers[number as usize].1;
-        buffer.push(row);
+        buffer.rows.push(row);
         buffer
+    }
+
+    /// Adds an empty buffer, which the caller fills.
+    #[inline]
+    fn add(&mut self, address: Address, keys: &mut Keys) -> u32 {
+        keys.hold(address.key);
+        keys.hold(address.index);
+        let number = self.free.pop().unwrap_or_else(|| {
+            self.buffers.push(Slot(address, Buffer::default()));
+            self.is_watched.push(false);
+            self.buffers.len() as u32 - 1
+        });
+        self.buffers[number as usize].0 = address;
+        self.numbers.insert(address, number);
+        self.charge(address.store, 0, BUFFER_BYTES as i64);
+        number
+    }
+
+    #[inline]
+    fn remove(&mut self, number: u32, keys: &mut Keys) {
+        let address = self.buffers[number as usize].0;
+        self.numbers.remove(address);
+        self.free.push(number);
+        keys.drop_hold(address.key);
+        keys.drop_hold(address.index);
+        self.charge(address.store, 0, -(BUFFER_BYTES as i64));
+    }
+
+    #[inline(always)]
+    fn charge(&mut self, store: u32, entries: i64, bytes: i64) {
+        let ledger = &mut self.ledgers[store as usize];
+        ledger.entries = ledger.entries.wrapping_add_signed(entries);
+        ledger.bytes = ledger.bytes.wrapping_add_signed(bytes);
+        self.total.entries = self.total.entries.wrapping_add_signed(entries);
+        self.total.bytes = self.total.bytes.wrapping_add_signed(bytes);
+        self.occupied[store as usize] = ledger.entries > 0;
+    }
+
+    #[inline]
+    fn watch(&mut self, number: u32, expires: Micros) {
+        if !std::mem::replace(&mut self.is_watched[number as usize], true) {
+            self.watched.push(Reverse((expires, number)));
+        }
+    }
+
+    /// Watches a buffer until all that it now holds has expired.
+    fn watch_all(&mut self, number: u32) {
+        let Slot(address, buffer) = &self.buffers[number as usize];
+        if let Some(newest) = buffer.newest() {
+            self.watch(number, newest.saturating_add(self.retention(address.store)));
+        }
+    }
+
+    #[inline]
+    pub fn retention(&self, store: u32) -> Micros {
+        self.queues[self.ledgers[store as usize].queue as usize].retention
     }
 
     /// The last time at which the oldest row is needed.
     #[inline]
     pub fn next_expiry(&self) -> Option<Micros> {
-        self.due.peek().map(|Reverse((expires, _))| *expires)
+        let firsts = self.due.peek().into_iter().chain(self.watched.peek());
+        firsts.map(|Reverse((expires, _))| *expires).min()
     }
 
     /// Drops the rows that nothing at or after `now` needs.
@@ -146,15 +206,27 @@ impl Stores {
                 self.queues[queue as usize].entries.pop_front_if(|(expires, _)| *expires < now)
             {
                 self.prefetch_expiring(queue);
-                // After a trim, the buffer may be another store's by now.
-                let store = self.buffers[number as usize].0.store;
-                let retention = self.queues[self.ledgers[store as usize].queue as usize].retention;
-                self.drop_rows(number, now.saturating_sub(retention), keys);
+                self.expire_buffer(number, now, keys);
             }
             self.due.pop();
             let next = self.queues[queue as usize].entries.front();
             self.due.extend(next.map(|(expires, _)| Reverse((*expires, queue))));
         }
+        while let Some(&Reverse((expires, number))) = self.watched.peek()
+            && expires < now
+        {
+            self.watched.pop();
+            self.is_watched[number as usize] = false;
+            self.expire_buffer(number, now, keys);
+            self.watch_all(number);
+        }
+    }
+
+    /// The buffer may be another store's by now, or free.
+    #[inline]
+    fn expire_buffer(&mut self, number: u32, now: Micros, keys: &mut Keys) {
+        let retention = self.retention(self.buffers[number as usize].0.store);
+        self.drop_stale(number, now.saturating_sub(retention), keys);
     }
 
     /// An expiry goes through a buffer to a row: each is fetched a stage ahead.
@@ -164,7 +236,7 @@ impl Stores {
         let buffer =
             |ahead: usize| entries.get(ahead).map(|(_, number)| &self.buffers[*number as usize].1);
         buffer(12).into_iter().for_each(|buffer| prefetch(&buffer.rows));
-        buffer(6).and_then(|buffer| buffer.rows.front()).into_iter().for_each(prefetch);
+        buffer(6).and_then(|buffer| buffer.rows.held().front()).into_iter().for_each(prefetch);
     }
 
     /// Starts to load the buffer that a row will soon be pushed to.
@@ -185,38 +257,73 @@ impl Stores {
         self.ledgers[store as usize].newest
     }
 
-    /// Drops a buffer's rows with times below `time`.
+    /// Drops what a buffer has of the times below `time`.
     pub fn trim(&mut self, address: Address, time: Micros, keys: &mut Keys) {
         if let Some(number) = self.numbers.get(address) {
-            self.drop_rows(number, time, keys);
+            self.drop_stale(number, time, keys);
         }
     }
 
     #[inline]
-    fn drop_rows(&mut self, number: u32, time: Micros, keys: &mut Keys) {
-        let Slot(address, buffer) = &mut self.buffers[number as usize];
-        let (mut entries, mut bytes) = (0, 0);
-        while let Some(row) = buffer.pop_if(|row| row.time < time) {
-            (entries, bytes) = (entries + 1, bytes + row.bytes());
+    fn drop_stale(&mut self, number: u32, time: Micros, keys: &mut Keys) {
+        let buffer = &self.buffers[number as usize].1;
+        let rows = buffer.rows.count_stale(time);
+        if buffer.panes().first().is_some_and(|pane| pane.last.time < time) {
+            self.replace(number, rows, |panes| panes.retain(|pane| pane.last.time >= time), keys);
+        } else if rows > 0 {
+            self.drop_first(number, rows, keys);
         }
-        if entries > 0 && buffer.rows.is_empty() {
-            bytes += BUFFER_BYTES;
-            self.numbers.remove(*address);
-            self.free.push(number);
-            keys.drop_hold(address.key);
-            keys.drop_hold(address.index);
-        }
-        let ledger = &mut self.ledgers[address.store as usize];
-        (ledger.entries, ledger.bytes) = (ledger.entries - entries, ledger.bytes - bytes);
-        (self.total.entries, self.total.bytes) =
-            (self.total.entries - entries, self.total.bytes - bytes);
-        self.occupied[address.store as usize] = ledger.entries > 0;
     }
 
-    /// Every row, with its store, in no order.
-    pub fn rows(&self) -> impl Iterator<Item = (u32, &Row)> {
-        let buffers = self.buffers.iter();
-        buffers.flat_map(|Slot(address, buffer)| buffer.rows.iter().map(|row| (address.store, row)))
+    pub fn drop_first_at(&mut self, address: Address, rows: usize, keys: &mut Keys) {
+        if let Some(number) = self.numbers.get(address) {
+            self.drop_first(number, rows, keys);
+        }
+    }
+
+    #[inline]
+    fn drop_first(&mut self, number: u32, rows: usize, keys: &mut Keys) {
+        let Slot(Address { store, .. }, ref mut buffer) = self.buffers[number as usize];
+        let (bytes, is_empty) = (buffer.drop_first(rows), buffer.is_empty());
+        self.charge(store, -(rows as i64), -(bytes as i64));
+        if is_empty {
+            self.remove(number, keys);
+        }
+    }
+
+    /// Drops a buffer's first rows, and changes its panes.
+    pub fn condense(
+        &mut self,
+        address: Address,
+        rows: usize,
+        change: impl FnOnce(&mut Vec<Pane>),
+        keys: &mut Keys,
+    ) {
+        let number = self.numbers.get(address).unwrap_or_else(|| self.add(address, keys));
+        self.replace(number, rows, change, keys);
+        self.watch_all(number);
+    }
+
+    fn replace(
+        &mut self,
+        number: u32,
+        rows: usize,
+        change: impl FnOnce(&mut Vec<Pane>),
+        keys: &mut Keys,
+    ) {
+        let Slot(Address { store, .. }, ref mut buffer) = self.buffers[number as usize];
+        let size = |buffer: &Buffer| (buffer.entries() as i64, buffer.pane_bytes() as i64);
+        let before = size(buffer);
+        buffer.change_panes(change);
+        let after = size(buffer);
+        self.charge(store, after.0 - before.0, after.1 - before.1);
+        self.drop_first(number, rows, keys);
+    }
+
+    /// The buffers in memory, each with its number, in no order.
+    pub fn buffers(&self) -> impl Iterator<Item = (u32, Address, &Buffer)> {
+        let buffers = (0..).zip(&self.buffers).filter(|(_, slot)| !slot.1.is_empty());
+        buffers.map(|(number, Slot(address, buffer))| (number, *address, buffer))
     }
 
     pub fn usage(&self) -> Usage {
@@ -225,6 +332,72 @@ impl Stores {
 
     pub fn usage_of(&self, store: u32) -> Usage {
         let Ledger { entries, bytes, .. } = self.ledgers[store as usize];
-        Usage { entries, bytes, waiting: 0 }
+        Usage { entries, bytes, ..Usage::default() }
+    }
+}
+
+/// Moving rows to the disk and back. They count as entries there too.
+impl Stores {
+    /// Takes a buffer out. [`Stores::unqueue`] must follow.
+    pub fn evict(&mut self, number: u32, keys: &mut Keys) -> Buffer {
+        let Slot(Address { store, .. }, ref mut buffer) = self.buffers[number as usize];
+        let buffer = std::mem::take(buffer);
+        self.charge(store, 0, -(buffer.bytes() as i64));
+        self.remove(number, keys);
+        buffer
+    }
+
+    /// Pages out the older half of a buffer's rows in memory. [`Stores::unqueue`] must follow.
+    pub fn page_out(&mut self, number: u32, shelf: &Rc<Shelf>) {
+        let Slot(Address { store, .. }, ref mut buffer) = self.buffers[number as usize];
+        let before = buffer.bytes() as i64;
+        buffer.rows.page_out(buffer.rows.held().len() / 2, shelf);
+        let change = buffer.bytes() as i64 - before;
+        self.charge(store, 0, change);
+        self.watch_all(number);
+    }
+
+    /// Forgets the expiries of the rows of these buffers, which are now free or watched.
+    pub fn unqueue(&mut self, has_moved: impl Fn(u32) -> bool) {
+        for Queue { entries, .. } in &mut self.queues {
+            entries.retain(|(_, number)| !has_moved(*number));
+            entries.shrink_to(entries.len() * 3 / 2);
+        }
+        let firsts = (0..).zip(&self.queues).filter_map(|(number, queue)| {
+            queue.entries.front().map(|(expires, _)| Reverse((*expires, number)))
+        });
+        self.due = firsts.collect();
+        self.watched.retain(|Reverse((_, number))| {
+            self.is_watched[*number as usize] = !self.buffers[*number as usize].1.is_empty();
+            self.is_watched[*number as usize]
+        });
+    }
+
+    /// Takes a buffer back, without what has expired by `now`.
+    pub fn recall(&mut self, address: Address, buffer: Buffer, now: Micros, keys: &mut Keys) {
+        let number = self.add(address, keys);
+        self.charge(address.store, 0, buffer.bytes() as i64);
+        self.buffers[number as usize].1 = buffer;
+        self.expire_buffer(number, now, keys);
+        self.watch_all(number);
+    }
+
+    /// Drops a buffer that has expired on disk.
+    pub fn forget_spilled(&mut self, store: u32, mut buffer: Buffer) {
+        self.charge(store, -(buffer.entries() as i64), 0);
+        buffer.drop_first(buffer.rows.len());
+    }
+
+    pub fn forget_cached(&mut self) {
+        self.buffers.iter_mut().for_each(|slot| slot.1.rows.forget_cached());
+    }
+
+    pub fn address(&self, number: u32) -> Address {
+        self.buffers[number as usize].0
+    }
+
+    /// Every buffer's number is below this.
+    pub fn bound(&self) -> usize {
+        self.buffers.len()
     }
 }

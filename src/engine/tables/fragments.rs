@@ -55,6 +55,10 @@ impl Fragments {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.rows.len()
+    }
+
     pub fn at_start(&self, text: &str) -> Option<&Value> {
         self.longest(text, |length| text.get(..length))
     }

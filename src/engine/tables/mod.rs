@@ -22,6 +22,9 @@ use networks::Networks;
 /// A table with more columns than this is never said to lack one.
 const MOST_COLUMNS: usize = 2_000;
 
+/// What a row costs beyond its values.
+const ROW_BYTES: u64 = 56;
+
 #[derive(Clone, Debug, Default)]
 pub struct Tables(Arc<RwLock<AHashMap<Text, Table>>>);
 
@@ -34,6 +37,8 @@ struct Table {
     columns: BTreeSet<Text>,
     has_number_keys: bool,
     has_numeral_keys: bool,
+    /// How many rows it was ever given, and their bytes.
+    given: (u64, u64),
 }
 
 #[derive(Debug)]
@@ -88,6 +93,15 @@ impl Tables {
         }
     }
 
+    /// An estimate of their memory, by the size of the average row.
+    pub fn bytes(&self) -> u64 {
+        let of_table = |Table { rows, partial, given: (count, bytes), .. }: &Table| {
+            let rows = partial.as_ref().map_or(rows.len(), Partial::count) as u64;
+            rows * (ROW_BYTES + bytes / count.max(&1))
+        };
+        self.read().values().map(of_table).sum()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.read().is_empty()
     }
@@ -110,6 +124,13 @@ impl Tables {
 }
 
 impl Partial {
+    fn count(&self) -> usize {
+        match self {
+            Self::Cidr(networks) => networks.count(),
+            Self::Prefix(rows) | Self::Suffix(rows) | Self::Contains(rows) => rows.count(),
+        }
+    }
+
     fn set(&mut self, key: &Value, row: Option<Value>) {
         let Some(key) = as_text(key) else { return };
         match self {
@@ -156,6 +177,7 @@ impl Table {
     }
 
     fn note(&mut self, key: &Value, row: &Value) {
+        self.given = (self.given.0 + 1, self.given.1 + (key.bytes() + row.bytes()) as u64);
         self.has_number_keys |= key.kind() == Kind::Number;
         self.has_numeral_keys = self.has_numeral_keys || key.as_str().is_some_and(is_numeral);
         if let Value::Object(fields) = row {

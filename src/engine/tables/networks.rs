@@ -40,6 +40,10 @@ impl Networks {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.families.iter().flatten().map(|level| level.rows.len()).sum()
+    }
+
     pub fn find(&self, address: IpNet) -> Option<&Value> {
         let within = |address| {
             let (family, bits) = left_aligned(address);

@@ -6,6 +6,7 @@ mod costs;
 mod decimals;
 mod filters;
 mod limits;
+mod long_state;
 mod slices;
 mod splits;
 mod stored;

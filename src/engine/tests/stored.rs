@@ -40,9 +40,7 @@ fn the_stored_bytes_and_the_match_id_are_pinned() {
 #[test]
 fn version_1_opens() {
     let mut rig = Rig::new(&[PAIRS]);
-    rig.engine
-        .restore(GOLDEN.iter().map(|(key, value)| (bytes(key), bytes(value))).collect())
-        .unwrap();
+    rig.engine.restore(GOLDEN.iter().map(|(key, value)| (bytes(key), bytes(value)))).unwrap();
     rig.push(5, r#""k":"x","v":0"#);
     assert_eq!(rig.advance(6), [r#"{"v":7}"#]);
 }
@@ -51,7 +49,7 @@ fn version_1_opens() {
 fn an_unknown_version_is_refused() {
     let newer =
         GOLDEN.iter().map(|(key, value)| (bytes(key), bytes(&format!("03{}", &value[2..]))));
-    let error = Rig::new(&[PAIRS]).engine.restore(newer.collect()).unwrap_err();
+    let error = Rig::new(&[PAIRS]).engine.restore(newer).unwrap_err();
     assert_eq!(error.0, "a state record has an unknown version");
 }
 

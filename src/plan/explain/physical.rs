@@ -6,13 +6,21 @@ use crate::plan::observed::BranchCounts;
 use crate::plan::pattern::{Branch, Condition, Ending, Limit, PatternPlan};
 use crate::plan::print::Printer;
 use crate::plan::rules::{Probe, order_joins};
-use crate::plan::{Observed, PatternId, Plan};
+use crate::plan::{Condensing, Observed, Panes, PatternId, Plan, Totals};
 
 use super::{Node, finish, list, names, position, repetition};
 
 pub fn describe(plan: &Plan, id: PatternId, observed: Option<&Observed>) -> (Node, Vec<String>) {
     let pattern = &*plan.patterns[id];
     let mut notes = vec![placement(plan, id)];
+    for feed in pattern.needs.feeds.iter().filter(|feed| feed.history.is_some()) {
+        if let Some(Totals { panes: Panes::Aligned { size, .. }, .. }) =
+            feed.condensing.as_ref().and_then(|rule| rule.totals.as_ref())
+        {
+            let note = format!("`OVER` keeps totals, one for each step of {}.", Spelled(*size));
+            notes.extend((!notes.contains(&note)).then_some(note));
+        }
+    }
     let mut branches = Vec::new();
     for (number, branch) in pattern.branches.iter().enumerate() {
         let counts = observed.map(|observed| {
@@ -31,6 +39,15 @@ pub fn describe(plan: &Plan, id: PatternId, observed: Option<&Observed>) -> (Nod
         [branches.iter().flat_map(|branch| branch.rows).sum(), observed.kept, observed.matches]
     });
     (finish(pattern, branches, counted), notes)
+}
+
+fn condensing(rule: &Condensing) -> String {
+    match (rule.totals.as_ref().map(|totals| &totals.panes), rule.recent) {
+        (Some(Panes::Session { .. }), _) => "as totals, one set for each session".into(),
+        (Some(_), _) => "as totals, one set for each pane".into(),
+        (None, Some(recent @ 1..)) => format!("only the nearest blocker after {}", Spelled(recent)),
+        (None, _) => "only the nearest blocker".into(),
+    }
 }
 
 fn placement(plan: &Plan, id: PatternId) -> String {
@@ -210,6 +227,7 @@ impl View<'_> {
         detail.extend(
             store.retention.filter(|_| feed.stored).map(|kept| format!("kept {}", Spelled(kept))),
         );
+        detail.extend(feed.condensing.as_deref().filter(|_| feed.stored).map(condensing));
         if store.users.len() > 1 {
             detail.push(format!("shared by {} variables", store.users.len()));
         }

@@ -1,5 +1,6 @@
 //! The rewrite rules. Each changes the work, and never the matches.
 
+pub(super) mod condense;
 mod derive_conditions;
 mod hash_joins;
 mod infer_keys;
@@ -23,11 +24,13 @@ pub struct Rules {
     pub order_joins: bool,
     pub share_feeds: bool,
     pub index_filters: bool,
+    pub keep_totals: bool,
+    pub keep_nearest_blockers: bool,
 }
 
 impl Rules {
     #[cfg(test)]
-    pub const COUNT: u32 = 8;
+    pub const COUNT: u32 = 10;
 
     pub fn from_bits(bits: u32) -> Self {
         let on = |bit: u32| bits >> bit & 1 == 1;
@@ -40,6 +43,8 @@ impl Rules {
             order_joins: on(5),
             share_feeds: on(6),
             index_filters: on(7),
+            keep_totals: on(8),
+            keep_nearest_blockers: on(9),
         }
     }
 }

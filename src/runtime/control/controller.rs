@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::amend::Amendment;
 use super::catalog_sync::CatalogSync;
+use super::memory_guard::MemoryGuard;
 use super::peers::Peers;
 use super::tables::ReadTable;
 use super::tables::TableLoader;
@@ -37,6 +38,7 @@ pub struct Controller<A> {
     /// Each duty rests for a while after it fails.
     failed: [Pace; DUTIES],
     memory_checked: Pace,
+    memory_guard: MemoryGuard,
     purged: Pace,
     purged_to: BTreeMap<u32, i64>,
     throttle: Throttle,
@@ -62,6 +64,7 @@ impl<A: Admin> Controller<A> {
             prepared: 0,
             failed: Default::default(),
             memory_checked: Pace::default(),
+            memory_guard: MemoryGuard::default(),
             purged: Pace::default(),
             purged_to: BTreeMap::new(),
             throttle: Throttle::default(),
@@ -197,6 +200,16 @@ impl<A: Admin> Controller<A> {
         }
         let Some(deployment) = self.service.deployment() else { return Ok(false) };
         self.warm_ups.log(&self.service.0, &deployment, now);
+        // A version that waits for a table doesn't keep the guard from amending it.
+        let newest = self.catalog_sync.newest().map_or(deployment.version, |it| it.version);
+        if self.memory_checked.is_due(SECOND / 4, now)
+            && self.catalog_sync.is_free_at(newest)
+            && let Some(stop) = self.memory_guard.check(&self.service.0, deployment.version, now)
+            && self.catalog_sync.newest().is_none_or(|newest| !has_stopped(newest, &stop))
+        {
+            self.catalog_sync.amendment(stop, newest);
+            return Ok(true);
+        }
         if !self.catalog_sync.is_free_at(deployment.version) {
             return Ok(false);
         }
@@ -208,37 +221,12 @@ impl<A: Admin> Controller<A> {
             self.warm_ups.settled(&self.service.0, deployment.version, now)
         {
             Some(Amendment::Settle(settled))
-        } else if self.memory_checked.is_due(SECOND / 4, now) {
-            self.stop_for_memory(&deployment)
         } else {
             None
         };
         Ok(amendment
             .map(|amendment| self.catalog_sync.amendment(amendment, deployment.version))
             .is_some())
-    }
-
-    fn stop_for_memory(&self, deployment: &Deployment) -> Option<Amendment> {
-        let budget = self.shared().config.memory;
-        let workers = self.shared().workers().collect::<Vec<_>>();
-        let tasks = workers.iter().flat_map(|worker| &worker.figures.tasks);
-        // Figures from before the last change would blame a second pattern for the first.
-        let current = tasks.filter(|task| task.catalog_version == deployment.version);
-        let bytes: u64 = current.map(|task| task.bytes).sum();
-        if bytes <= budget {
-            return None;
-        }
-        let status = self.service.status();
-        let running =
-            status.patterns.iter().filter(|(name, _)| deployment.plan.pattern_id(name).is_some());
-        let (name, largest) = running.max_by_key(|(_, pattern)| pattern.bytes)?;
-        let reason = format!(
-            "state took {bytes} bytes on instance {}, past `limits.memory` ({budget} bytes), and this \
-             pattern held the most of it ({} bytes). Edit it, or raise the limit and start it again",
-            status.instance, largest.bytes
-        );
-        let stopped = Stopped { cause: Cause::Memory, reason };
-        (largest.bytes > 0).then(|| Amendment::Stop(vec![name.clone()], stopped))
     }
 
     fn purge(&mut self, now: Micros) -> Result<bool, LogError> {
@@ -263,6 +251,10 @@ impl<A: Admin> Controller<A> {
         }
         Ok(false)
     }
+}
+
+fn has_stopped(deployment: &Deployment, stop: &Amendment) -> bool {
+    matches!(stop, Amendment::Stop(names, _) if names.iter().all(|it| deployment.plan.pattern_id(it).is_none()))
 }
 
 fn stop_for_false_key(found: &FalseKey, deployment: &Deployment) -> Option<Amendment> {

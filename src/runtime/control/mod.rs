@@ -8,6 +8,7 @@ mod files;
 mod follower;
 mod format_gate;
 mod handovers;
+mod memory_guard;
 mod open;
 mod peers;
 mod preview;

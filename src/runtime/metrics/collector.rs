@@ -198,6 +198,7 @@ fn of_task(task: &Task, context: &Context) -> TaskStatus {
         catalog_version: context.deployment.version,
         entries: usage.entries,
         bytes: usage.bytes,
+        disk_bytes: usage.disk,
         waiting: usage.waiting,
         shuffle_lag: task.shuffle_lag(),
         partitions,
@@ -232,6 +233,7 @@ fn of_patterns(running: &BTreeMap<u32, Task>, context: &Context) -> Status {
             live.mismatches += counts.mismatches;
             live.entries += usage.entries;
             live.bytes += usage.bytes;
+            live.disk_bytes += usage.disk;
             live.waiting += usage.waiting;
             live.clock =
                 least(live.clock, plan.group_of(id).and_then(|it| known(engine.clock(it))));

@@ -41,6 +41,9 @@ pub struct Status {
     /// What keeps it from running the newest catalog version.
     pub change_waits_for: Option<String>,
     pub memory_budget: u64,
+    /// Zero without a disk.
+    #[serde(default)]
+    pub disk_budget: u64,
     /// The tasks that it owns, in order.
     pub tasks: Vec<TaskStatus>,
     pub streams: BTreeMap<Text, StreamStatus>,
@@ -90,6 +93,9 @@ pub struct TaskStatus {
     pub catalog_version: u64,
     pub entries: u64,
     pub bytes: u64,
+    /// What it counts for against `limits.disk`.
+    #[serde(default)]
+    pub disk_bytes: u64,
     /// Events that wait for the clock.
     pub waiting: u64,
     /// Offsets of its shuffle partition that it has yet to read.
@@ -103,6 +109,9 @@ pub struct TaskStatus {
 pub struct Restoring {
     pub done: u64,
     pub total: u64,
+    /// About the bytes that it needs, if it waits because neither memory nor the disk has room.
+    #[serde(default)]
+    pub lacks_memory: Option<u64>,
 }
 
 /// One partition of one input stream.
@@ -171,6 +180,9 @@ pub struct PatternStatus {
     pub latency_count: u64,
     pub entries: u64,
     pub bytes: u64,
+    /// What it counts for against `limits.disk`.
+    #[serde(default)]
+    pub disk_bytes: u64,
     pub waiting: u64,
     /// The least over the tasks. None if it needs no order, or its clock hasn't started.
     pub clock: Option<Micros>,
@@ -366,6 +378,7 @@ impl PatternStatus {
         self.latency_count += other.latency_count;
         self.entries += other.entries;
         self.bytes += other.bytes;
+        self.disk_bytes += other.disk_bytes;
         self.waiting += other.waiting;
         self.clock = least(self.clock, other.clock);
         self.observed_since = self.observed_since.max(other.observed_since);

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::engine::LiveRecords;
 use crate::event::{Corrupt, Micros, Reader, Text, Writer};
 use crate::runtime::records::{PIECE_BYTES, Records, append, parse};
 use crate::runtime::time::progress::{Growth, Report};
@@ -28,7 +29,7 @@ const LEDGER: u8 = b'w';
 /// A key, and its value or a tombstone.
 pub type Change = (Vec<u8>, Option<Vec<u8>>);
 /// The live records of a changelog partition.
-pub type Live = BTreeMap<Vec<u8>, Vec<u8>>;
+pub type Live = LiveRecords;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Head {
@@ -142,7 +143,7 @@ impl Slot {
         live: &mut Live,
     ) -> Result<(Self, Option<T>), Corrupt> {
         let mut slot = Self { key, pieces: 0 };
-        let Some(first) = live.remove(&slot.key_of(0)) else { return Ok((slot, None)) };
+        let Some(first) = live.set(slot.key_of(0), None) else { return Ok((slot, None)) };
         let mut reader = Reader(&first);
         if reader.byte()? != FORMAT {
             return Err(Corrupt("a task's record has an unknown format"));
@@ -150,7 +151,7 @@ impl Slot {
         slot.pieces = reader.unsigned()?;
         let mut bytes = reader.0.to_vec();
         for index in 1..slot.pieces {
-            let piece = live.remove(&slot.key_of(index));
+            let piece = live.set(slot.key_of(index), None);
             bytes.extend(piece.ok_or(Corrupt("a piece of a task's record is missing"))?);
         }
         Ok((slot, Some(parse(&bytes)?)))

@@ -17,7 +17,9 @@ pub const EVENT_OVERHEAD: u64 = 128;
 
 pub fn new_engine(plan: Arc<Plan>, task: u32, context: &Context) -> Engine {
     let (tables, config) = (context.shared.tables.clone(), &context.shared.config);
-    Engine::new(plan, tables, config.limits, task, config.tasks)
+    let mut engine = Engine::new(plan, tables, config.limits, task, config.tasks);
+    engine.set_budget(context.shared.budget.clone());
+    engine
 }
 
 pub struct Matcher {

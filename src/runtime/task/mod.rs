@@ -22,7 +22,7 @@ use self::receiver::Receiver;
 use self::scheduler::Scheduler;
 pub use self::sealed::{Ownership, Sealed};
 use self::sender::Sender;
-use crate::engine::{Engine, Usage};
+use crate::engine::{DiskError, Engine, Usage};
 use crate::event::{Corrupt, MILLISECOND, Micros, StoredFormat, Text};
 use crate::plan::PatternId;
 use crate::runtime::log::{Fetch, Log, LogError, Question};
@@ -77,9 +77,10 @@ impl Task {
         let mut matcher = Matcher::new(new_engine(deployment.plan.clone(), id, context), id, tasks);
         matcher.configure(deployment);
         matcher.deferred = Deferred::restore(&stored.deferred, &deployment.plan, context.now)?;
-        matcher.engine.restore(stored.engine)?;
         let watermarks = WatermarkTable::new(head.reports, tasks);
         let starts = stored.starts.unwrap_or_else(|| Starts::new(tasks));
+        matcher.engine.set_starts(&|pattern| starts.of(pattern, deployment));
+        matcher.engine.restore(stored.engine)?;
         let mut task = Self {
             id,
             sender: Sender::new(id, Assignment::new(id, head.inputs, head.growth)),
@@ -113,6 +114,22 @@ impl Task {
     pub fn usage(&self, of: Option<PatternId>) -> Usage {
         let live = of.map_or_else(|| self.engine().usage(), |id| self.engine().pattern_usage(id));
         [live, self.warming.usage(of)].into_iter().sum()
+    }
+
+    /// Its own engine, and those of its rehearsals.
+    pub fn engines(&self) -> impl Iterator<Item = &Engine> {
+        [self.engine()].into_iter().chain(self.warming.engines())
+    }
+
+    /// Keeps it within the budget. Call it after each turn.
+    pub fn fit(&mut self) {
+        self.matcher.engine.fit();
+        self.warming.fit();
+    }
+
+    /// After a failure of the disk it must not commit, and has to be restored.
+    pub fn failure(&self) -> Option<&DiskError> {
+        self.engines().find_map(Engine::failure)
     }
 
     pub fn handovers(&self) -> impl Iterator<Item = HandoverStatus> {

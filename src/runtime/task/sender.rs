@@ -18,6 +18,9 @@ use crate::runtime::worker::context::Context;
 /// The most that one partition may be ahead of those connected to it.
 const MOST_BYTES_AHEAD: u64 = 64 << 20;
 
+/// The same, while memory is tight and nothing can be spilled.
+const CROWDED_BYTES_AHEAD: u64 = 1 << 20;
+
 const WAY_OUT: &str = "The patterns that read the topic wait, and the others run on. To give up its \
                        lost records alone, stop those patterns and start them again";
 
@@ -62,7 +65,11 @@ impl Sender {
     ) -> Result<bool, LogError> {
         // Together, the busy partitions may be ahead by a quarter of the memory budget.
         let share = context.shared.config.memory / 4 / watermarks.busy().max(1);
-        let (allowance, mut moved) = (share.min(MOST_BYTES_AHEAD), false);
+        let budget = &context.shared.budget;
+        let is_crowded = budget.is_tight() && !budget.can_spill();
+        let most =
+            if is_crowded { (share / 16).min(CROWDED_BYTES_AHEAD) } else { MOST_BYTES_AHEAD };
+        let (allowance, mut moved) = (share.min(most), false);
         for index in 0..self.inputs.all.len() {
             let input = &mut self.inputs.all[index];
             let failure = match input.read(log, (watermarks, allowance), matcher, scratch, context)

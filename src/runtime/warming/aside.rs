@@ -63,14 +63,13 @@ impl Aside {
 
     /// Leaves the deployment's records in `live`, and returns the rehearsal's.
     pub fn sort(&mut self, id: HandoverId, live: &mut Live) -> Live {
-        let mut rehearsal: Live = live.extract_if(.., |key, _| self.stands_in(key)).collect();
-        self.rehearsed = rehearsal.keys().cloned().collect();
+        let mut rehearsal = live.extract(|key| self.stands_in(key));
+        self.rehearsed = rehearsal.keys().collect();
         let prefix = prefix(id);
-        for (key, value) in Vec::from_iter(live.extract_if(.., |key, _| key.starts_with(&prefix))) {
-            let own = key[prefix.len()..].to_vec();
-            if self.stands_in(&own) { &mut *live } else { &mut rehearsal }.insert(own, value);
-            self.keys.insert(key);
-        }
+        let mut aside = live.extract(|key| key.starts_with(&prefix));
+        self.keys.extend(aside.keys());
+        live.append(aside.extract(|key| self.stands_in(&key[prefix.len()..])), prefix.len());
+        rehearsal.append(aside, prefix.len());
         rehearsal
     }
 

@@ -451,6 +451,14 @@ impl Warming {
         self.rehearsals.values().filter_map(usage).sum()
     }
 
+    pub fn engines(&self) -> impl Iterator<Item = &Engine> {
+        self.rehearsals.values().map(|rehearsal| &rehearsal.engine)
+    }
+
+    pub fn fit(&mut self) {
+        self.rehearsals.values_mut().for_each(|rehearsal| rehearsal.engine.fit());
+    }
+
     pub fn status(&self) -> impl Iterator<Item = HandoverStatus> {
         self.ledger.standings.iter().map(|(id, standing)| {
             let told =

@@ -19,7 +19,8 @@ use self::questions::Tickets;
 use self::rehearser::Rehearser;
 use self::tasks::{Parts, Tasks};
 use self::time_share::{Lane, TimeShare};
-use crate::event::{MILLISECOND, Micros, SECOND, Spelled};
+use crate::engine::Engine;
+use crate::event::{MILLISECOND, Micros, SECOND, Spelled, Text};
 use crate::runtime::log::{Log, LogError, Notice, Outcome};
 use crate::runtime::metrics::collector::Collector;
 use crate::runtime::pace::Throttle;
@@ -94,6 +95,7 @@ impl<L: Log> Worker<L> {
             busy |= self.bring_up(now)?;
             busy |= self.work().map_err(|error| Fault(error.to_string()))?;
         }
+        self.keep_within_budget(now);
         // No notice may be waiting when a transaction is handed over.
         self.take_notices(now)?;
         let wait = self.commit(stopping, busy);
@@ -107,6 +109,13 @@ impl<L: Log> Worker<L> {
             self.log.wait(wait);
         }
         Ok(Next::Step)
+    }
+
+    fn keep_within_budget(&mut self, now: Micros) {
+        self.tasks.running.values_mut().for_each(Task::fit);
+        if self.tasks.running.values().any(|task| task.failure().is_some()) {
+            self.change_tasks(|tasks, parts| tasks.restore_failed(parts, now));
+        }
     }
 
     /// Changes the states of tasks, after which the figures are out of date.
@@ -258,7 +267,9 @@ impl<L: Log> Worker<L> {
             return Ok(false);
         };
         let mut busy = false;
-        if bytes < context.batch_bytes {
+        if self.shared.budget.is_overdrawn() {
+            context.warn("memory is spent", "", &"all work waits until a pattern has been stopped");
+        } else if bytes < context.batch_bytes {
             let any_slow = self.is_rehearsing || running.values().any(Task::has_slow_groups);
             let lane = self.time_share.next(any_slow, context.now);
             let first = &mut self.next_task[lane as usize];
@@ -312,11 +323,25 @@ impl<L: Log> Worker<L> {
         let remaining = self.commits.remaining(interval, context.now);
         if stopping || full || remaining == 0 {
             let tasks = running.values_mut().filter(|task| task.is_sealable());
-            let parts = tasks.map(|task| task.seal(context)).collect();
-            self.commits.send(parts, &mut self.log, context);
+            // A checkpoint may read the disk.
+            let sealed =
+                tasks.filter_map(|it| Some(it.seal(context)).filter(|_| it.failure().is_none()));
+            let parts: Vec<_> = sealed.collect();
+            if !parts.is_empty() {
+                self.commits.send(parts, &mut self.log, context);
+            }
             return 0;
         }
         remaining.min(LONGEST_WAIT)
+    }
+
+    /// See [`WorkerState::burdens`](crate::runtime::shared::WorkerState::burdens).
+    fn burdens(&self) -> (u64, Arc<[(Text, u64)]>) {
+        let Some(context) = self.context.as_ref().filter(|_| self.shared.budget.is_spent()) else {
+            return Default::default();
+        };
+        let engines = self.tasks.running.values().flat_map(Task::engines);
+        (context.deployment.version, engines.flat_map(Engine::burdens).collect())
     }
 
     fn publish_state(&mut self, done: bool, now: Micros) {
@@ -344,7 +369,9 @@ impl<L: Log> Worker<L> {
             gathered =
                 self.collector.gather(self.index, tasks.not_running(), &tasks.running, context);
         }
+        let burdens = gathered.0.as_ref().map(|_| self.burdens());
         let mut slot = self.shared.worker(self.index);
+        burdens.into_iter().for_each(|burdens| slot.burdens = burdens);
         (slot.stepped_at, slot.ready, slot.done, slot.stall) = (Some(now), ready, done, stall);
         if let Some(figures) = gathered.0 {
             slot.figures = figures;

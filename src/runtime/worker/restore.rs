@@ -1,5 +1,8 @@
 //! Reads a task's changelog partition to its true end.
 
+use std::sync::Arc;
+
+use crate::engine::Budget;
 use crate::event::{Micros, SECOND};
 use crate::runtime::log::{Fetch, Fetched, LogError};
 use crate::runtime::metrics::status::Restoring;
@@ -17,15 +20,15 @@ pub struct Restore {
     pub end: Option<i64>,
     started: bool,
     position: i64,
-    live: Live,
+    pub live: Live,
     /// What has come since the last head. It counts when the next head does.
     tail: Vec<Change>,
     logged: Pace,
 }
 
 impl Restore {
-    pub fn new(now: Micros) -> Self {
-        let mut restore = Self::default();
+    pub fn new(budget: Arc<Budget>, now: Micros) -> Self {
+        let mut restore = Self { live: Live::within(budget), ..Self::default() };
         restore.logged.mark(now);
         restore
     }
@@ -47,13 +50,11 @@ impl Restore {
             self.tail.push((key.to_vec(), record.value().map(<[u8]>::to_vec)));
             if key == [HEAD] {
                 for (key, value) in self.tail.drain(..) {
-                    match value {
-                        Some(value) => self.live.insert(key, value),
-                        None => self.live.remove(&key),
-                    };
+                    self.live.set(key, value);
                 }
             }
         }
+        self.live.fit();
         self.position = self.position.max(batch.position);
         if !self.is_done() && self.logged.is_due(5 * SECOND, now) {
             match self.end {
@@ -72,13 +73,13 @@ impl Restore {
 
     pub fn progress(&self) -> Restoring {
         let total = self.end.unwrap_or(0);
-        Restoring { done: self.position.min(total) as u64, total: total as u64 }
+        Restoring { done: self.position.min(total) as u64, total: total as u64, lacks_memory: None }
     }
 
     /// The state of the last whole checkpoint, and the changes that undo what follows it. Only
     /// without transactions can a checkpoint be cut short.
-    pub fn finish(self) -> (Live, Vec<Change>) {
-        let undo = |(key, _): Change| (key.clone(), self.live.get(&key).cloned());
+    pub fn finish(mut self) -> (Live, Vec<Change>) {
+        let undo = |(key, _): Change| (key.clone(), self.live.get(&key));
         let repairs = self.tail.into_iter().map(undo).collect();
         (self.live, repairs)
     }

@@ -10,7 +10,8 @@
 //!                                                         └─── assigned, and nobody has ────┘
 //! ```
 //!
-//! A task that is revoked is forgotten, from any state.
+//! A task that is revoked is forgotten, from any state. One whose disk fails is restored again. One
+//! that doesn't fit the budget is *postponed*, and restored again when there is room.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use super::commit::Commits;
 use super::context::Context;
 use super::questions::Tickets;
 use super::restore::Restore;
+use crate::engine::{DiskError, Usage};
 use crate::event::{Micros, SECOND};
 use crate::runtime::log::{Fetch, Log, LogError, Question};
 use crate::runtime::metrics::status::Restoring;
@@ -31,6 +33,7 @@ use crate::runtime::versions::deployment::Deployment;
 const ASK_AGAIN_AFTER: Micros = SECOND / 2;
 /// A member that rejoins is often given nothing at first, while the others give its share up.
 const AWAIT_ASSIGNMENT_FOR: Micros = 30 * SECOND;
+const RETRY_POSTPONED_AFTER: Micros = 2 * SECOND;
 
 pub struct Tasks {
     shared: Arc<SharedState>,
@@ -39,6 +42,15 @@ pub struct Tasks {
     stored: BTreeMap<u32, Stored>,
     pub running: BTreeMap<u32, Task>,
     suspended: BTreeMap<u32, Suspended>,
+    postponed: BTreeMap<u32, Postponed>,
+}
+
+struct Postponed {
+    /// The least memory that it needs.
+    bytes: u64,
+    since: Micros,
+    /// Under another version it may need less.
+    version: u64,
 }
 
 /// A task that was running when its worker lost the group. It keeps its state, and does nothing.
@@ -69,8 +81,8 @@ pub struct Parts<'a, L> {
 
 impl Tasks {
     pub fn new(shared: Arc<SharedState>, worker: usize) -> Self {
-        let (restoring, stored, running, suspended) = Default::default();
-        Self { shared, worker, restoring, stored, running, suspended }
+        let (restoring, stored, running, suspended, postponed) = Default::default();
+        Self { shared, worker, restoring, stored, running, suspended, postponed }
     }
 
     /// Whether all run, and none has anything to commit.
@@ -86,7 +98,10 @@ impl Tasks {
         let resuming =
             self.suspended.iter().filter(|(_, it)| !matches!(it.claim, Claim::Unassigned(_)));
         let waiting = self.stored.keys().chain(resuming.map(|(task, _)| task));
-        restoring.chain(waiting.map(|task| (*task, Restoring::default())))
+        let postponed = self.postponed.iter().map(|(task, Postponed { bytes, .. })| {
+            (*task, Restoring { lacks_memory: Some(*bytes), ..Restoring::default() })
+        });
+        restoring.chain(waiting.map(|task| (*task, Restoring::default()))).chain(postponed)
     }
 
     pub fn assign(&mut self, tasks: &[u32], parts: &mut Parts<impl Fetch>, now: Micros) {
@@ -109,7 +124,7 @@ impl Tasks {
 
     fn restore_anew(&mut self, task: u32, parts: &mut Parts<impl Fetch>, now: Micros) {
         self.revoke(task, parts);
-        self.restoring.insert(task, Restore::new(now));
+        self.restoring.insert(task, Restore::new(self.shared.budget.clone(), now));
     }
 
     /// Drops all that is uncommitted, and goes back to the changelog.
@@ -134,6 +149,7 @@ impl Tasks {
         parts.commits.set_ownership(id, Ownership::Revoked);
         self.stored.remove(&id);
         self.suspended.remove(&id);
+        self.postponed.remove(&id);
         if self.restoring.remove(&id).is_some() {
             parts.log.stop(&self.shared.topics.changelog, id as i32);
         }
@@ -200,8 +216,63 @@ impl Tasks {
         now: Micros,
     ) -> Result<bool, LogError> {
         let resumed = self.resume(parts, tickets, now);
+        self.retry_postponed(parts, now);
         let read = self.read_changelogs(parts, tickets, now);
-        Ok(self.load_one(parts)? | read? | resumed)
+        Ok(self.load_one(parts, now)? | read? | resumed)
+    }
+
+    /// Restores the running tasks whose disk has failed.
+    pub fn restore_failed(&mut self, parts: &mut Parts<impl Fetch>, now: Micros) {
+        let failed = self.running.iter().filter_map(|(id, it)| Some((*id, it.failure()?.clone())));
+        for (task, why) in Vec::from_iter(failed) {
+            self.restore_after(&why, task, parts, now);
+        }
+    }
+
+    fn restore_after(
+        &mut self,
+        why: &DiskError,
+        task: u32,
+        parts: &mut Parts<impl Fetch>,
+        now: Micros,
+    ) {
+        tracing::error!(
+            task,
+            "{why}. Nothing is lost: the task is restored, and uses less of the disk"
+        );
+        self.restore_anew(task, parts, now);
+    }
+
+    /// Whether `bytes` of a task that doesn't run yet are what the budget has no room for.
+    fn is_too_large(&self, bytes: u64) -> bool {
+        let budget = &self.shared.budget;
+        budget.is_spent() && budget.memory_used().saturating_sub(bytes) <= budget.memory_limit()
+    }
+
+    fn postpone(&mut self, task: u32, bytes: u64, parts: &mut Parts<impl Fetch>, now: Micros) {
+        tracing::error!(
+            task,
+            "the task waits for memory: it needs {bytes} bytes or more, and neither `limits.memory` nor \
+             `limits.disk` has room. Add an instance, raise a limit or stop a pattern"
+        );
+        self.revoke(task, parts);
+        let version = parts.context.as_ref().map_or(0, |context| context.deployment.version);
+        self.postponed.insert(task, Postponed { bytes, since: now, version });
+    }
+
+    /// One at a time, since the room may be enough for only one.
+    fn retry_postponed(&mut self, parts: &mut Parts<impl Fetch>, now: Micros) {
+        let (budget, is_idle) =
+            (&self.shared.budget, self.restoring.is_empty() && self.stored.is_empty());
+        let version = parts.context.as_ref().map_or(0, |context| context.deployment.version);
+        let may_fit = |task: &Postponed| {
+            let has_room =
+                budget.can_spill() || budget.memory_used() + task.bytes <= budget.memory_limit();
+            now - task.since >= RETRY_POSTPONED_AFTER && (has_room || task.version != version)
+        };
+        if let Some((&task, _)) = self.postponed.iter().find(|(_, task)| is_idle && may_fit(task)) {
+            self.restore_anew(task, parts, now);
+        }
     }
 
     fn resume(&mut self, parts: &mut Parts<impl Log>, tickets: &mut Tickets, now: Micros) -> bool {
@@ -265,6 +336,16 @@ impl Tasks {
                 Err(lasting) => return Err(lasting),
             }
         }
+        let (changelog, tasks) =
+            (&changelog.clone(), Vec::from_iter(self.restoring.keys().copied()));
+        for task in tasks {
+            let live = &self.restoring[&task].live;
+            if let Some(why) = live.witness().failure() {
+                self.restore_after(&why, task, parts, now);
+            } else if self.is_too_large(live.bytes()) {
+                self.postpone(task, live.bytes(), parts, now);
+            }
+        }
         for (task, restore) in self.restoring.extract_if(.., |_, restore| restore.is_done()) {
             parts.log.stop(changelog, task as i32);
             let stored = Stored::new(restore.finish());
@@ -274,7 +355,7 @@ impl Tasks {
     }
 
     /// One in a step, since loading a large state takes a while.
-    fn load_one(&mut self, parts: &mut Parts<impl Fetch>) -> Result<bool, LogError> {
+    fn load_one(&mut self, parts: &mut Parts<impl Fetch>, now: Micros) -> Result<bool, LogError> {
         let Some(context) = parts.context.as_deref_mut() else { return Ok(false) };
         let version = context.deployment.version;
         let loadable =
@@ -289,11 +370,27 @@ impl Tasks {
             }
             return Ok(false);
         };
+        let witness = stored.engine.witness();
         let task = Task::new(id, stored, parts.log, context);
-        let task = task.map_err(|error| damaged(&self.shared.topics.changelog, id, error))?;
-        let entries = task.engine().usage().entries;
-        tracing::info!(task = id, worker = self.worker, entries, "restored and running");
-        self.running.insert(id, task);
+        let failure = witness.failure();
+        let mut usage = Usage::default();
+        match task {
+            Ok(mut task) => {
+                task.fit();
+                usage = task.usage(None);
+                self.running.insert(id, task);
+            }
+            Err(_) if failure.is_some() => {}
+            Err(error) => return Err(damaged(&self.shared.topics.changelog, id, error)),
+        }
+        if let Some(why) = failure {
+            self.restore_after(&why, id, parts, now);
+        } else if self.is_too_large(usage.bytes) {
+            self.postpone(id, usage.bytes, parts, now);
+        } else {
+            let entries = usage.entries;
+            tracing::info!(task = id, worker = self.worker, entries, "restored and running");
+        }
         Ok(true)
     }
 }

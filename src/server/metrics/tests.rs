@@ -55,7 +55,7 @@ fn partitions_restores_and_histograms_are_shown() {
         watermark: Some(4 * SECOND),
         ..PartitionStatus::default()
     };
-    let restoring = Some(Restoring { done: 1, total: 4 });
+    let restoring = Some(Restoring { done: 1, total: 4, lacks_memory: None });
     let task = TaskStatus { restoring, partitions: vec![partition], ..TaskStatus::default() };
     let mut status = Status { tasks: vec![task], ..Status::default() };
     status.commits.time.observe(SECOND / 200);

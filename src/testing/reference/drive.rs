@@ -11,7 +11,7 @@ use super::exact::Exact;
 
 use super::random_conditions::{chance, pick};
 use crate::catalog::{Catalog, Definition, TableSource};
-use crate::engine::{Engine, Limits, Pipeline, Tables};
+use crate::engine::{Budget, Engine, Limits, MemoryDisk, Pipeline, Tables};
 use crate::event::{Column, Event, Origin, Value};
 use crate::plan::{Plan, Rules};
 
@@ -28,6 +28,8 @@ pub struct Schedule {
     pub checkpoint: u32,
     /// The chance, at each pause, that one pattern is stopped or started again. The others must not notice.
     pub replan: u32,
+    /// Whether nearly all state is spilled at each pause.
+    pub spills: bool,
     pub seed: u64,
 }
 
@@ -36,6 +38,16 @@ impl Schedule {
 
     fn stops_within_time(self) -> bool {
         !self.seed.is_multiple_of(4)
+    }
+
+    fn configure(self, engine: &mut Engine) {
+        if self.stops_within_time() {
+            engine.allow_stops_within_time();
+        }
+        if self.spills {
+            let memory = self.seed / 4 % 3 * 400;
+            engine.set_budget(Budget::new(memory, Some(MemoryDisk::default().space(u64::MAX))));
+        }
     }
 
     pub fn random(rng: &mut Rng) -> Self {
@@ -47,6 +59,7 @@ impl Schedule {
             checkpoint: pick(rng, &[0, 0, 10, 40]),
             replan: pick(rng, &[0, 0, 15]),
             seed: rng.u64(..),
+            spills: chance(rng, 35),
         }
     }
 }
@@ -86,9 +99,7 @@ pub fn run(catalog: &Catalog, input: &Input, schedule: Schedule) -> Result<Vec<O
     if let Some(until) = input.until {
         pipeline.stop_at(until);
     }
-    if schedule.stops_within_time() {
-        pipeline.engine_mut().allow_stops_within_time();
-    }
+    schedule.configure(pipeline.engine_mut());
     let rng = Rng::with_seed(schedule.seed);
     let mut run = Run {
         catalog,
@@ -144,6 +155,8 @@ impl Run<'_> {
     }
 
     fn pause(&mut self) -> Result<(), String> {
+        // Each round spills only a part.
+        (0..3).for_each(|_| self.pipeline.engine_mut().fit());
         let replans = chance(&mut self.rng, self.schedule.replan) && self.change_plan()?;
         let checkpoints = chance(&mut self.rng, self.schedule.checkpoint);
         let restores = checkpoints && self.rng.bool();
@@ -184,15 +197,16 @@ impl Run<'_> {
         for group in 0..self.plan.groups.len() {
             engine.set_in_place(group, self.rng.bool());
         }
-        if self.schedule.stops_within_time() {
-            engine.allow_stops_within_time();
-        }
+        self.schedule.configure(&mut engine);
         let restored = engine.restore(self.changelog.clone());
         *self.pipeline.engine_mut() = engine;
         restored.map_err(|error| format!("the state can't be restored: {error:?}"))
     }
 
     fn take_matches(&mut self) -> Result<(), String> {
+        if let Some(failure) = self.pipeline.engine().failure() {
+            return Err(failure.to_string());
+        }
         if !self.pipeline.output.resets.is_empty() {
             return Err("a key passed a limit".to_owned());
         }

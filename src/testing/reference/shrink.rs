@@ -72,6 +72,7 @@ impl Case {
         let schedules = [Schedule { checkpoint: 0, ..now }, Schedule { budget: None, ..now }]
             .into_iter()
             .chain([Schedule { advance: 0, ..now }, Schedule { replan: 0, ..now }])
+            .chain([Schedule { spills: false, ..now }])
             .chain(rules.map(|rules| Schedule { rules, ..now }));
         for schedule in schedules.filter(|it| *it != now) {
             add(&|case| case.schedule = schedule);

@@ -4,6 +4,7 @@ mod changes;
 mod files;
 mod inputs;
 mod isolation;
+mod memory;
 mod mismatches;
 mod outputs;
 mod tables;

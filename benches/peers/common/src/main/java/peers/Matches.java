@@ -1,6 +1,7 @@
 package peers;
 
 import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
 
 /** A match is the times of its events. This counts them, with a checksum that ignores order. */
 public final class Matches {
@@ -33,7 +34,11 @@ public final class Matches {
     return ("{\"a\":" + a + ",\"b\":" + b + ",\"c\":" + c + "}").getBytes(StandardCharsets.UTF_8);
   }
 
-  /** The three times in an output record of seq3. */
+  public static byte[] write(long a, long b) {
+    return ("{\"a\":" + a + ",\"b\":" + b + "}").getBytes(StandardCharsets.UTF_8);
+  }
+
+  /** The two or three times in an output record. */
   public static long[] read(byte[] record) {
     long[] times = new long[3];
     int field = 0;
@@ -44,6 +49,6 @@ public final class Matches {
         times[field] = times[field] * 10 + character - '0';
       }
     }
-    return times;
+    return Arrays.copyOf(times, field + 1);
   }
 }

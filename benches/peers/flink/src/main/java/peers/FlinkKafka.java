@@ -15,7 +15,8 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 /**
  * Kafka to Kafka, exactly once, with a slot for each core, until the input's end.
  *
- * <p>Arguments: WORKLOAD BROKERS INPUT OUTPUT STATE_FOLDER.
+ * <p>Arguments: WORKLOAD BROKERS INPUT OUTPUT STATE_FOLDER [BYTES]. With BYTES, state is in RocksDB,
+ * which has that much memory.
  */
 public final class FlinkKafka {
   private FlinkKafka() {}
@@ -33,6 +34,14 @@ public final class FlinkKafka {
     // Frequent watermarks and small fetches keep the partitions in step, and so the state small.
     settings.setString("pipeline.auto-watermark-interval", "20ms");
     int slots = Math.min(4, Runtime.getRuntime().availableProcessors());
+    if (arguments.length > 5) {
+      settings.setString("state.backend.type", "rocksdb");
+      settings.setString("execution.checkpointing.incremental", "true");
+      settings.setString("state.backend.rocksdb.localdir", arguments[4] + "-rocksdb");
+      settings.setString("state.backend.rocksdb.memory.fixed-per-slot", Long.parseLong(arguments[5]) / slots + "b");
+      // Its timers stay on the heap, which is faster, and beyond those bytes.
+      settings.setString("state.backend.rocksdb.timer-service.factory", "HEAP");
+    }
     StreamExecutionEnvironment flink =
         StreamExecutionEnvironment.createLocalEnvironment(slots, settings);
 
@@ -87,7 +96,9 @@ public final class FlinkKafka {
 
     @Override
     public byte[] serialize(long[] times) {
-      return Matches.write(times[0], times[1], times[2]);
+      return times.length == 2
+          ? Matches.write(times[0], times[1])
+          : Matches.write(times[0], times[1], times[2]);
     }
   }
 }

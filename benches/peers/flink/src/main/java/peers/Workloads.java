@@ -22,10 +22,16 @@ final class Workloads {
 
   private Workloads() {}
 
-  /** A workload's name runs it in FlinkCEP; "joins" is seq3 as two interval joins. */
+  /** A workload's name runs it in FlinkCEP; "joins" is seq3 as two interval joins, and "long" is one. */
   static DataStream<long[]> matches(String workload, DataStream<Event> events) {
     if (workload.equals("joins")) {
       return joins(events);
+    }
+    if (workload.equals("long")) {
+      return byId(events.filter(it -> it.type() == 'A'))
+          .intervalJoin(byId(events.filter(it -> it.type() == 'B')))
+          .between(JUST_AFTER, Duration.ofDays(30))
+          .process(new FarAbove());
     }
     // Events that no step can use are dropped before the shuffle.
     char lastType =
@@ -114,6 +120,17 @@ final class Workloads {
     public boolean filter(Event event, Context<Event> match) throws Exception {
       return event.type() == type
           && match.getEventsForPattern(step).iterator().next().value() < event.value();
+    }
+  }
+
+  private static final class FarAbove extends ProcessJoinFunction<Event, Event, long[]> {
+    private static final long serialVersionUID = 1;
+
+    @Override
+    public void processElement(Event a, Event b, Context context, Collector<long[]> out) {
+      if (a.value() + 750 < b.value()) {
+        out.collect(new long[] {a.ts(), b.ts()});
+      }
     }
   }
 

@@ -4,6 +4,9 @@
 //! - the [`Processor`] has the stored events and marks, and applies each due event or timer to them;
 //! - the [`Journal`] knows what the changelog holds of the other two, and what it lacks.
 
+mod contents;
+mod saving;
+
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -11,18 +14,20 @@ use smallvec::SmallVec;
 
 use super::cursor::Cursor;
 use crate::event::{Event, Micros, Value};
-use crate::plan::{Group, GroupId, PatternPlan, Plan, Stage, Taker};
+use crate::plan::{Group, GroupId, PatternPlan, Stage, Taker};
 
 use super::advance::Schedule;
 use super::context::{Context, Work};
 use super::head_starts::HeadStart;
-use super::journal::{Changes, Journal};
+use super::journal::{Changes, Journal, life};
 use super::operators::Operators;
-use super::output::Usage;
 use super::placement::Placement;
 use super::processor::Processor;
 use super::row::Row;
-use super::state::{KeyId, KeyedState, Mark, Unwritten, Waiting};
+use super::segments::{Life, Segment};
+use super::snapshot::Snapshots;
+use super::spill::Budget;
+use super::state::{KeyId, KeyedState, Mark, Pane, Waiting};
 
 /// Keeps the parts in step: the journal hears of each new event that the schedule takes.
 #[derive(Debug)]
@@ -32,15 +37,17 @@ pub struct GroupState {
     schedule: Schedule,
     processor: Processor,
     journal: Journal,
+    snapshots: Snapshots,
 }
 
 impl GroupState {
     pub fn new(id: GroupId, plan: Arc<Group>) -> Self {
         Self {
             in_place: false,
-            schedule: Schedule::new(),
+            schedule: Schedule::new(&plan),
             processor: Processor::new(id, Arc::clone(&plan)),
             journal: Journal::default(),
+            snapshots: Snapshots::default(),
             plan,
         }
     }
@@ -87,9 +94,17 @@ impl GroupState {
         schedule.advance(target, budget, plan, processor, journal, work)
     }
 
-    /// Stores the events below the clock that [`Self::take_again`] took, without searching.
-    pub fn catch_up(&mut self, work: &mut Work) {
-        self.schedule.catch_up(&self.plan, &mut self.processor, &mut self.journal, work);
+    /// Stores some of the events below the clock that [`Self::take_again`] took, without searching.
+    /// True when all are stored.
+    pub fn catch_up(&mut self, work: &mut Work) -> bool {
+        self.schedule.catch_up(&self.plan, &mut self.processor, &mut self.journal, work)
+    }
+
+    /// Moves about `bytes` from memory to the budget's disk.
+    pub fn spill(&mut self, bytes: u64, budget: &Arc<Budget>) {
+        self.processor.state_mut().prepare_to_spill(budget);
+        self.schedule.spill(bytes, &self.plan, &mut self.processor);
+        self.state().shelf().into_iter().for_each(|shelf| shelf.flush());
     }
 
     /// Takes a new event, unless the clock has passed it. False if the event lacks a key that some
@@ -120,10 +135,13 @@ impl GroupState {
         takers: &[Taker],
         placement: Placement,
         context: Context,
-    ) {
-        if let (Some(waiting), _) = self.prepare(event, takers, placement, context) {
-            self.schedule.push(waiting);
-        }
+    ) -> Life {
+        let (Some(waiting), _) = self.prepare(event, takers, placement, context) else {
+            return Life::NONE;
+        };
+        let life = life(&waiting, &self.plan);
+        self.schedule.push(waiting);
+        life
     }
 
     /// Finds the event's key for each store, and holds those that this task owns. Returns the event
@@ -169,53 +187,25 @@ impl GroupState {
         let row = |input: usize| Row::new(event, input as u8, group.columns[input].iter().copied());
         (input.map(|input| Waiting { row: row(input), hits }), keyed)
     }
-
-    /// Each waiting or stored event once, in processing order, with how long it is kept.
-    pub fn rows(&self) -> Vec<(Row, Micros)> {
-        let waiting = self.schedule.events();
-        let waiting = waiting.flat_map(|one| one.hits.iter().map(|(store, _)| (*store, &one.row)));
-        let retention = |store: u32| self.plan.stores[store as usize].retention.unwrap_or(0);
-        let mut rows: Vec<_> = self
-            .state()
-            .stores()
-            .rows()
-            .chain(waiting)
-            .map(|(store, row)| (row.clone(), retention(store)))
-            .collect();
-        rows.sort_unstable_by(|a, b| a.0.order(&b.0).then(b.1.cmp(&a.1)));
-        rows.dedup_by(|a, b| a.0.order(&b.0).is_eq());
-        rows
-    }
-
-    pub fn usage(&self) -> Usage {
-        [self.state().usage(), self.processor.usage(), self.schedule.usage()].into_iter().sum()
-    }
-
-    /// Shared stores and waiting events count for each pattern that they serve.
-    pub fn usage_of(&self, member: usize) -> Usage {
-        let waiting = Usage { bytes: 0, ..self.schedule.usage() };
-        [self.state().usage_of(&self.plan, member), waiting].into_iter().sum()
-    }
 }
 
-/// Checkpoints and restores.
+/// Restores.
 impl GroupState {
-    pub fn checkpoint(&mut self, plan: &Plan, changes: &mut Changes) {
-        let clock = self.clock();
-        let rows = self.journal.take_unwritten().unwrap_or_else(|| self.rows().into());
-        self.journal.write_events(plan, &self.plan, &rows, clock, changes);
-        let marks = self.processor.state_mut().take_unwritten_marks();
-        self.journal.write_marks(&self.plan, marks, clock, changes);
-        self.journal.write_clock(self.plan.id, clock, self.schedule.cursor(), changes);
-    }
-
     pub fn restore_clock(&mut self, (clock, cursor): (Micros, Option<Cursor>)) {
         self.schedule.resume_at(clock, cursor);
         self.journal.restore_clock();
     }
 
-    pub fn restore_segment(&mut self, number: u64, expires: Micros, chunks: u32) {
-        self.journal.restore_segment(number, expires, chunks);
+    pub fn restore_segment(&mut self, segment: Segment, bytes: usize, life: Life) {
+        self.journal.segments.add(segment, bytes, life, self.clock());
+    }
+
+    /// Gives a key its panes in one store, if it is this task's.
+    pub fn restore_panes(&mut self, store: u32, key: &Value, panes: &[Pane], placement: Placement) {
+        let Self { plan, schedule, processor, .. } = self;
+        if self.in_place || placement.is_local(plan, plan.stores[store as usize].route, key) {
+            schedule.restore_panes(plan, processor, (store, key), panes);
+        }
     }
 
     pub fn restore_mark(&mut self, member: u32, key: &Value, mark: Mark) {
@@ -234,7 +224,7 @@ impl GroupState {
     /// Counts all that the group now has as written.
     pub fn finish_restore(&mut self) {
         self.journal.take_unwritten();
-        self.processor.state_mut().set_unwritten_marks(Unwritten::Only(Default::default()));
+        self.processor.state_mut().track_marks(std::iter::empty());
     }
 }
 
@@ -245,9 +235,8 @@ impl GroupState {
         self.processor.operators_mut().renumber(id);
     }
 
-    /// Takes over the clock of `old`, and the starts and marks of its members that have heirs.
-    /// Returns the marks among them that the changelog records of `old` lack.
-    pub fn inherit(&mut self, old: &Self, heirs: &[Option<u32>]) -> Unwritten {
+    /// Takes over the clock of `old`, and the starts of its members that have heirs.
+    pub fn inherit(&mut self, old: &Self, heirs: &[Option<u32>]) {
         self.in_place = old.in_place;
         self.schedule.resume_at(old.clock(), old.schedule.cursor().cloned());
         self.schedule.head_starts = old.schedule.head_starts.clone();
@@ -256,13 +245,15 @@ impl GroupState {
             let start = old.processor.operators().start(member);
             self.processor.operators_mut().set_start(heir as usize, start);
         }
-        self.processor.state_mut().inherit_marks(old.state(), heirs)
     }
 
     /// Carries on the changelog records of `old`, so that the next checkpoint only adds to them.
-    pub fn continue_journal(&mut self, old: Self, marks: Unwritten) {
+    pub fn continue_journal(&mut self, old: Self, heirs: &[Option<u32>]) {
+        if let Some(marks) = old.state().unwritten_marks() {
+            let heir = |(member, key): (u32, Value)| Some((heirs[member as usize]?, key));
+            self.processor.state_mut().track_marks(marks.into_iter().filter_map(heir));
+        }
         self.journal = old.journal;
-        self.processor.state_mut().set_unwritten_marks(marks);
     }
 
     /// Tombstones all of the group's changelog records.
@@ -282,14 +273,10 @@ impl GroupState {
         self.processor.operators_mut()
     }
 
-    /// The events that wait for the clock, in no order.
-    pub fn waiting_rows(&self) -> impl Iterator<Item = &Row> {
-        self.schedule.events().map(|waiting| &waiting.row)
-    }
-
     /// Does what a member's timer for `due` would have done.
     pub fn fire(&mut self, due: Micros, member: u32, key: &Value, work: &mut Work) {
         let key = self.state_mut().acquire(key);
+        self.state_mut().touch_once(key, Micros::MIN);
         self.processor.fire(due, (member, key), work);
         self.state_mut().drop_hold(key);
         self.journal.note_progress();
