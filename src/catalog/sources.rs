@@ -33,6 +33,19 @@ impl Source {
 }
 
 impl Sources {
+    /// Adds a pattern through the API, or replaces it.
+    pub fn put(&mut self, name: &str, text: &str) {
+        match self.patterns.iter_mut().find(|source| source.name == name) {
+            Some(source) => source.text = text.into(),
+            None => self.patterns.push(Source::new(name, text)),
+        }
+    }
+
+    pub fn has_the_files_of(&self, other: &Self) -> bool {
+        let Self { files, referenced, unreadable, patterns: _ } = self;
+        (files, referenced, unreadable) == (&other.files, &other.referenced, &other.unreadable)
+    }
+
     /// One pattern file that refers to no other.
     pub fn of_file(name: &str, text: &str) -> Self {
         Self { files: vec![Source::new(name, text)], ..Self::default() }

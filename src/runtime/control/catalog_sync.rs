@@ -303,7 +303,7 @@ impl CatalogSync {
             let CatalogRecord { format, patterns, .. } = &self.catalog_record;
             let plan = amend::plan(&self.last_plan(), *format, &catalog, patterns);
             let deployment = Deployment::new(version, &self.catalog_record, catalog, plan);
-            self.built = Some(Deployment { sources, ..deployment }.into());
+            self.built = Some(deployment.following(self.built.as_deref(), sources).into());
         }
         Ok(())
     }
@@ -373,7 +373,11 @@ impl CatalogSync {
         let version = self.version + 1;
         let ((current, _), own_sources) = (self.current(), self.with_own_paths(&sources, &files));
         let earlier = self.builder.stored(&current).unwrap_or_default();
-        let catalog = self.builder.proposed(&current, &own_sources);
+        let built = self.built.as_ref().filter(|built| built.version == self.version);
+        let catalog = match built.and_then(|built| built.trials.take_tried(&own_sources)) {
+            Some(tried) => Ok(Arc::new(tried)),
+            None => self.builder.proposed(&current, &own_sources),
+        };
         let catalog = catalog.map_err(|it| Failure::Refused(Refusal::Invalid(it)))?;
         let format = self.format_for(&catalog, &amendment, (admin, peers), now)?;
         let keyed = catalog.streams.values().filter(|it| it.key.is_some() && !it.fed_by_patterns);
@@ -393,7 +397,7 @@ impl CatalogSync {
             if matches!(amendment, Amendment::Settle(_)) { settlings + 1 } else { 0 };
         tables.check(&catalog).map_err(LogError::Stop)?;
         let deployment = Deployment::new(version, &catalog_record, catalog, plan);
-        let deployment = Deployment { sources: own_sources, ..deployment };
+        let deployment = deployment.following(self.built.as_deref(), own_sources);
         // A change can be refused while the old set runs on. A start must not fail for one sink.
         topics.admit(admin, &deployment, self.files.started)?;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::amend::Amendment;
-use crate::catalog::{Source, Sources};
+use crate::catalog::Sources;
 use crate::runtime::requests::{Change, Refusal, Request};
 use crate::runtime::versions::catalog_record::{CatalogRecord, Cause, Stopped};
 
@@ -33,12 +33,7 @@ pub fn draft_request(
             return Err(Refusal::Conflict(why));
         }
         (Change::Put { text, .. }, _) => {
-            let (patterns, new) =
-                (&mut Arc::make_mut(&mut sources).patterns, Source::new(name, &**text));
-            match place {
-                Some(place) => patterns[place] = new,
-                None => patterns.push(new),
-            }
+            Arc::make_mut(&mut sources).put(name, text);
             Amendment::Regroup
         }
         (Change::Delete(_), Some(place)) => {

@@ -7,6 +7,7 @@ use ahash::{AHashMap, AHashSet};
 
 use super::catalog_record::{CatalogRecord, Stopped};
 use super::lineup::Lineup;
+use super::trials::Trials;
 use crate::catalog::{Catalog, Sources, Stream};
 use crate::event::{Column, StoredFormat, StreamId, Text};
 use crate::language::Sink;
@@ -27,6 +28,7 @@ pub struct Deployment {
     pub stopped: BTreeMap<Text, Stopped>,
     pub wiring: Wiring,
     pub lineup: Lineup,
+    pub trials: Trials,
 }
 
 /// What tasks need to know of a plan, resolved once.
@@ -83,6 +85,7 @@ impl Deployment {
         let sources = catalog_record.sources.clone();
         Self {
             version,
+            trials: Trials::new(&sources, &catalog, None),
             edition: catalog_record.edition(version),
             format: catalog_record.format,
             sources,
@@ -92,6 +95,12 @@ impl Deployment {
             stopped: stopped.collect(),
             wiring,
         }
+    }
+
+    /// With the instance's own `sources`, and with what `earlier` has learnt of the same files.
+    pub fn following(self, earlier: Option<&Self>, sources: Arc<Sources>) -> Self {
+        let trials = Trials::new(&sources, &self.catalog, earlier.map(|it| &it.trials));
+        Self { sources, trials, ..self }
     }
 
     pub fn stream(&self, id: StreamId) -> &Arc<Stream> {

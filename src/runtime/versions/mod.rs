@@ -8,3 +8,4 @@ pub mod handover;
 pub mod lineup;
 pub mod notes;
 pub mod starts;
+mod trials;

@@ -1,7 +1,5 @@
 //! Checks a pattern's text against the present catalog, without saving it.
 
-use std::sync::Arc;
-
 use serde::Deserialize;
 use serde_json::json;
 
@@ -10,7 +8,7 @@ use super::finding::Finding;
 use super::handler::{Answer, Api, Call, definition, ok};
 use super::reach::Reach;
 use super::{field_check, figures};
-use crate::catalog::{Catalog, DefinedIn, Source, Sources};
+use crate::catalog::{Catalog, DefinedIn};
 use crate::language;
 use crate::runtime::Deployment;
 
@@ -86,19 +84,14 @@ fn fit_in(
     name: &str,
     text: &str,
 ) -> (Result<Catalog, Code>, Vec<Finding>) {
-    let mut sources = Sources::clone(&deployment.sources);
-    sources.patterns.retain(|source| source.name != name);
-    sources.patterns.push(Source::new(name, Arc::from(text)));
-    let checked = deployment.catalog.rebuild(&sources);
+    let checked = deployment.trials.try_pattern(name, text);
     let relevant =
         checked.problems.into_iter().filter(|problem| problem.is_error || problem.file == name);
     let mut findings: Vec<_> = relevant.map(|problem| Finding::of_problem(problem, name)).collect();
     let Some(catalog) = checked.catalog else { return (Err(Code::InvalidPattern), findings) };
 
-    sources.patterns.clear();
-    let files = deployment.catalog.rebuild(&sources).catalog.unwrap_or_default();
-    let reach =
-        Reach { settings: &api.settings, config: api.backend.service.config(), files: &files };
+    let files = deployment.trials.files_alone();
+    let reach = Reach { settings: &api.settings, config: api.backend.service.config(), files };
     let own = catalog.patterns.iter().filter(|each| each.pattern.name == name);
     let misspelt: Vec<_> =
         own.clone().flat_map(|each| reach.misspelt(&deployment.catalog, &each.pattern)).collect();
