@@ -10,12 +10,11 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 
 use rdkafka::error::RDKafkaErrorCode;
-use rdkafka::producer::{BaseProducer, Producer as _};
+use rdkafka::producer::{BaseProducer, Producer as _, ProducerContext};
 use rdkafka::{TopicPartitionList, bindings as raw};
 
 use super::cluster::PATIENCE;
 use super::member::Generation;
-use super::producer::Deliveries;
 
 /// librdkafka's code, and its words.
 pub type Refusal = (RDKafkaErrorCode, String);
@@ -29,7 +28,7 @@ pub struct OffsetSender(RefCell<Option<mpsc::Sender<Call>>>);
 impl OffsetSender {
     pub fn offer(
         &self,
-        client: &Arc<BaseProducer<Deliveries>>,
+        client: &Arc<BaseProducer<impl ProducerContext + 'static>>,
         offsets: TopicPartitionList,
         generation: Generation,
     ) -> Result<(), Refusal> {
@@ -54,7 +53,7 @@ fn spawn() -> Result<mpsc::Sender<Call>, Refusal> {
 
 /// rdkafka's own call takes only metadata that can't be inspected.
 fn send_offsets(
-    client: &BaseProducer<Deliveries>,
+    client: &BaseProducer<impl ProducerContext>,
     offsets: &TopicPartitionList,
     generation: &Generation,
 ) -> Result<(), Refusal> {
