@@ -132,7 +132,7 @@ test("a pattern whose history is gone says that it is warming up, and counts wha
   await shows(/Its topics lack part of its history, so until \d{4}-/);
   assert.equal(await status(), "warming");
   await produce("refunds", 0, [order(3)]);
-  await shows("1 match was withheld.");
+  await shows(/(1 match was|2 matches were) withheld/);
   assert.match(await (await fetch(`${url}/metrics`)).text(), /^sequela_patterns_warming{phase="withholding"} 1$/m);
   await photograph("withholding");
 

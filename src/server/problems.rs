@@ -122,7 +122,7 @@ impl Problems {
             self.add(CHANGE_WAITING, format!("the newest change waits for {awaited}; {meanwhile}"));
         }
         if let Some(error) = &status.reload_error {
-            let first = error.lines().next().unwrap_or_default();
+            let first = error.lines().next().unwrap_or_default().trim_start_matches("error: ");
             self.add(RELOAD_FAILED, format!("{first}; {meanwhile}"));
         }
     }

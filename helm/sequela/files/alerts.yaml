@@ -40,7 +40,7 @@ groups:
         annotations:
           summary: The newest change waits for a table, and the old patterns run on.
       - alert: SequelaWarmUpSlow
-        expr: min by (namespace, job, pattern) (sequela_warm_up_progress_ratio{job="sequela"}) < 1
+        expr: max by (namespace, job, pattern) (sequela_warm_up_progress_ratio{job="sequela"}) < 1
         for: 1h
         labels: {severity: warning}
         annotations:

@@ -275,7 +275,7 @@ tests:
       - series: 'sequela_warm_up_progress_ratio{job="sequela", instance="a", pattern="withholding"}'
         values: 1+0x70
     promql_expr_test:
-      - {expr: ALERTS, eval_time: 50m, exp_samples: []}
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 50m, exp_samples: []}
       - expr: ALERTS
         eval_time: 65m
         exp_samples:

@@ -100,6 +100,8 @@ export function deadLettersPage({ application, query, keepQuery, signal }) {
   tail("/dead-letters?last=0", signal, () => (isOutdated = true), tailProblem.report);
   const timer = setInterval(() => isOutdated && !isReading && !rows.inUse() && ask({}), REFRESH_MILLISECONDS);
   signal.addEventListener("abort", () => clearInterval(timer));
+  offer(reason, "reason", [], query.get("reason") ?? "");
+  offer(stream, "stream", [], query.get("stream") ?? "");
   ask({});
   return [
     heading("Dead letters", `Records that were set aside in ${application.dead_letter_topic}, with the reason.`),
