@@ -263,14 +263,7 @@ impl Expr {
             (Value::Str(_), Value::Str(_), Comparison::Equal) => return Some(a == b),
             _ => self.order(how, a, b, scope)?,
         };
-        Some(match how {
-            Comparison::Equal => order.is_eq(),
-            Comparison::NotEqual => order.is_ne(),
-            Comparison::Less => order.is_lt(),
-            Comparison::LessOrEqual => order.is_le(),
-            Comparison::Greater => order.is_gt(),
-            Comparison::GreaterOrEqual => order.is_ge(),
-        })
+        Some(how.holds(order))
     }
 
     fn order<S: Scope>(

@@ -104,7 +104,12 @@ fn pipeline<'a>(paths: Option<&Node>, sources: &'a Sources, report: &mut Report<
                 .help("a pipeline is a YAML file, and its path is relative to this file's folder");
             continue;
         };
-        for document in yaml::parse(report.add_file(name, text), text, report) {
+        let (errors, file) = (report.errors(), report.add_file(name, text));
+        let documents = yaml::parse(file, text, report);
+        if report.errors() == errors && documents.iter().all(Node::is_null) {
+            report.error(node.place, format!("the pipeline {name} is empty"));
+        }
+        for document in documents {
             pipeline.add(&document).unwrap_or_else(|fault| refuse(fault, report));
         }
     }
@@ -141,6 +146,9 @@ fn parse<'a>(name: &'a str, sources: &'a Sources, report: &mut Report<'a>) -> Ve
     };
     let file = report.add_file(name, text);
     let parsed = report.skipping("this file", |report| yaml::parse(file, text, report));
+    if parsed.as_ref().is_some_and(|documents| documents.iter().all(Node::is_null)) {
+        report.skip(Place::new(file, 0..0), "this file", "it is empty");
+    }
     let is_other = |document: &Node| {
         let has = |key: &&str| document.get(key).is_some();
         document.is_null()

@@ -119,6 +119,15 @@ impl Detection {
         Self::Not(Box::new(self))
     }
 
+    /// The smallest parts that must all hold.
+    pub fn conjuncts(&self) -> Vec<&Self> {
+        match self {
+            Self::All(parts) => parts.iter().flat_map(Self::conjuncts).collect(),
+            Self::Any(parts) if let [only] = &parts[..] => only.conjuncts(),
+            other => vec![other],
+        }
+    }
+
     pub fn any_test(&self, is_wanted: &mut impl FnMut(&Test) -> bool) -> bool {
         match self {
             Self::All(parts) | Self::Any(parts) => parts.iter().any(|it| it.any_test(is_wanted)),

@@ -69,6 +69,7 @@ fn a_bad_condition_is_named() {
     ] {
         skipped(&format!("title: bad\ndetection:\n  s: x\n  condition: {condition} #!\n"), cause);
     }
+    skipped("#!\n", "it is empty");
     skipped("title: bad #!\n", "needs `detection`");
     skipped("title: bad\naction: global #!\n", "Sigma 1");
 }

@@ -1,5 +1,7 @@
 //! Reads the `correlation` of a correlation rule.
 
+use std::collections::HashSet;
+
 use super::rule::references;
 use crate::catalog::sigma::fault::{
     Fault, Read, choice, entries, fault, only_keys, required, scalar, scalars,
@@ -57,7 +59,8 @@ pub fn correlation(node: &Node) -> Read<Correlation> {
     };
     let timespan = required(node, WHAT, "timespan")?;
     let mut group_by = scalars(node.get("group-by"), "a field of `group-by`")?;
-    group_by.dedup();
+    let mut seen = HashSet::new();
+    group_by.retain(|field| seen.insert(field.clone()));
     Ok(Correlation {
         measure,
         rules,

@@ -9,7 +9,7 @@ use crate::catalog::draft::Draft;
 use crate::catalog::sigma::fault::{Read, fault};
 use crate::catalog::sigma::model::{Correlation, Detection, Header, Measure};
 use crate::event::{Spelled, Text, Value};
-use crate::language::{Comparison, quote};
+use crate::language::quote;
 
 /// The newest events that an alert holds.
 const EVENTS_SHOWN: usize = 10;
@@ -190,7 +190,8 @@ impl Task<'_> {
     fn sequence(&self) -> Read<Draft> {
         let (rules, place) = (self.inputs.len(), self.header.place);
         let meets = |count: &usize| {
-            self.correlation.bounds.iter().all(|(how, bound)| holds(*count, *how, bound))
+            let (count, mut bounds) = (Value::Int(*count as i64), self.correlation.bounds.iter());
+            bounds.all(|(how, bound)| count.compare(bound).is_some_and(|order| how.holds(order)))
         };
         let Some(count) = (1..=rules).find(meets) else {
             return fault(place, format!("no number of its {rules} rules meets its condition"));
@@ -277,17 +278,6 @@ fn first_of(values: impl Iterator<Item = String>) -> String {
         [only] => only.clone(),
         several => format!("COALESCE({})", several.join(", ")),
     }
-}
-
-fn holds(count: usize, how: Comparison, bound: &Value) -> bool {
-    Value::Int(count as i64).compare(bound).is_some_and(|order| match how {
-        Comparison::Equal => order.is_eq(),
-        Comparison::NotEqual => order.is_ne(),
-        Comparison::Less => order.is_lt(),
-        Comparison::LessOrEqual => order.is_le(),
-        Comparison::Greater => order.is_gt(),
-        Comparison::GreaterOrEqual => order.is_ge(),
-    })
 }
 
 /// Every way to take `count` of so many rules, in order. None if that makes too many variables.

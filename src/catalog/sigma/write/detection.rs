@@ -10,6 +10,8 @@ use crate::event::Value;
 use crate::language::quote;
 
 const TEXT: &str = "CAST(item AS STRING)";
+/// So many from each of the 64 steps of a correlation stay within the limit of a pattern.
+const MAX_PARTS: usize = 15;
 
 /// `sinks` is pattern text.
 pub fn rule(
@@ -30,9 +32,16 @@ pub fn rule(
     writer.finish(text, header.place)
 }
 
-/// `IS TRUE` makes it false rather than null, and says that its fields may be missing.
+/// In parts, so that `why` can tell which of them failed. `IS TRUE` makes each false rather than
+/// null, and says that its fields may be missing.
 pub fn condition(detection: &Detection, variable: &str, writer: &mut Writer) -> Read<String> {
-    Ok(format!("{} IS TRUE", operand(detection, variable, writer)?))
+    let parts = Some(detection.conjuncts()).filter(|parts| parts.len() <= MAX_PARTS);
+    let part = |part: &Detection| match part {
+        Detection::Not(_) => operand(part, variable, writer),
+        _ => Ok(format!("{} IS TRUE", operand(part, variable, writer)?)),
+    };
+    let parts = parts.unwrap_or_else(|| vec![detection]).into_iter().map(part);
+    Ok(parts.collect::<Read<Vec<_>>>()?.join("\n  AND "))
 }
 
 /// What follows a variable's name to read a rule's field.

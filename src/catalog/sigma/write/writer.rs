@@ -12,6 +12,9 @@ use crate::catalog::sigma::fault::{Read, fault};
 use crate::event::Value;
 use crate::language::{self, Diagnostic};
 
+/// Well below the limit of a pattern's text, which an edit has parsed again.
+const MAX_COMMENTED_BYTES: usize = 256 << 10;
+
 #[derive(Default)]
 pub struct Writer {
     /// Each with where the rule has it.
@@ -41,9 +44,12 @@ impl Writer {
             let value = marked.strip_prefix('$').and_then(|name| self.parameter(name));
             return fault(value.map_or(rule, |(_, place)| *place), message);
         };
-        // For those who read the text. It is not parsed again.
+        // For those who read the text. JSON has no line break that could end a comment.
         for (number, (value, _)) in (1..).zip(&self.values) {
-            _ = write!(text, "\n-- $v{number} = {}", serde_json::json!(value));
+            let shown = serde_json::json!(value).to_string();
+            if text.len() + shown.len() < MAX_COMMENTED_BYTES {
+                _ = write!(text, "\n-- $v{number} = {shown}");
+            }
         }
         let locator = Locator::Generated { component: rule, pieces: Rc::new([]) };
         Ok(Draft::new(pattern, text.into(), DefinedIn::Sigma, locator))
