@@ -233,6 +233,25 @@ test("a killed instance shows, its rate is left out, and counts say since when t
   await isWell();
 });
 
+test("state past the memory budget shows as on disk", async () => {
+  await put(
+    "hoard",
+    "PATTERN hoard := A SEQ B FROM refunds AS A, refunds AS B PARTITION BY id WITHIN 1 DAY INTO alerts",
+  );
+  await becomes(async () => (await get("/patterns/hoard")).status === "starting", false);
+  await produce(
+    "refunds",
+    0,
+    Array.from({ length: 300 }, (_, id) => ({ id: `large ${id}`, note: "x".repeat(50_000) })),
+  );
+  await go("patterns/hoard");
+  await becomes(async () => /MiB$/.test(await tile("On disk")), true);
+  await go("topology");
+  await shows(/ MiB of 1\.0 GiB$/, "td");
+  await photograph("disk");
+  await remove("hoard");
+});
+
 test("a stopped broker shows on every page, with the figures marked as old, and nothing else is blamed", async () => {
   await stage("stop the broker");
   for (const address of ["patterns/each", "editor", "streams", "dead-letters", "patterns", "topology"]) {

@@ -16,6 +16,7 @@ const MOST_LISTED: usize = 10;
 pub const KAFKA_UNREACHABLE: &str = "kafka_unreachable";
 const INSTANCE_SILENT: &str = "instance_silent";
 const TASKS_UNPLACED: &str = "tasks_unplaced";
+const MEMORY_SPENT: &str = "memory_spent";
 const COMMITS_STALLED: &str = "commits_stalled";
 const INPUT_LOST: &str = "input_lost";
 const TOPIC_MISSING: &str = "topic_missing";
@@ -26,10 +27,11 @@ const RELOAD_FAILED: &str = "reload_failed";
 const PATTERN_STOPPED: &str = "pattern_stopped";
 
 /// The gravest first.
-pub const KINDS: [&str; 11] = [
+pub const KINDS: [&str; 12] = [
     KAFKA_UNREACHABLE,
     INSTANCE_SILENT,
     TASKS_UNPLACED,
+    MEMORY_SPENT,
     COMMITS_STALLED,
     INPUT_LOST,
     TOPIC_MISSING,
@@ -112,6 +114,25 @@ impl Problems {
             let (instance, seconds) = (&status.instance, behind(overview.now, *since));
             let message = format!("{instance} has committed nothing for {seconds:.0} s: {cause}");
             self.add(COMMITS_STALLED, message);
+        }
+        let lacking =
+            status.tasks.iter().filter_map(|it| Some((it.task, it.restoring?.lacks_memory?)));
+        for (task, bytes) in lacking {
+            let (instance, mebibytes) = (&status.instance, bytes.div_ceil(1 << 20));
+            let message = format!(
+                "task {task} needs about {mebibytes} MiB to be restored, and `{instance}` has no room; \
+                 raise `limits.memory` or `limits.disk`, or add an instance"
+            );
+            self.add(MEMORY_SPENT, message);
+        }
+        let (memory, disk) =
+            status.tasks.iter().fold((0, 0), |sum, it| (sum.0 + it.bytes, sum.1 + it.disk_bytes));
+        if memory > status.memory_budget && disk >= status.disk_budget {
+            let message = format!(
+                "the state on `{}` is past `limits.memory`, and the disk has no room for it",
+                status.instance
+            );
+            self.add(MEMORY_SPENT, message);
         }
         status.broken_sinks.values().for_each(|why| self.add(SINK_BROKEN, why.clone()));
         let meanwhile = match status.catalog_version {

@@ -28,7 +28,7 @@ groups:
         annotations:
           summary: Some tasks have no instance, so matching waits.
       - alert: SequelaPatternsHeld
-        expr: max by (namespace, job, kind) (sequela_problems{job="sequela", kind=~"input_lost|partition_silent|sink_broken"}) > 0
+        expr: max by (namespace, job, kind) (sequela_problems{job="sequela", kind=~"input_lost|memory_spent|partition_silent|sink_broken"}) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -82,10 +82,19 @@ groups:
         expr: |
           sum by (namespace, job, instance) (sequela_task_state_bytes{job="sequela"})
           / max by (namespace, job, instance) (sequela_memory_budget_bytes{job="sequela"}) > 0.8
+          unless max by (namespace, job, instance) (sequela_disk_budget_bytes{job="sequela"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} uses over 80% of its memory budget."
+          summary: "{{ $labels.instance }} uses over 80% of its memory budget, and has no disk."
+      - alert: SequelaDiskNearBudget
+        expr: |
+          sum by (namespace, job, instance) (sequela_task_state_disk_bytes{job="sequela"})
+          / max by (namespace, job, instance) (sequela_disk_budget_bytes{job="sequela"}) > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} uses over 80% of its disk budget."
       - alert: SequelaKeysReset
         expr: sum by (namespace, job, pattern) (increase(sequela_key_resets_total{job="sequela"}[15m])) > 0
         labels: {severity: warning}

@@ -65,7 +65,8 @@ impl Stage {
 #[test]
 fn the_console_keeps_drafts_and_shows_what_is_wrong() {
     let broker = Broker::start();
-    let app = App::new(&broker.kafka, PATTERNS);
+    let mut app = App::new(&broker.kafka, PATTERNS);
+    app.set("limits/memory", "8MiB").set("limits/disk", "1GiB");
     for (topic, partitions) in [("APP.orders", 4), ("APP.payments", 1), ("APP.audits", 1)] {
         app.create_topic(topic, partitions);
     }

@@ -281,3 +281,22 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertname="SequelaWarmUpSlow", alertstate="firing", severity="warning", job="sequela", pattern="slow"}'
             value: 1
+  - interval: 1m
+    input_series:
+      - series: 'up{job="sequela"}'
+        values: 1+0x30
+      - series: 'sequela_memory_budget_bytes{job="sequela", instance="a"}'
+        values: 100+0x30
+      - series: 'sequela_task_state_bytes{job="sequela", instance="a", task="0"}'
+        values: 99+0x30
+      - series: 'sequela_disk_budget_bytes{job="sequela", instance="a"}'
+        values: 1000+0x30
+      - series: 'sequela_task_state_disk_bytes{job="sequela", instance="a", task="0"}'
+        values: 700+0x10 900+0x19
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 10m, exp_samples: []}
+      - expr: ALERTS
+        eval_time: 20m
+        exp_samples:
+          - labels: 'ALERTS{alertname="SequelaDiskNearBudget", alertstate="firing", severity="warning", job="sequela", instance="a"}'
+            value: 1

@@ -69,7 +69,8 @@ pub fn list(api: &Api, call: &Call) -> Answer {
             "matches_per_second": patterns.fold(0.0, |sum, pattern| sum + pattern.matches_per_second),
             "search_steps_per_second": work,
             "costliest": costliest(instances),
-            "state_bytes": tasks.map(|task| task.bytes).sum::<u64>(),
+            "state_bytes": tasks.clone().map(|task| task.bytes).sum::<u64>(),
+            "disk_bytes": tasks.map(|task| task.disk_bytes).sum::<u64>(),
         },
     }))
 }
@@ -200,6 +201,7 @@ fn describe(
         "data_mismatches": mismatches,
         "state_entries": figures.entries,
         "state_bytes": figures.bytes,
+        "disk_bytes": figures.disk_bytes,
         "clock": shown::time(figures.clock),
         "clock_lag_seconds": figures.clock.map(|clock| behind(overview.now, clock)),
         "latency": {"sum_seconds": figures.latency_seconds, "count": figures.latency_count},

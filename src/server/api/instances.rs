@@ -94,6 +94,7 @@ fn describe(status: &Status, now: Micros) -> Json {
             "task": task.task,
             "restored": task.restoring.map(|offsets| offsets.done as f64 / offsets.total.max(1) as f64),
             "state_bytes": task.bytes,
+            "disk_bytes": task.disk_bytes,
             "waiting_events": task.waiting,
             "shuffle_lag_records": task.shuffle_lag,
         })
@@ -108,6 +109,7 @@ fn describe(status: &Status, now: Micros) -> Json {
         "catalog_version": status.catalog_version,
         "reload_error": status.reload_error,
         "memory_budget_bytes": status.memory_budget,
+        "disk_budget_bytes": status.disk_budget,
         "tasks": tasks.collect::<Vec<_>>(),
     })
 }

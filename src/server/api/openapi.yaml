@@ -308,8 +308,9 @@ components:
         totals: {$ref: "#/components/schemas/Totals"}
     Totals:
       type: object
-      required: [patterns, running, events_per_second, matches_per_second, search_steps_per_second, costliest, state_bytes]
+      required: [patterns, running, events_per_second, matches_per_second, search_steps_per_second, costliest, state_bytes, disk_bytes]
       properties:
+        disk_bytes: {type: integer}
         search_steps_per_second: {type: number}
         costliest: {type: [string, "null"], description: "The pattern whose searches do the most work now"}
         patterns: {type: integer}
@@ -319,7 +320,7 @@ components:
         state_bytes: {type: integer}
     Pattern:
       type: object
-      required: [name, text, etag, origin, status, reason, waiting_for, warm_up, withheld, work_share, labels, instances, keys, inputs, sinks, topics, matches, matches_per_second,
+      required: [name, text, etag, origin, status, reason, waiting_for, warm_up, withheld, disk_bytes, work_share, labels, instances, keys, inputs, sinks, topics, matches, matches_per_second,
         search_steps_per_second, suppressed, key_resets, type_mismatches, data_mismatches, state_entries, state_bytes,
         clock, clock_lag_seconds, latency]
       properties:
@@ -347,6 +348,7 @@ components:
         type_mismatches: {type: integer}
         data_mismatches: {type: array, items: {$ref: "#/components/schemas/Mismatch"}}
         state_entries: {type: integer}
+        disk_bytes: {type: integer, description: "State that is on disk. `state_bytes` is what is in memory"}
         state_bytes: {type: integer}
         clock: {type: [string, "null"], description: "Null if it needs no order, or has not started"}
         clock_lag_seconds: {type: [number, "null"]}
@@ -579,13 +581,14 @@ components:
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
     Instance:
       type: object
-      required: [id, version, ready, silent, memory_budget_bytes, started, silent_seconds, catalog_version, reload_error, tasks]
+      required: [id, version, ready, silent, memory_budget_bytes, disk_budget_bytes, started, silent_seconds, catalog_version, reload_error, tasks]
       properties:
         id: {type: string}
         version: {type: string}
         ready: {type: boolean}
         silent: {type: boolean, description: "Whether its report is overdue. Its figures then count in no sum"}
         memory_budget_bytes: {type: integer}
+        disk_budget_bytes: {type: integer, description: "0 without a disk"}
         started: {type: string}
         silent_seconds: {type: number, description: "The age of its figures"}
         catalog_version: {type: integer}
@@ -593,11 +596,12 @@ components:
         tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
     Task:
       type: object
-      required: [task, restored, state_bytes, waiting_events, shuffle_lag_records]
+      required: [task, restored, state_bytes, disk_bytes, waiting_events, shuffle_lag_records]
       properties:
         task: {type: integer}
         restored: {type: [number, "null"], description: "From 0 to 1 while it restores"}
         state_bytes: {type: integer}
+        disk_bytes: {type: integer}
         waiting_events: {type: integer}
         shuffle_lag_records: {type: integer}
     Partition:

@@ -120,7 +120,16 @@ fn instance(page: &mut Page, status: &Status, ready: bool, now: Micros) {
     let commits = &status.commits;
     page.gauge("build_info", "Always 1, labelled by the release.", [(version, 1.0)]);
     page.gauge("ready", "Whether every worker has joined and restored.", lone(ready.into()));
-    page.gauge("memory_budget_bytes", "The most state to hold.", lone(status.memory_budget as f64));
+    page.gauge(
+        "memory_budget_bytes",
+        "The most state to hold in memory.",
+        lone(status.memory_budget as f64),
+    );
+    page.gauge(
+        "disk_budget_bytes",
+        "The most state to hold on disk.",
+        lone(status.disk_budget as f64),
+    );
     page.histogram("commit_duration_seconds", "The time that commits took.", &commits.time);
     let stalled = status.stall.as_ref().map_or(0.0, |stall| behind(now, stall.since));
     page.gauge(
@@ -276,6 +285,7 @@ fn patterns(page: &mut Page, patterns: &BTreeMap<&str, PatternStatus>, now: Micr
     };
     gauge("state_entries", "Entries of state.", |pattern| pattern.entries);
     gauge("state_bytes", "Estimated bytes of state.", |pattern| pattern.bytes);
+    gauge("state_disk_bytes", "Bytes of state on disk.", |pattern| pattern.disk_bytes);
     let clocks = by("pattern", patterns, |pattern| pattern.clock).into_iter();
     let lags = clocks.filter_map(|(labels, clock)| Some((labels, behind(now, clock?))));
     page.gauge("clock_lag_seconds", "How far the pattern's clock is behind the wall clock.", lags);
@@ -310,6 +320,9 @@ fn tasks(page: &mut Page, tasks: &[TaskStatus]) {
         task.restoring.map_or(0.0, |offsets| offsets.total.saturating_sub(offsets.done) as f64)
     });
     gauge("task_state_bytes", "Estimated bytes of the task's state.", |task| task.bytes as f64);
+    gauge("task_state_disk_bytes", "Bytes of the task's state on disk.", |task| {
+        task.disk_bytes as f64
+    });
     gauge("waiting_events", "Events that wait for the clock.", |task| task.waiting as f64);
     gauge("shuffle_lag_records", "Shuffle offsets yet to be read.", |task| task.shuffle_lag as f64);
 }

@@ -146,9 +146,10 @@ export function patternPage(visit) {
         ["Matches", count(pattern.matches)],
         ["Suppressed", count(pattern.suppressed)],
         [
-          "State",
+          "In memory",
           h("span", {}, bytes(pattern.state_bytes), " ", muted(counted(pattern.state_entries, "entry", "entries"))),
         ],
+        ["On disk", bytes(pattern.disk_bytes)],
         ["Clock lag", duration(pattern.clock_lag_seconds)],
         ["Share of work", share(pattern.work_share)],
       ]),

@@ -59,7 +59,12 @@ const columns = [
       h("span", { title: `${rate(pattern.search_steps_per_second)} search steps a second` }, share(pattern.work_share)),
   },
   { title: "Matches", style: "number wide-only", cell: (pattern) => count(pattern.matches) },
-  { title: "State", style: "number wide-only", cell: (pattern) => bytes(pattern.state_bytes) },
+  {
+    title: "State",
+    style: "number wide-only",
+    cell: ({ state_bytes, disk_bytes }) =>
+      h("div", {}, bytes(state_bytes), disk_bytes > 0 && h("div", {}, muted(`${bytes(disk_bytes)} on disk`))),
+  },
   { title: "Clock lag", style: "number wide-only", cell: (pattern) => duration(pattern.clock_lag_seconds) },
   { title: "From", style: "muted wide-only", cell: (pattern) => (pattern.origin === "api" ? "API" : "files") },
 ];
@@ -95,7 +100,8 @@ export function patternsPage({ application, query, keepQuery, signal }) {
         ["Running", `${count(totals.running)} of ${count(totals.patterns)}`],
         ["Events per second", rate(totals.events_per_second)],
         ["Matches per second", rate(totals.matches_per_second)],
-        ["State", bytes(totals.state_bytes)],
+        ["In memory", bytes(totals.state_bytes)],
+        ["On disk", bytes(totals.disk_bytes)],
         ["Most work", totals.costliest ?? "none"],
       ]),
     );

@@ -19,6 +19,10 @@ function taskBadge({ task, restored }) {
 /** @type {Record<Partition["state"], import("../parts/widgets.js").Tone>} */
 const TONES = { halted: "bad", paused: "muted", idle: "muted", silent: "warn", busy: "good" };
 
+/** @type {(used: number, most: number) => Node} */
+const budget = (used, most) =>
+  most ? h("span", { class: used > 0.8 * most && "warn" }, bytes(used), muted(` of ${bytes(most)}`)) : muted("none");
+
 /** @param {Held} held */
 function patternLinks({ count: all, names }) {
   const links = names.flatMap((name, index) => [index > 0 && ", ", h("a", { href: path`#/patterns/${name}` }, name)]);
@@ -66,8 +70,20 @@ const instanceColumns = (application) => [
   {
     title: "Memory",
     style: "number wide-only",
-    cell: ({ tasks, memory_budget_bytes }) =>
-      h("span", {}, bytes(sum(tasks, (task) => task.state_bytes)), muted(` of ${bytes(memory_budget_bytes)}`)),
+    cell: (each) =>
+      budget(
+        sum(each.tasks, (task) => task.state_bytes),
+        each.memory_budget_bytes,
+      ),
+  },
+  {
+    title: "Disk",
+    style: "number wide-only",
+    cell: (each) =>
+      budget(
+        sum(each.tasks, (task) => task.disk_bytes),
+        each.disk_budget_bytes,
+      ),
   },
   { title: "Started", style: "number mono wide-only", cell: (instance) => wholeTime(instance.started) },
   { title: "Catalog", style: "number wide-only", cell: (instance) => `v${instance.catalog_version}` },

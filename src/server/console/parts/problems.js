@@ -11,6 +11,7 @@ const KINDS = {
   kafka_unreachable: ["Kafka is out of reach.", "bad"],
   instance_silent: ["An instance is silent.", "bad", "topology"],
   tasks_unplaced: ["Tasks have no instance.", "warn", "topology"],
+  memory_spent: ["State has no room.", "bad", "topology"],
   commits_stalled: ["Commits are stalled.", "bad"],
   input_lost: ["Input was lost.", "bad", "topology"],
   topic_missing: ["A topic is missing.", "warn", "topology"],
