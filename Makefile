@@ -94,7 +94,7 @@ record-release: ## Record what the last release stores and offers, for `make tes
 .PHONY: simulate
 simulate: ## Simulate the runtime under faults: make simulate [SEEDS=100000] [FIRST=0]
 	SEQUELA_SEEDS=$(or $(SEEDS),100000) SEQUELA_FIRST_SEED=$(or $(FIRST),0) \
-	  cargo test --locked --release --lib every_seed_commits -- --nocapture
+	  cargo test --locked --release --lib every_seed_ -- --nocapture
 
 .PHONY: fuzz
 fuzz: ## Fuzz one target of integration-tests/fuzz: make fuzz TARGET=parser SECONDS=600

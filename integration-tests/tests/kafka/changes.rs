@@ -1,5 +1,7 @@
 //! Patterns and inputs that change while the service runs.
 
+mod warm_ups;
+
 use std::os::unix::fs::symlink;
 
 use integration_tests::{App, Service, block_on, shared_kafka, wait_until};

@@ -54,3 +54,10 @@ pub struct Settled {
     pub rehearsed: Vec<HandoverId>,
     pub finished: Vec<HandoverId>,
 }
+
+#[cfg(test)]
+thread_local! {
+    /// The times of events. The simulation sets them, to show that it catches a former that goes on
+    /// for one event too long.
+    pub static OVERRUN: std::cell::RefCell<std::collections::BTreeSet<crate::event::Micros>> = Default::default();
+}

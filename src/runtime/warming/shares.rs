@@ -9,6 +9,8 @@ use crate::plan::{GroupId, PatternId, Succession};
 use crate::runtime::time::progress::{BEGINNING, NEVER};
 use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::versions::handover::HandoverId;
+#[cfg(test)]
+use crate::runtime::versions::handover::OVERRUN;
 use crate::runtime::versions::lineup::VersionPlan;
 
 /// What the tasks have agreed on so far.
@@ -111,6 +113,10 @@ impl Shares {
         let (lead, delay) = if is_read { (0, (-shift).max(0)) } else { ((-shift).max(0), 0) };
         let end = switch.saturating_add(delay).max(self.all[former].times.start);
         self.all[former].times.end = end;
+        #[cfg(test)]
+        OVERRUN.with_borrow(|times| {
+            self.all[former].times.end = times.range(end..).next().map_or(end, |it| it + 1)
+        });
         let has_switched = self.all[former].switch <= switch;
         let share = &mut self.all[successor];
         share.times.start = if end == NEVER { NEVER } else { end.saturating_add(shift) };

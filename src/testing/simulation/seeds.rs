@@ -14,23 +14,23 @@ use crate::event::{MILLISECOND, MINUTE, Micros, SECOND, StoredFormat};
 use crate::runtime::task::checkpoint::HEAD;
 use crate::runtime::{Change, Outgoing, Service};
 
-const STORM: Micros = SPAN + 300 * MILLISECOND;
+pub const STORM: Micros = SPAN + 300 * MILLISECOND;
 /// With no commit for this long and every match out, nothing more is coming.
-const QUIET: Micros = 400 * MILLISECOND;
-const PATIENCE: Micros = 30 * SECOND;
+pub const QUIET: Micros = 400 * MILLISECOND;
+pub const PATIENCE: Micros = 30 * SECOND;
 
-struct Run {
+pub struct Run {
     random: Rng,
-    world: World,
-    workload: Workload,
-    edits: bool,
+    pub world: World,
+    pub workload: Workload,
+    pub edits: bool,
     /// Whether the first instances are of an older release than those that start later.
-    upgrades: bool,
+    pub upgrades: bool,
     written: usize,
 }
 
 impl Run {
-    fn new(seed: u64, sabotage: Sabotage) -> Self {
+    pub fn new(seed: u64, sabotage: Sabotage) -> Self {
         let (mut random, mut world) = (Rng::with_seed(seed), World::new(!seed));
         let workload = Workload::new(&mut random);
         world.config.tasks = random.u32(1..=4);
@@ -54,7 +54,7 @@ impl Run {
         Self { edits: random.u8(..3) == 0, upgrades, random, world, workload, written: 0 }
     }
 
-    fn write_due_inputs(&mut self) {
+    pub fn write_due_inputs(&mut self) {
         let all = self.workload.arrival == Arrival::Backfill;
         for input in self.workload.inputs[self.written..]
             .iter()
@@ -73,11 +73,11 @@ impl Run {
         }
     }
 
-    fn start_instance(&mut self) {
+    pub fn start_instance(&mut self) {
         self.world.start_with(&self.workload.yaml, START);
     }
 
-    fn alive(&self) -> Vec<usize> {
+    pub fn alive(&self) -> Vec<usize> {
         (0..self.world.instances.len()).filter(|it| self.world.instances[*it].is_some()).collect()
     }
 
@@ -101,7 +101,7 @@ impl Run {
         Ok(())
     }
 
-    fn cause_trouble(&mut self) {
+    pub fn cause_trouble(&mut self) {
         let alive = self.alive();
         let Some(victim) = self.random.choice(&alive).copied() else {
             return self.start_instance();
@@ -146,6 +146,33 @@ impl Run {
             _ => {}
         }
     }
+
+    pub fn calm_down(&self) {
+        let mut broker = self.world.broker();
+        (broker.stormy, broker.quota) = (false, None);
+    }
+
+    pub fn check_for_faults(&self) -> Result<(), String> {
+        if let Some(fault) = self.world.faults.first() {
+            return Err(format!("an instance failed: {fault}"));
+        } else if let Some(letter) = self.world.records("app-dead-letters").first() {
+            let headers = letter.headers.iter().flat_map(|(_, value)| value);
+            return Err(format!(
+                "a dead letter: {:?}",
+                headers.map(|it| String::from_utf8_lossy(it)).collect::<Vec<_>>()
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn describe(&self) -> String {
+        let Self { workload: Workload { arrival, yaml, inputs, .. }, world, .. } = self;
+        let (tasks, exactly_once) = (world.config.tasks, world.exactly_once);
+        let inputs = inputs.iter().map(|it| format!("{}[{}] {}", it.topic, it.partition, it.value));
+        let inputs = inputs.collect::<Vec<_>>().join("\n");
+        format!("{arrival:?}, {tasks} tasks, exactly once: {exactly_once}\n{yaml}{inputs}")
+    }
+
     fn values(&self, sink: &str) -> Vec<String> {
         let mut records = self.world.records(sink);
         if !self.world.exactly_once {
@@ -176,8 +203,7 @@ impl Run {
             self.write_due_inputs();
             self.cause_trouble();
         }
-        self.world.broker().stormy = false;
-        self.world.broker().quota = None;
+        self.calm_down();
         while self.world.faults.is_empty() && self.world.now < START + PATIENCE {
             if self.alive().is_empty() {
                 self.start_instance();
@@ -192,15 +218,7 @@ impl Run {
             self.finish_upgrade()?;
         }
 
-        if let Some(fault) = self.world.faults.first() {
-            return Err(format!("an instance failed: {fault}"));
-        } else if let Some(letter) = self.world.records("app-dead-letters").first() {
-            let headers = letter.headers.iter().flat_map(|(_, value)| value);
-            return Err(format!(
-                "a dead letter: {:?}",
-                headers.map(|it| String::from_utf8_lossy(it)).collect::<Vec<_>>()
-            ));
-        }
+        self.check_for_faults()?;
         for (sink, all) in &hosts {
             let found = self.values(sink);
             if found != *all {
@@ -221,32 +239,26 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect("not a number"))
 }
 
-#[test]
-fn every_seed_commits_exactly_the_matches_of_one_engine() {
-    let (first, count) = (setting("SEQUELA_FIRST_SEED", 0), setting("SEQUELA_SEEDS", 400));
+/// `play` returns the number of matches that it compared.
+pub fn for_each_seed(usual_count: u64, play: impl Fn(u64) -> Result<usize, String>) {
+    let (first, count) = (setting("SEQUELA_FIRST_SEED", 0), setting("SEQUELA_SEEDS", usual_count));
     let mut matches = 0;
     for seed in first..first + count {
-        let mut run = Run::new(seed, Sabotage::None);
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run.play()));
-        matches += outcome.unwrap_or_else(|_| Err("a panic".into())).unwrap_or_else(|why| {
-            let (Run { workload, world, .. }, again) =
-                (&run, format!("SEQUELA_FIRST_SEED={seed} SEQUELA_SEEDS=1"));
-            let (tasks, exactly_once) = (world.config.tasks, world.exactly_once);
-            let inputs: Vec<_> = workload
-                .inputs
-                .iter()
-                .map(|it| format!("{}[{}] {}", it.topic, it.partition, it.value))
-                .collect();
-            panic!(
-                "{again}: {why}\n{:?}, {tasks} tasks, exactly once: {exactly_once}\n{}{}",
-                workload.arrival,
-                workload.yaml,
-                inputs.join("\n")
-            )
-        });
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| play(seed)));
+        matches += outcome
+            .unwrap_or_else(|_| Err("a panic".into()))
+            .unwrap_or_else(|why| panic!("SEQUELA_FIRST_SEED={seed} SEQUELA_SEEDS=1: {why}"));
     }
     println!("{count} seeds from {first} passed, with {matches} matches compared");
     assert!(count < 20 || matches as u64 > count, "the workloads hardly match");
+}
+
+#[test]
+fn every_seed_commits_exactly_the_matches_of_one_engine() {
+    for_each_seed(400, |seed| {
+        let mut run = Run::new(seed, Sabotage::None);
+        run.play().map_err(|why| format!("{why}\n{}", run.describe()))
+    });
 }
 
 /// At least once, a sender that crashes around an edit is restored to before what it has sent.

@@ -58,7 +58,7 @@ pub enum Arrival {
 pub struct Input {
     pub topic: &'static str,
     pub partition: i32,
-    time: Micros,
+    pub time: Micros,
     pub written_at: Micros,
     pub value: String,
 }
@@ -106,7 +106,7 @@ impl Workload {
     }
 
     /// After it every window of every chain has closed.
-    fn end(&self) -> Micros {
+    pub fn end(&self) -> Micros {
         self.epoch() + SPAN + 3 * WIDEST_WINDOW
     }
 

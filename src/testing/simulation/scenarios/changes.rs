@@ -1,3 +1,5 @@
+mod warm_ups;
+
 use super::*;
 use crate::runtime::Cause;
 
