@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import edits, flink, inputs, kafka, language, replays, sigma, state
+from . import edits, flink, inputs, kafka, language, replays, sigma, state, warm_up
 from .bench import Bench, heading, row
 from .processes import SEQUELA, Failure, build_peers
 
@@ -47,6 +47,7 @@ SECTIONS = {
     "kafka": kafka.throughput,
     "latency": kafka.latency,
     "edits": edits.among_many,
+    "warm-up": warm_up.measure,
     "joins": flink.joins,
     "memory": flink.memory,
     "cep": flink.cep,

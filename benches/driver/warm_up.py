@@ -63,7 +63,7 @@ def alongside(
             session.call("PUT", "/patterns/tuned", json.dumps({"text": rule("history", unused)}))
             session.wait(child, lambda: session.call("GET", "/patterns/tuned")["status"] == "running")
         took = time.perf_counter() - started
-        return list(latency.result().values())[-1], took
+        return latency.result()["max"], took
 
 
 def measure(bench: Bench) -> None:

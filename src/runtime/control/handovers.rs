@@ -1,6 +1,8 @@
 //! Decides how each new version of a pattern takes over: from the stored events of the old one,
 //! after a warm-up on its history, or empty.
 
+pub mod regroup;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -107,7 +109,9 @@ impl Transition<'_> {
     fn choose(&self, entry: &mut Entry, (plan, name): (&Plan, &Text), reads_alike: bool) {
         let [formers @ .., new] = &plan.patterns[plan.versions(name)] else { return };
         let old = entry.formers.last().map(|former| &former.entry).zip(formers.last());
-        let has_state = |old: &Entry| old.handover.is_none_or(|it| it.phase == Phase::Switching);
+        let has_state = |old: &Entry| {
+            old.handover.is_none_or(|it| it.phase == Phase::Switching && !it.regroups)
+        };
         let phase = match old {
             _ if !new.ordered && formers.iter().all(|former| !former.ordered) => {
                 return entry.formers.clear();
@@ -126,7 +130,8 @@ impl Transition<'_> {
             }
         };
         let id = HandoverId { version: self.version, number: 0 };
-        entry.handover = Some(Handover { id, phase, replaces: !formers.is_empty() });
+        entry.handover =
+            Some(Handover { id, phase, replaces: !formers.is_empty(), regroups: false });
     }
 
     /// Begins the rehearsal of all that are queued, if there is room for one more.
@@ -204,7 +209,7 @@ impl Transition<'_> {
     }
 
     /// Splits this version's handovers by the streams that `plan` connects, since only those share
-    /// a time, and by whether they read history.
+    /// a time, and by how they come by their state.
     pub fn number(&self, entries: &mut Entries, plan: &Plan) {
         let mut component = None;
         for (name, entry) in entries.iter_mut().filter(|(_, entry)| entry.is_changing()) {
@@ -215,7 +220,12 @@ impl Transition<'_> {
                 let component = component.get_or_insert_with(|| components(plan));
                 let input = plan.patterns[pattern].inputs.first();
                 let component = input.map_or(0, |input| component[input.index()] as u32);
-                handover.id.number = 2 * component + u32::from(handover.phase != Phase::Switching);
+                let kind = if handover.regroups {
+                    2
+                } else {
+                    u32::from(handover.phase != Phase::Switching)
+                };
+                handover.id.number = 3 * component + kind;
             });
         }
     }

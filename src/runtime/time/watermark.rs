@@ -64,6 +64,8 @@ pub struct WatermarkTracker {
     pub component: usize,
     pub times: Times,
     pub idle: bool,
+    /// Whether a handover waits for its time, which no group's `due` shows.
+    pub is_awaited: bool,
     silent_since: Micros,
     proposed: Option<Target>,
     /// Confirmed, and not yet published. It already decides which events are late.
@@ -95,6 +97,7 @@ impl WatermarkTracker {
             component,
             times,
             idle: false,
+            is_awaited: false,
             silent_since: now,
             proposed: None,
             confirmed: None,
@@ -119,9 +122,7 @@ impl WatermarkTracker {
         if timeliness == Timeliness::Future {
             return timeliness;
         }
-        if let Some(target) = self.confirmed.take() {
-            self.raise(target);
-        }
+        self.publish();
         self.break_silence(written_by);
         let times = &mut self.times;
         times.last_read = now;
@@ -137,6 +138,14 @@ impl WatermarkTracker {
     #[inline]
     pub fn break_silence(&mut self, at: Micros) {
         (self.idle, self.silent_since, self.proposed) = (false, self.silent_since.max(at), None);
+    }
+
+    /// Raises the watermark to what has been confirmed.
+    #[inline]
+    pub fn publish(&mut self) {
+        if let Some(target) = self.confirmed.take() {
+            self.raise(target);
+        }
     }
 
     fn raise(&mut self, target: Target) {
@@ -202,7 +211,8 @@ impl WatermarkTracker {
             // `due` is only the earliest: if another stream holds that one, later ones may wait.
             let awaited = around.due < target.watermark
                 && (self.times.watermark <= around.due || self.raised.has_passed(SECOND, now));
-            if !target.running || awaited || self.raised.has_passed(HEARTBEAT, now) {
+            let heartbeat = if self.is_awaited { SECOND / 2 } else { HEARTBEAT };
+            if !target.running || awaited || self.raised.has_passed(heartbeat, now) {
                 self.raise(target);
                 self.raised.mark(now);
             } else {

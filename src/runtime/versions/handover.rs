@@ -20,6 +20,9 @@ pub struct Handover {
     pub phase: Phase,
     /// Whether it takes over from a former. If not, it reports from its inputs' clock at the change.
     pub replaces: bool,
+    /// Whether it is its former's own text, which moves to a shared group once that has seen its reach.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub regroups: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -49,6 +49,8 @@ pub struct HandoverPlan {
     /// Whether a rehearsal still needs one of the formers.
     pub is_pinned: bool,
     pub rehearsal: Option<Arc<RehearsalPlan>>,
+    /// If its members only move to other groups, how long those need to see all that they need.
+    pub regroups_after: Option<Micros>,
 }
 
 /// The members of a handover and all patterns upstream of them, as a plan of their own.
@@ -98,6 +100,8 @@ impl Lineup {
                     let new = || HandoverPlan::new(handover.phase);
                     let joined = lineup.handovers.entry(handover.id).or_insert_with(new);
                     joined.add(&lineup.versions, plan);
+                    joined.regroups_after =
+                        joined.regroups_after.max(handover.regroups.then(|| own.horizon()));
                 }
             }
             lineup.lineages.push(eldest..lineup.versions.len());
@@ -126,17 +130,28 @@ impl Lineup {
         }
     }
 
-    /// The handover in which the pattern's current version takes over.
+    /// The handover in which the pattern's current version takes over, unless it only regroups.
     pub fn handover_of(&self, pattern: PatternId) -> Option<HandoverId> {
-        self.versions[*self.places.get(&pattern)?].handover
+        let id = self.versions[*self.places.get(&pattern)?].handover;
+        id.filter(|id| self.handovers[id].regroups_after.is_none())
     }
 }
 
 impl HandoverPlan {
     fn new(phase: Phase) -> Self {
         let (members, groups, deciding, sources) = Default::default();
-        let (has_unordered, is_pinned, rehearsal) = Default::default();
-        Self { phase, members, groups, deciding, sources, has_unordered, is_pinned, rehearsal }
+        let (has_unordered, is_pinned, rehearsal, regroups_after) = Default::default();
+        Self {
+            phase,
+            members,
+            groups,
+            deciding,
+            sources,
+            has_unordered,
+            is_pinned,
+            rehearsal,
+            regroups_after,
+        }
     }
 
     /// Makes the last of `versions` a member.

@@ -152,8 +152,9 @@ impl Ledger {
                 true => Some(BEGINNING),
                 false => bids.and_then(|bids: Vec<Micros>| bids.into_iter().max()),
             };
+            let wait = handover.regroups_after.filter(|_| decided != Some(BEGINNING)).unwrap_or(0);
             let Some(standing) = self.standings.get_mut(id) else { continue };
-            standing.switch = standing.switch.or(decided);
+            standing.switch = standing.switch.or(decided.map(|bid| bid.saturating_add(wait)));
             agreed.switches.extend(standing.switch.map(|switch| (*id, switch)));
         }
         agreed
@@ -213,5 +214,6 @@ fn has_no_history(
     let mut members = handover.members.iter().map(|it| deployment.lineup.versions[*it].pattern);
     agreed.openings.get(&id.version).is_some_and(is_unread)
         && handover.rehearsal.is_some()
+        && !handover.has_unordered
         && members.all(|member| deployment.plan.patterns[member].incarnation == id.version)
 }

@@ -32,12 +32,15 @@ impl Ceilings {
         for (id, standing) in &ledger.standings {
             let Some(handover) = deployment.lineup.handovers.get(id) else { continue };
             let Some(switch) = standing.switch else {
-                let bid = ledger.greatest_bid(*id).unwrap_or(NEVER);
-                handover.deciding.iter().for_each(|it| lower(&mut ceilings.undecided, *it, bid));
                 // If there proves to be no history, every event that has come is the new version's.
-                if ledger.progress(*id).is_none() {
-                    handover.groups.iter().for_each(|it| lower(&mut ceilings.held, *it, BEGINNING));
-                }
+                let ceiling = match ledger.progress(*id) {
+                    Some(_) => ledger.greatest_bid(*id).unwrap_or(NEVER),
+                    None => BEGINNING,
+                };
+                handover
+                    .deciding
+                    .iter()
+                    .for_each(|it| lower(&mut ceilings.undecided, *it, ceiling));
                 continue;
             };
             let carriages = shares.carriages.get(id).into_iter().flat_map(BTreeMap::keys);

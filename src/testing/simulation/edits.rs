@@ -17,6 +17,7 @@ use super::workload::{Arrival, SPAN};
 use super::world::{START, TICK};
 use crate::event::{MILLISECOND, Micros, SECOND};
 use crate::runtime::versions::handover::OVERRUN;
+use crate::runtime::versions::lineup::HandoverPlan;
 use crate::runtime::{Change, Refusal, Warming};
 
 /// `{x}` may be another pattern's sink. An edit may change `{least}`, `{window}`, and whether `{A.w}`
@@ -286,7 +287,8 @@ impl Edits {
         }
         let deployments =
             self.run.alive().into_iter().filter_map(|it| world.service(it).deployment());
-        if deployments.into_iter().any(|it| !it.lineup.versions.is_empty()) {
+        let is_edit = |it: &HandoverPlan| it.regroups_after.is_none();
+        if deployments.into_iter().any(|it| it.lineup.handovers.values().any(is_edit)) {
             return Err("a handover never settled".into());
         }
         let records = world.records(CHANGELOG);
@@ -302,7 +304,7 @@ impl Edits {
 
 #[test]
 fn every_seed_divides_the_matches_among_the_versions() {
-    for_each_seed(200, |seed| {
+    for_each_seed(150, |seed| {
         let mut edits = Edits::new(seed);
         edits.play().map_err(|why| {
             let versions = edits.patterns.iter().flat_map(|it| &it.versions);

@@ -5,6 +5,9 @@ use crate::runtime::{Outgoing, Warming};
 const FIRST_SEEN: &str = "PATTERN first := NOT A SEQ B FROM orders AS A, orders AS B PARTITION BY id \
                           WITHIN 1h SELECT id INTO first";
 
+const PARTITIONS: [(&str, i32); 4] =
+    [("orders", 0), ("orders", 1), ("payments", 0), ("payments", 1)];
+
 impl World {
     fn warming(&self, name: &str) -> Option<Warming> {
         let service = self.service(0);
@@ -12,7 +15,7 @@ impl World {
     }
 
     fn empty_the_inputs(&self) {
-        for (topic, partition) in [("orders", 0), ("orders", 1), ("payments", 0), ("payments", 1)] {
+        for (topic, partition) in PARTITIONS {
             let mut broker = self.broker();
             let partition = broker.partition(topic, partition);
             partition.delete_below(partition.end);
@@ -34,7 +37,7 @@ fn another_wait_loses_and_repeats_no_deadline() {
         }
         assert_eq!(world.ids("unpaid"), ["reported"]);
         world.edit(0, &file("", &[&UNPAID.replace("10s", wait)]));
-        world.run_for(SECOND);
+        world.run_for(3 * SECOND / 2);
         assert_eq!(world.ids("unpaid").contains(&"waiting".into()), wait == "3s", "it is overdue");
         world.run_for(25 * SECOND);
         assert_eq!(world.ids("unpaid"), ["reported", "waiting", "young"]);
@@ -83,6 +86,10 @@ fn the_old_version_reports_until_the_new_one_is_warm() {
     let refunded = PAID.replace("SEQ P FROM", "SEQ P SEQ R FROM refunds AS R,");
     world.edit(0, &file("", &[&refunded]));
     world.event("payments", 0, world.now, "a");
+    world.run_for(2 * SECOND);
+    for (topic, partition) in PARTITIONS {
+        world.event(topic, partition, world.now, topic);
+    }
     world.run_for(SETTLE);
     assert!(matches!(world.warming("paid"), Some(Warming::Reading(_))), "its topic is missing");
     assert_eq!(world.ids("paid"), ["a"]);
@@ -134,9 +141,9 @@ fn what_deleted_history_could_make_false_is_withheld_and_counted() {
         world.run_for(SETTLE);
         let yaml = file("", &[EACH, FIRST_SEEN, PAID]);
         if is_new_application {
-            drop(world.start(&yaml))
+            world.start(&yaml);
         } else {
-            world.edit(0, &yaml)
+            world.edit(0, &yaml);
         }
         world.event("orders", 0, LONG_AGO + 2 * MINUTE, "deleted");
         world.event("payments", 0, LONG_AGO + 2 * MINUTE + SECOND, "deleted");
@@ -219,6 +226,7 @@ fn warm_ups_past_the_limit_wait_and_lose_nothing() {
     assert_eq!(world.warming("unpaid11"), Some(Warming::Queued));
     world.run_for(30 * SECOND);
     assert_eq!((world.ids("unpaid").len(), world.is_settled()), (12, true));
+    assert_eq!(world.service(0).deployment().unwrap().plan.groups.len(), 1, "they have regrouped");
 }
 
 #[test]
