@@ -217,3 +217,38 @@ fn has_no_history(
         && !handover.has_unordered
         && members.all(|member| deployment.plan.patterns[member].incarnation == id.version)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::versions::notes::Rehearsed;
+
+    #[test]
+    fn the_bytes_of_notes_and_ledgers_are_pinned() {
+        let (id, at) =
+            (HandoverId { version: 2, number: 1 }, |time| StreamTimes::from([("s".into(), time)]));
+        let rehearsal = Some(Rehearsed { watermarks: at(5), digested: 6, offsets: (7, 8) });
+        let progress =
+            Progress { step: Step::Ready, bid: Some(4), rehearsal, gaps: StreamTimes::new() };
+        let notes = Notes {
+            gaps: at(1),
+            openings: [(2, at(3))].into(),
+            handovers: [(id, progress)].into(),
+        };
+        let readers = [(("t".into(), 0), HistoryReader::default())].into();
+        let standing =
+            Standing { switch: Some(9), done: [10].into(), readers, ..Standing::default() };
+        let ledger =
+            Ledger { told: vec![notes], standings: [(id, standing)].into(), ..Ledger::default() };
+        let pinned: [&[u8]; 7] = [
+            &[1, 1, 1, b's', 2, 1, 2, 1, 1, b's', 6],
+            &[1, 2, 1, 1, 1, 8, 1, 1, 1, b's', 10, 12, 7, 8, 0],
+            &[0],
+            &[1, 2, 1, 0, 0, 1, 18, 0, 1, 10, 0],
+            &[1, 1, b't', 0, 0, 0, 0, 0, 0, 0],
+            &[0, 0],
+            &[0, 0, 0],
+        ];
+        assert_eq!(ledger.to_bytes(), pinned.concat());
+    }
+}

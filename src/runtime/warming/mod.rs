@@ -10,6 +10,7 @@
 //! The tasks tell each other all this in their [`Notes`], which are committed with their state.
 
 mod aside;
+mod conclusions;
 pub mod fetchers;
 pub mod gaps;
 mod history;
@@ -17,6 +18,7 @@ pub mod ledger;
 mod reading;
 mod rehearsal;
 mod shares;
+mod steps;
 mod switching;
 mod telling;
 
@@ -28,12 +30,12 @@ use self::ledger::{Ledger, Standing};
 use self::reading::Seeker;
 use self::rehearsal::Rehearsal;
 use self::shares::{Agreed, Shares};
-use self::switching::{Ceilings, Switching};
+use self::switching::Ceilings;
 use self::telling::Teller;
 use crate::engine::{Engine, Usage};
-use crate::event::{Corrupt, Event, Micros, StoredFormat};
-use crate::plan::{GroupId, PatternId, Plan};
-use crate::runtime::log::{Log, Question, Seek};
+use crate::event::{Corrupt, Event, Micros};
+use crate::plan::{PatternId, Plan};
+use crate::runtime::log::{Log, Question};
 use crate::runtime::metrics::status::HandoverStatus;
 use crate::runtime::source::assignment::Assignment;
 use crate::runtime::task::checkpoint::{Change, Live};
@@ -41,7 +43,7 @@ use crate::runtime::task::matcher::Matcher;
 use crate::runtime::time::progress::{BEGINNING, NEVER, WatermarkTable};
 use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::versions::handover::{HandoverId, Phase};
-use crate::runtime::versions::notes::{Notes, Step, StreamTimes, raise};
+use crate::runtime::versions::notes::{Notes, Step, StreamTimes};
 use crate::runtime::worker::context::Context;
 
 #[derive(Default)]
@@ -133,191 +135,6 @@ impl Warming {
         }
     }
 
-    /// Call it after notes were heard, or the plan changed.
-    pub fn conclude(&mut self, matcher: &mut Matcher, context: &Context) {
-        let deployment = &*context.deployment;
-        let agreed = self.ledger.agree(deployment);
-        if self.agreed.as_ref() != Some(&agreed) {
-            let reads_all = context.shared.config.start_from == Seek::Earliest;
-            (self.shares, self.agreed) =
-                (Shares::new(&agreed, deployment, reads_all), Some(agreed));
-            for (version, share) in deployment.lineup.versions.iter().zip(&self.shares.all) {
-                matcher.engine.set_share(version.pattern, share.live());
-            }
-            for (id, rehearsal) in &mut self.rehearsals {
-                rehearsal.follow(&deployment.lineup.handovers[id], &self.shares, deployment);
-            }
-        }
-        self.ceilings = Ceilings::new(&self.ledger, &self.shares, deployment);
-        self.pause_for_bids(matcher, deployment);
-        self.share_gaps(&mut matcher.engine, deployment);
-        if self.task == 0 && !deployment.lineup.handovers.is_empty() {
-            context.shared.findings().settled =
-                (deployment.version, self.ledger.settled(deployment));
-        }
-    }
-
-    /// A version that needs no order must know the switch before it sees an event above the bid.
-    fn pause_for_bids(&self, matcher: &mut Matcher, deployment: &Deployment) {
-        let bidding =
-            self.ledger.standings.iter().filter(|(_, it)| it.bid.is_some() && it.switch.is_none());
-        let bidding = bidding.filter_map(|(id, _)| deployment.lineup.handovers.get(id));
-        let paused = bidding.filter(|it| it.has_unordered).flat_map(|it| &it.sources);
-        matcher.paused = paused.copied().collect();
-    }
-
-    fn share_gaps(&mut self, engine: &mut Engine, deployment: &Deployment) {
-        let ledger = &mut self.ledger;
-        let all = gaps::greatest(ledger.told.iter().map(|notes| &notes.gaps));
-        for (id, rehearsal) in &mut self.rehearsals {
-            let (history, plan) = (ledger.history_gaps(*id), &rehearsal.plan.plan);
-            let both = gaps::greatest([&history, &all].into_iter());
-            if rehearsal.gaps.replace(both.clone()).as_ref() != Some(&both) {
-                gaps::tell_rehearsal(&mut rehearsal.engine, plan, &both);
-            }
-            // A history that was cut where no match looks leaves no gap.
-            let mut short = history;
-            short.retain(|stream, gap| {
-                plan.stream_id(stream)
-                    .and_then(|id| rehearsal.needed.get(&id))
-                    .is_some_and(|it| *gap >= *it)
-            });
-            if !short.is_empty() && ledger.standings.get(id).is_some_and(|it| it.switch.is_some()) {
-                let kept = ledger.gaps.of_warm_ups.entry(id.version).or_default();
-                gaps::with_derived(plan, &short)
-                    .iter()
-                    .for_each(|(name, gap)| raise(kept, name, *gap));
-            }
-        }
-        let now = (all, ledger.gaps.own(), ledger.gaps.of_warm_ups.clone());
-        if self.gaps.as_ref() != Some(&now) {
-            gaps::tell_engine(engine, deployment, (&now.0, &now.1), &now.2);
-            self.gaps = Some(now);
-        }
-    }
-
-    /// Looks after the gaps of the task's own partitions. Returns whether any changed.
-    pub fn follow_gaps(
-        &mut self,
-        engine: &mut Engine,
-        (inputs, table): (&mut Assignment, &WatermarkTable),
-        context: &Context,
-    ) -> bool {
-        if context.deployment.format < StoredFormat::V2 {
-            inputs.all.iter_mut().for_each(|input| input.is_truncated = false);
-            return false;
-        }
-        let changed = self.ledger.gaps.follow(inputs, table, context.now);
-        if changed {
-            self.share_gaps(engine, &context.deployment);
-        }
-        changed
-    }
-
-    #[inline]
-    pub fn has_open_gaps(&self) -> bool {
-        self.ledger.gaps.any_open()
-    }
-
-    /// If a group has one, it goes by all tasks' watermarks even in place.
-    #[inline]
-    pub fn ceiling(&self, group: GroupId) -> Option<Micros> {
-        self.ceilings.of(group)
-    }
-
-    /// By group, a time below which its added patterns have reported all, where that is behind its
-    /// clock. Their readers wait for it.
-    pub fn reported(&self, deployment: &Deployment) -> BTreeMap<GroupId, Micros> {
-        let mut reported = BTreeMap::new();
-        for (version, share) in deployment.lineup.versions.iter().zip(&self.shares.all) {
-            let group = deployment.plan.group_of(version.pattern).filter(|_| !version.replaces);
-            let Some((id, group)) = version.handover.zip(group) else { continue };
-            let standing = self.ledger.standings.get(&id);
-            if standing.is_none_or(|it| !it.done.contains(&deployment.plan.groups[group].id)) {
-                let rehearsed = self
-                    .rehearsals
-                    .get(&id)
-                    .and_then(|it| Some(it.engine.clock(it.twin_of(group)?)));
-                let time = rehearsed.max(share.earliest).unwrap_or(BEGINNING);
-                reported
-                    .entry(group)
-                    .and_modify(|it: &mut Micros| *it = time.min(*it))
-                    .or_insert(time);
-            }
-        }
-        reported
-    }
-
-    /// Lets the groups that have reached a switch take over. Returns whether anything changed.
-    #[inline]
-    pub fn switch(&mut self, matcher: &mut Matcher, context: &mut Context) -> bool {
-        !self.ledger.standings.is_empty() && self.switch_all(matcher, context)
-    }
-
-    fn switch_all(&mut self, matcher: &mut Matcher, context: &mut Context) -> bool {
-        let (deployment, shares) = (context.deployment.clone(), std::mem::take(&mut self.shares));
-        let mut changed = false;
-        for (&id, handover) in &deployment.lineup.handovers {
-            let standing = self.ledger.standings.get(&id).filter(|it| it.step < Step::Rehearsed);
-            let Some(switch) = standing.and_then(|it| it.switch) else { continue };
-            let switching =
-                Switching { id, switch, handover, shares: &shares, deployment: &deployment };
-            changed |= switching.carry_marks(&mut self.ledger, &mut matcher.engine);
-            for group in switching.arrived(&self.ledger.standings[&id], &matcher.engine) {
-                changed |= self.take_over(&switching, group, matcher);
-            }
-            let Some(standing) = self.ledger.standings.get_mut(&id) else { continue };
-            // Other tasks may need the matches of the patterns upstream until the switch.
-            let is_through = |it: &Rehearsal| it.clocks().values().all(|clock| *clock >= switch);
-            if switching.have_all_taken_over(standing)
-                && self.rehearsals.get(&id).is_none_or(is_through)
-            {
-                self.rehearsals.remove(&id);
-                standing.end_rehearsal(&mut self.changes);
-                changed = true;
-            }
-        }
-        self.shares = shares;
-        if changed {
-            matcher.drain(context);
-            // A state that was taken over comes with no shares and with the rehearsal's gaps.
-            (self.agreed, self.gaps) = (None, None);
-            self.conclude(matcher, context);
-        }
-        changed
-    }
-
-    /// False if the group's rehearsal has yet to reach the switch.
-    fn take_over(&mut self, switching: &Switching, group: GroupId, matcher: &mut Matcher) -> bool {
-        let (Switching { id, shares, deployment, .. }, engine) = (switching, &mut matcher.engine);
-        let members = switching.members_in(group);
-        let members = members.map(|it| (deployment.lineup.versions[it].pattern, &shares.all[it]));
-        match self.rehearsals.get(id).and_then(|it| Some((it, it.twin_of(group)?))) {
-            Some((rehearsal, twin)) if rehearsal.engine.clock(twin) < switching.switch => {
-                return false;
-            }
-            Some((_, twin)) => {
-                let carried = members.filter_map(|(pattern, share)| Some((pattern, share.marks?)));
-                let carried: Vec<_> = carried.collect();
-                self.checkpoint_engines(engine);
-                let Some(rehearsal) = self.rehearsals.get_mut(id) else { return false };
-                engine.take_over(group, (&mut rehearsal.engine, twin), &carried);
-            }
-            None => {
-                for (pattern, share) in members.filter(|(_, it)| it.times.start < it.switch) {
-                    engine.set_share(pattern, share.times.clone());
-                    engine.report_overdue(pattern, share.times.start, &mut matcher.output);
-                }
-            }
-        }
-        let group = deployment.plan.groups[group].id;
-        if let Some(standing) = self.ledger.standings.get_mut(id) {
-            standing.aside.taken_over(group);
-            standing.done.insert(group);
-        }
-        true
-    }
-
     pub fn is_rehearsing(&self) -> bool {
         !self.rehearsals.is_empty()
     }
@@ -390,48 +207,6 @@ impl Warming {
             self.changes[first..].iter_mut().for_each(|it| standing.aside.of_rehearsal(*id, it));
             standing.clocks = rehearsal.clocks();
         }
-    }
-
-    /// Takes each handover as far as it can go, and sends its notes if they have changed. Returns
-    /// whether it will have more to tell once this batch is committed.
-    pub fn seal(&mut self, inputs: &Assignment, matcher: &mut Matcher, context: &Context) -> bool {
-        let deployment = &*context.deployment;
-        for (&id, handover) in &deployment.lineup.handovers {
-            let Some(standing) = self.ledger.standings.get(&id) else { continue };
-            let rehearsal = self.rehearsals.get(&id);
-            let is_over = |switch| {
-                let switching =
-                    Switching { id, switch, handover, shares: &self.shares, deployment };
-                switching.is_over(&self.ledger, &matcher.engine)
-            };
-            let step = match standing.step {
-                Step::Reading if rehearsal.is_none_or(|it| it.is_ready(standing, inputs)) => {
-                    Step::Ready
-                }
-                Step::Rehearsed if standing.switch.is_some_and(is_over) => Step::Finished,
-                same => same,
-            };
-            let may_bid = rehearsal.is_none_or(|it| {
-                it.behind.is_none() && self.ledger.have_all_reached(Step::Ready, id)
-            });
-            let Some(standing) = self.ledger.standings.get_mut(&id) else { continue };
-            standing.step = step;
-            if may_bid && standing.bid.is_none() {
-                let read = inputs.greatest(context).into_iter().filter(|(stream, _)| {
-                    deployment
-                        .plan
-                        .stream_id(stream)
-                        .is_some_and(|id| handover.sources.contains(&id))
-                });
-                standing.bid =
-                    Some(read.map(|(_, time)| time.saturating_add(1)).max().unwrap_or(BEGINNING));
-            }
-        }
-        self.pause_for_bids(matcher, deployment);
-        let progress = |id: &HandoverId| {
-            Some(self.rehearsals.get(id)?.progress(self.ledger.standings.get(id)?, inputs, context))
-        };
-        self.teller.tell(&self.ledger, progress, &mut matcher.outbox)
     }
 
     /// The engines' changes, and the ledger's bytes if they have changed.

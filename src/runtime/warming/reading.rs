@@ -117,10 +117,12 @@ impl Rehearsal {
     }
 }
 
+type Places = Vec<(Text, i32)>;
+
 /// Asks where the readers begin, one question at a time.
 #[derive(Default)]
 pub struct Seeker {
-    asking: Option<(u64, HandoverId, Seek, Vec<(Text, i32)>)>,
+    asking: Option<(u64, HandoverId, Seek, Places)>,
     failed: Pace,
 }
 

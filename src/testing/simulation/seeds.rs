@@ -10,6 +10,7 @@ use super::client::CHANGELOG;
 use super::group::SESSION;
 use super::workload::{Arrival, SPAN, Workload, guest};
 use super::world::{START, TICK, World};
+use crate::engine::MemoryDisk;
 use crate::event::{MILLISECOND, MINUTE, Micros, SECOND, StoredFormat};
 use crate::runtime::task::checkpoint::HEAD;
 use crate::runtime::{Change, Outgoing, Service};
@@ -27,6 +28,8 @@ pub struct Run {
     /// Whether the first instances are of an older release than those that start later.
     pub upgrades: bool,
     written: usize,
+    /// Where state goes if the seed leaves it little memory.
+    disk: MemoryDisk,
 }
 
 impl Run {
@@ -51,7 +54,12 @@ impl Run {
             world.broker().rules.insert("s0".into(), rules);
         }
         let upgrades = sabotage == Sabotage::EarlyGate || more.u8(..4) == 0;
-        Self { edits: random.u8(..3) == 0, upgrades, random, world, workload, written: 0 }
+        let disk = MemoryDisk::default();
+        if more.u8(..3) == 0 {
+            (world.config.memory, world.config.disk) =
+                (more.u64(..3_000), Some(disk.space(1 << 30)));
+        }
+        Self { edits: random.u8(..3) == 0, upgrades, random, world, workload, written: 0, disk }
     }
 
     pub fn write_due_inputs(&mut self) {
@@ -101,7 +109,15 @@ impl Run {
         Ok(())
     }
 
+    /// A disk that has failed counts as full, and patterns would be stopped for that.
+    fn trust_the_disk(&self) {
+        self.alive().into_iter().for_each(|it| self.world.service(it).budget().trust_disk());
+    }
+
     pub fn cause_trouble(&mut self) {
+        if self.world.now / TICK % 4 == 0 {
+            self.trust_the_disk();
+        }
         let alive = self.alive();
         let Some(victim) = self.random.choice(&alive).copied() else {
             return self.start_instance();
@@ -143,11 +159,14 @@ impl Run {
             }
             21 if world.exactly_once => world.broker().quota = Some((random.i64(100..20_000), 0)),
             22..=24 => world.broker().quota = None,
+            25 => self.disk.fail_after((world.now / TICK % 20) as u64),
             _ => {}
         }
     }
 
     pub fn calm_down(&self) {
+        self.disk.fail_after(u64::from(u32::MAX));
+        self.trust_the_disk();
         let mut broker = self.world.broker();
         (broker.stormy, broker.quota) = (false, None);
     }

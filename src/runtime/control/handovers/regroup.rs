@@ -6,7 +6,7 @@
 use ahash::AHashMap;
 
 use crate::event::{HOUR, Micros};
-use crate::plan::Plan;
+use crate::plan::{PatternPlan, Plan};
 use crate::runtime::versions::catalog_record::{Entries, Entry, Former};
 use crate::runtime::versions::handover::{Footing, Handover, HandoverId, Phase};
 
@@ -18,7 +18,14 @@ const LONGEST_REACH: Micros = HOUR;
 /// `plan` is that of the version before.
 pub fn regroup(entries: &mut Entries, version: u64, plan: &Plan) {
     let mut alike = AHashMap::<u64, Vec<_>>::new();
-    (0..plan.groups.len()).for_each(|id| alike.entry(plan.groups[id].home).or_default().push(id));
+    let remains = |pattern: &PatternPlan| {
+        entries.get(pattern.name()).is_some_and(|it| it.incarnation == pattern.incarnation)
+    };
+    for (id, group) in plan.groups.iter().enumerate() {
+        if group.members.iter().any(|member| remains(&member.plan)) {
+            alike.entry(group.home).or_default().push(id);
+        }
+    }
     for groups in alike.values().filter(|groups| groups.len() > MOST_ALIKE) {
         let members = groups.iter().flat_map(|id| plan.members(*id)).map(|id| &plan.patterns[*id]);
         let mut places = members.clone().filter_map(|it| Some(entries.get(it.name())?.in_place));
