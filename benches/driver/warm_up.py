@@ -61,7 +61,9 @@ def alongside(
         started = time.perf_counter()
         if warms:
             session.call("PUT", "/patterns/tuned", json.dumps({"text": rule("history", unused)}))
-            session.wait(child, lambda: session.call("GET", "/patterns/tuned")["status"] == "running")
+            session.wait(
+                child, lambda: session.call("GET", "/patterns/tuned")["status"] == "running"
+            )
         took = time.perf_counter() - started
         return latency.result()["max"], took
 

@@ -4,7 +4,7 @@
 use ahash::{AHashMap, AHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::handovers::regroup::regroup;
+use super::handovers::rejoin::rejoin;
 use super::handovers::{self, Transition};
 use crate::catalog::{Catalog, Definition};
 use crate::event::{StoredFormat, Text};
@@ -36,7 +36,7 @@ pub fn amend(
     let mut entries = carry_over(old, version, catalog, amendment);
     transition.arrange(&mut entries);
     if matches!(amendment, Amendment::Settle(_)) {
-        regroup(&mut entries, version, before);
+        rejoin(&mut entries, version, before);
     }
     let mut planned = plan(before, format, catalog, &entries);
     if place(&mut entries, version, &planned, partitions) {

@@ -217,12 +217,8 @@ impl<A: Admin> Controller<A> {
             Some(Amendment::Regroup)
         } else if let Some(false_key) = false_key.filter(|it| it.version == deployment.version) {
             stop_for_false_key(&false_key, &deployment)
-        } else if let Some(settled) =
-            self.warm_ups.settled(&self.service.0, deployment.version, now)
-        {
-            Some(Amendment::Settle(settled))
         } else {
-            None
+            self.warm_ups.settled(&self.service.0, deployment.version, now).map(Amendment::Settle)
         };
         Ok(amendment
             .map(|amendment| self.catalog_sync.amendment(amendment, deployment.version))

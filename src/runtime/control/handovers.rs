@@ -1,7 +1,7 @@
 //! Decides how each new version of a pattern takes over: from the stored events of the old one,
 //! after a warm-up on its history, or empty.
 
-pub mod regroup;
+pub mod rejoin;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -109,9 +109,8 @@ impl Transition<'_> {
     fn choose(&self, entry: &mut Entry, (plan, name): (&Plan, &Text), reads_alike: bool) {
         let [formers @ .., new] = &plan.patterns[plan.versions(name)] else { return };
         let old = entry.formers.last().map(|former| &former.entry).zip(formers.last());
-        let has_state = |old: &Entry| {
-            old.handover.is_none_or(|it| it.phase == Phase::Switching && !it.regroups)
-        };
+        let has_state =
+            |old: &Entry| old.handover.is_none_or(|it| it.phase == Phase::Switching && !it.rejoins);
         let phase = match old {
             _ if !new.ordered && formers.iter().all(|former| !former.ordered) => {
                 return entry.formers.clear();
@@ -131,7 +130,7 @@ impl Transition<'_> {
         };
         let id = HandoverId { version: self.version, number: 0 };
         entry.handover =
-            Some(Handover { id, phase, replaces: !formers.is_empty(), regroups: false });
+            Some(Handover { id, phase, replaces: !formers.is_empty(), rejoins: false });
     }
 
     /// Begins the rehearsal of all that are queued, if there is room for one more.
@@ -220,7 +219,7 @@ impl Transition<'_> {
                 let component = component.get_or_insert_with(|| components(plan));
                 let input = plan.patterns[pattern].inputs.first();
                 let component = input.map_or(0, |input| component[input.index()] as u32);
-                let kind = if handover.regroups {
+                let kind = if handover.rejoins {
                     2
                 } else {
                     u32::from(handover.phase != Phase::Switching)

@@ -44,7 +44,7 @@ impl WarmUpWatch {
         let workers: Vec<_> = shared.workers().collect();
         self.logged.retain(|id, _| deployment.lineup.handovers.contains_key(id));
         let handovers = deployment.lineup.handovers.iter();
-        for (id, handover) in handovers.filter(|(_, it)| it.regroups_after.is_none()) {
+        for (id, handover) in handovers.filter(|(_, it)| it.rejoins_after.is_none()) {
             let logged = self.logged.entry(*id).or_insert_with(|| Some(Pace::default()));
             let Some(pace) = logged else { continue };
             let mut told = workers.iter().flat_map(|worker| &worker.figures.handovers);

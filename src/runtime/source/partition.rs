@@ -128,7 +128,7 @@ impl SourcePartition {
             (tracker.id, tracker.stream, tracker.component) = (*id, stream.clone(), component);
             let mut handovers = deployment.lineup.handovers.values();
             tracker.is_awaited =
-                handovers.any(|it| it.regroups_after.is_none() && it.sources.contains(id));
+                handovers.any(|it| it.rejoins_after.is_none() && it.sources.contains(id));
             // An added pattern reports from this watermark on, so it must not be a heartbeat old.
             if tracker.is_awaited {
                 tracker.publish();

@@ -22,7 +22,7 @@ pub struct Handover {
     pub replaces: bool,
     /// Whether it is its former's own text, which moves to a shared group once that has seen its reach.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub regroups: bool,
+    pub rejoins: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

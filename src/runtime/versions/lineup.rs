@@ -50,7 +50,7 @@ pub struct HandoverPlan {
     pub is_pinned: bool,
     pub rehearsal: Option<Arc<RehearsalPlan>>,
     /// If its members only move to other groups, how long those need to see all that they need.
-    pub regroups_after: Option<Micros>,
+    pub rejoins_after: Option<Micros>,
 }
 
 /// The members of a handover and all patterns upstream of them, as a plan of their own.
@@ -100,8 +100,8 @@ impl Lineup {
                     let new = || HandoverPlan::new(handover.phase);
                     let joined = lineup.handovers.entry(handover.id).or_insert_with(new);
                     joined.add(&lineup.versions, plan);
-                    joined.regroups_after =
-                        joined.regroups_after.max(handover.regroups.then(|| own.horizon()));
+                    joined.rejoins_after =
+                        joined.rejoins_after.max(handover.rejoins.then(|| own.horizon()));
                 }
             }
             lineup.lineages.push(eldest..lineup.versions.len());
@@ -130,17 +130,17 @@ impl Lineup {
         }
     }
 
-    /// The handover in which the pattern's current version takes over, unless it only regroups.
+    /// The handover in which the pattern's current version takes over, unless it only rejoins.
     pub fn handover_of(&self, pattern: PatternId) -> Option<HandoverId> {
         let id = self.versions[*self.places.get(&pattern)?].handover;
-        id.filter(|id| self.handovers[id].regroups_after.is_none())
+        id.filter(|id| self.handovers[id].rejoins_after.is_none())
     }
 }
 
 impl HandoverPlan {
     fn new(phase: Phase) -> Self {
         let (members, groups, deciding, sources) = Default::default();
-        let (has_unordered, is_pinned, rehearsal, regroups_after) = Default::default();
+        let (has_unordered, is_pinned, rehearsal, rejoins_after) = Default::default();
         Self {
             phase,
             members,
@@ -150,7 +150,7 @@ impl HandoverPlan {
             has_unordered,
             is_pinned,
             rehearsal,
-            regroups_after,
+            rejoins_after,
         }
     }
 

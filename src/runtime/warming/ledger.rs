@@ -152,7 +152,7 @@ impl Ledger {
                 true => Some(BEGINNING),
                 false => bids.and_then(|bids: Vec<Micros>| bids.into_iter().max()),
             };
-            let wait = handover.regroups_after.filter(|_| decided != Some(BEGINNING)).unwrap_or(0);
+            let wait = handover.rejoins_after.filter(|_| decided != Some(BEGINNING)).unwrap_or(0);
             let Some(standing) = self.standings.get_mut(id) else { continue };
             standing.switch = standing.switch.or(decided.map(|bid| bid.saturating_add(wait)));
             agreed.switches.extend(standing.switch.map(|switch| (*id, switch)));

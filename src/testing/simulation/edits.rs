@@ -287,7 +287,7 @@ impl Edits {
         }
         let deployments =
             self.run.alive().into_iter().filter_map(|it| world.service(it).deployment());
-        let is_edit = |it: &HandoverPlan| it.regroups_after.is_none();
+        let is_edit = |it: &HandoverPlan| it.rejoins_after.is_none();
         if deployments.into_iter().any(|it| it.lineup.handovers.values().any(is_edit)) {
             return Err("a handover never settled".into());
         }

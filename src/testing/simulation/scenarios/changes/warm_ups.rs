@@ -226,7 +226,7 @@ fn warm_ups_past_the_limit_wait_and_lose_nothing() {
     assert_eq!(world.warming("unpaid11"), Some(Warming::Queued));
     world.run_for(30 * SECOND);
     assert_eq!((world.ids("unpaid").len(), world.is_settled()), (12, true));
-    assert_eq!(world.service(0).deployment().unwrap().plan.groups.len(), 1, "they have regrouped");
+    assert_eq!(world.service(0).deployment().unwrap().plan.groups.len(), 1, "they have rejoined");
 }
 
 #[test]

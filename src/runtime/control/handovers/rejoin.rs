@@ -1,6 +1,6 @@
 //! Keeps the groups that warm-ups make from piling up, since each costs a copy of its events.
 //!
-//! A pattern *regroups* by handing over to itself in the group that its keys alone give it. That
+//! A pattern *rejoins* the group that its keys alone give it by handing over to itself there. It
 //! starts empty, so the switch waits until it has seen the pattern's reach.
 
 use ahash::AHashMap;
@@ -16,7 +16,7 @@ const MOST_ALIKE: usize = if cfg!(test) { 1 } else { 4 };
 const LONGEST_REACH: Micros = HOUR;
 
 /// `plan` is that of the version before.
-pub fn regroup(entries: &mut Entries, version: u64, plan: &Plan) {
+pub fn rejoin(entries: &mut Entries, version: u64, plan: &Plan) {
     let mut alike = AHashMap::<u64, Vec<_>>::new();
     let remains = |pattern: &PatternPlan| {
         entries.get(pattern.name()).is_some_and(|it| it.incarnation == pattern.incarnation)
@@ -41,7 +41,7 @@ pub fn regroup(entries: &mut Entries, version: u64, plan: &Plan) {
             entry.formers.push(Former { script: None, entry: former });
             (entry.incarnation, entry.footing) = (version, Footing::default());
             entry.handover =
-                Some(Handover { id, phase: Phase::Switching, replaces: true, regroups: true });
+                Some(Handover { id, phase: Phase::Switching, replaces: true, rejoins: true });
         }
     }
 }
