@@ -25,6 +25,8 @@ use super::state::{Holder, Pane, Sequencer, Timers, Waiting};
 /// Searches go by time, so expiry can wait for this many ticks and timers, and run in a tight loop.
 const EXPIRY_INTERVAL: u64 = 128;
 
+const GROWN_BYTES_A_STEP: u64 = 128;
+
 const CAUGHT_UP_AT_ONCE: u64 = if cfg!(test) { 5 } else { 8_000 };
 
 /// Where a time's timers can't be stopped, their keys go back to the disk after this many bytes.
@@ -146,7 +148,7 @@ impl Schedule {
         if self.cursor.is_some() && target <= self.clock {
             return true;
         }
-        let (mut last, mut since_expiry) = (None, 0);
+        let (mut last, mut since_expiry, mut held) = (None, 0, None);
         loop {
             let event = self.sequencer.next_time().unwrap_or(Micros::MAX);
             let timer = self.timers.next_time().unwrap_or(Micros::MAX);
@@ -164,6 +166,7 @@ impl Schedule {
             since_expiry += 1;
             if since_expiry % EXPIRY_INTERVAL == 0 {
                 expire(now, processor, journal);
+                *budget = budget.saturating_sub(self.steps_of_growth(&mut held, processor));
             }
             if !begun {
                 match event <= timer {
@@ -196,17 +199,25 @@ impl Schedule {
         journal: &mut Journal,
         work: &mut Work,
     ) -> bool {
-        let mut steps = 0;
+        let (mut steps, mut held) = (0, None);
         while let Some(time) = self.sequencer.next_time().filter(|time| *time < self.clock) {
             if steps >= CAUGHT_UP_AT_ONCE {
                 return false;
             }
             self.store_tick(time, group, processor, work);
             steps += self.tick.len() as u64 + processor.state().take_disk_steps();
+            steps += self.steps_of_growth(&mut held, processor);
             self.tick.drain(..).for_each(|waiting| processor.finish(waiting));
         }
         expire(self.clock, processor, journal);
         true
+    }
+
+    /// What the state has grown by since it was `held`, as steps. One event may enter thousands of
+    /// stores, and set as many timers, and nothing is spilled before the steps are spent.
+    fn steps_of_growth(&self, held: &mut Option<u64>, processor: &Processor) -> u64 {
+        let now = processor.state().held_bytes() + self.timers.bytes();
+        now.saturating_sub(held.replace(now).unwrap_or(now)) / GROWN_BYTES_A_STEP
     }
 
     /// Moves the events at `time` from the sequencer into their stores and into `tick`.
