@@ -22,7 +22,10 @@ pub struct Session {
 
 /// A key's events that pass some variable's own conditions, and are in no closed session. A pane
 /// lies within one session.
-struct Open<'a>(SmallVec<[(&'a Buffer, &'a [Pane], Range<usize>); 2]>);
+struct Open<'a>(SmallVec<[Part<'a>; 2]>);
+
+/// Some of a buffer's panes and rows.
+type Part<'a> = (&'a Buffer, &'a [Pane], Range<usize>);
 
 impl<'a> Open<'a> {
     /// The time of the first event after `time`.

@@ -26,7 +26,6 @@ const LARGEST_TERM: f64 = 1e290;
 const LARGEST_SQUARED: f64 = 1e140;
 
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "most totals live on the stack, for one match")]
 pub enum Total {
     Count(i64),
     Distinct(AHashMap<Value, i64>),

@@ -14,15 +14,17 @@ pub const BATCH: usize = if cfg!(test) { 9 } else { 16_384 };
 /// How many waiting events are looked at to learn whose they are.
 const SAMPLE: usize = 1_000;
 
+type Take<'a> = &'a mut dyn FnMut(&[(Row, Life)]);
+
 /// Gathers events, and passes them on sorted, a batch at a time. An event that several stores hold
 /// comes once in a batch, but may come in several.
 pub struct Batches<'a> {
     rows: Vec<(Row, Life)>,
-    take: &'a mut dyn FnMut(&[(Row, Life)]),
+    take: Take<'a>,
 }
 
 impl<'a> Batches<'a> {
-    pub fn new(take: &'a mut dyn FnMut(&[(Row, Life)])) -> Self {
+    pub fn new(take: Take<'a>) -> Self {
         Self { rows: Vec::new(), take }
     }
 
@@ -48,7 +50,7 @@ impl<'a> Batches<'a> {
 
 impl GroupState {
     /// Goes through the stored and the waiting events, each with how long it is kept.
-    pub fn each_row(&self, take: &mut dyn FnMut(&[(Row, Life)])) {
+    pub fn each_row(&self, take: Take) {
         let mut batches = Batches::new(take);
         let mut add =
             |store: u32, row: &Row| batches.add(row, life_in(&self.plan, store).from(row.time));
@@ -60,7 +62,7 @@ impl GroupState {
     }
 
     /// Goes through the events that wait for the clock.
-    pub fn each_waiting(&self, take: &mut dyn FnMut(&[(Row, Life)])) {
+    pub fn each_waiting(&self, take: Take) {
         let mut batches = Batches::new(take);
         self.schedule.each_waiting(self.shelf(), &mut |_, row| batches.add(row, Life::NONE));
         batches.flush();

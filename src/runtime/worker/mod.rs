@@ -268,7 +268,7 @@ impl<L: Log> Worker<L> {
         };
         let mut busy = false;
         if self.shared.budget.is_overdrawn() {
-            context.warn("memory is spent", "", &"all work waits until a pattern has been stopped");
+            context.warn("memory is spent", "", "all work waits until a pattern has been stopped");
         } else if bytes < context.batch_bytes {
             let any_slow = self.is_rehearsing || running.values().any(Task::has_slow_groups);
             let lane = self.time_share.next(any_slow, context.now);
