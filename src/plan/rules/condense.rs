@@ -28,7 +28,8 @@ pub fn apply(plan: &mut PatternPlan, rules: Rules, printer: Printer) {
     for (feeds, recent, totals) in found {
         let id = stored_id(plan, &plan.needs.feeds[feeds[0]], totals.as_ref(), printer);
         let condensing = Arc::new(Condensing { id, recent, totals });
-        let recent = recent.map_or(u128::MAX, |recent| recent as u128);
+        // With an id and a `recent` of 0 it must still differ from the feed that keeps every event.
+        let recent = recent.map_or(u128::MAX, |recent| recent as u128 + 1);
         let identity = plan.needs.feeds[feeds[0]].identity;
         let rest = identity.rest ^ (u128::from(id) << 64) ^ recent;
         for feed in feeds {

@@ -178,3 +178,22 @@ fn the_parser_refuses_just_what_the_language_does() {
         assert!(rules.len() >= 27, "few rules were broken: {rules:?}");
     }
 }
+
+#[test]
+fn a_nearest_blocker_takes_no_events_from_another_pattern() {
+    let yaml = "
+patterns:
+  - PATTERN first := NOT N FOR 1s SEQ A FROM b AS N, b AS A SELECT A.n INTO z
+  - PATTERN count := A+ FROM b AS A WITHIN 1s HAVING COUNT(A) = 3 SELECT LIST(A.n) AS n INTO z";
+    let arrival =
+        |(n, time)| Arrival { stream: 'b', time, record: Datum::object([("n", Datum::Int(n))]) };
+    let input = Input { arrivals: (0..).zip([0, 0, 1]).map(arrival).collect(), until: None };
+    let schedule = Schedule {
+        rules: Schedule::ALL_RULES,
+        replan: 0,
+        ..Schedule::random(&mut Rng::with_seed(0))
+    };
+    let found = run(&Catalog::from_yaml(yaml).unwrap(), &input, schedule).unwrap();
+    let all = Datum::object([("n", Datum::List([0, 1, 2].map(Datum::Int).into()))]);
+    assert_eq!(found[0].record, all.canonical());
+}
