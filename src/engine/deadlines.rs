@@ -46,7 +46,17 @@ impl Deadlines {
                 };
                 match waits {
                     Ok(waits) => {
-                        for due in waits.into_iter().map(|wait| time.saturating_add(wait)) {
+                        let retention = group.members[alarm.member as usize].plan.retention;
+                        for found in waits.rows.into_inner() {
+                            state.update_mark(holder, time.saturating_add(retention), |mark| {
+                                mark.rows.get_or_insert_default().keep(
+                                    found,
+                                    time,
+                                    time.saturating_sub(retention),
+                                );
+                            });
+                        }
+                        for due in waits.lengths.into_iter().map(|wait| time.saturating_add(wait)) {
                             if due >= clock && self.0.insert((due, holder, time)) {
                                 timers.set(due, holder);
                             }

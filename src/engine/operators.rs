@@ -13,7 +13,7 @@ use super::gaps::Gaps;
 use super::output::KeyReset;
 use super::record::{emit, output_key};
 use super::row::Row;
-use super::search::{Anchor, Exceeded, Harvest, Horizon, Search, View, windows};
+use super::search::{Anchor, Exceeded, Harvest, Horizon, Search, View, Waits, windows};
 use super::sessions::{Session, closing};
 use super::state::{Address, Holder, KeyedState, Mark};
 use super::tally::Tally;
@@ -189,14 +189,14 @@ impl Operators {
         branch: usize,
         end: (usize, &Row),
         work: &mut Work,
-    ) -> Result<Vec<Micros>, Exceeded> {
+    ) -> Result<Waits, Exceeded> {
         let (context, member) = (work.context, &self.plan.members[holder.0 as usize]);
         let (id, view) =
             (self.pattern(holder.0, context.plan), View::of_key(context, member, state, holder.1));
         // The floor is not yet what it will be at the deadline, and a lower one only adds waits.
         let horizon = Horizon { floor: None, ..self.horizon(state, holder) };
         let anchor = Anchor::ending(Some(end), end.1.time, member.plan.window().span());
-        let waits = Some(Vec::new());
+        let waits = Some(Waits::default());
         let mut harvest =
             Harvest { found: Vec::new(), first_only: false, waits, steps: 0, limits: work.limits };
         let tally = work.tallies.of(id, context.plan);
@@ -209,7 +209,11 @@ impl Operators {
 
     pub fn horizon<'a>(&self, state: &'a KeyedState, holder: Holder) -> Horizon<'a> {
         let mark = state.mark(holder).unwrap_or(&Mark::NONE);
-        Horizon { start: self.starts[holder.0 as usize].max(mark.cut), floor: mark.floor.as_ref() }
+        Horizon {
+            start: self.starts[holder.0 as usize].max(mark.cut),
+            floor: mark.floor.as_ref(),
+            rows: mark.rows.as_deref(),
+        }
     }
 
     /// Searches, and emits what is found in the order of rank.
@@ -227,7 +231,7 @@ impl Operators {
         let member = &self.plan.members[holder.0 as usize];
         let mark = state.mark(holder).unwrap_or(&Mark::NONE);
         let start = self.starts[holder.0 as usize].max(mark.cut);
-        let horizon = Horizon { start, floor: mark.floor.as_ref() };
+        let horizon = Horizon { start, floor: mark.floor.as_ref(), rows: mark.rows.as_deref() };
         let view = View::of_key(context, member, state, holder.1);
         let first_only = member.plan.wants_first_only();
         let mut harvest = Harvest {

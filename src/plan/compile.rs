@@ -36,7 +36,6 @@ pub fn compile(
         inputs,
         present: Vec::new(),
         skipped: 0,
-        keeper: None,
         needs: &mut needs,
         floats_only,
     };
@@ -110,7 +109,6 @@ fn branch(written: &language::Branch, lowering: &mut Lowering) -> Branch {
             Owner::Variable(owner) => lowering.number(owner).map(usize::from),
             Owner::Match => None,
         };
-
         match owner.filter(|&owner| variables[owner].is_selective()) {
             Some(owner) => {
                 let each = condition.each.map_or(0, |each| 1 << each);
@@ -181,8 +179,7 @@ fn variable(member: &language::Member, lowering: &mut Lowering) -> Variable {
 fn compute_waits(variables: &mut [Variable], lowering: &mut Lowering) -> Option<VariableSet> {
     let positive = (0..variables.len()).filter(|&index| !variables[index].is_negated());
     let positive = positive.fold(0, |set, index| set | 1 << index);
-    lowering.keeper =
-        variables.iter().rfind(|it| it.counts().0 > 0).map(|it| (it.id, Element::Each));
+
     let mut needs = None;
     for variable in variables {
         let Some(written) = &lowering.pattern.variables[variable.id].wait else { continue };
@@ -190,7 +187,7 @@ fn compute_waits(variables: &mut [Variable], lowering: &mut Lowering) -> Option<
         *needs.get_or_insert(0) |= if wait.reads_match() { positive } else { wait.variables() };
         variable.wait = Some(wait);
     }
-    lowering.keeper = None;
+
     needs
 }
 

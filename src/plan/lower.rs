@@ -4,7 +4,7 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::catalog::TimeFormat;
-use crate::event::{Column, StreamId, Text, Value};
+use crate::event::{Column, StreamId, Value};
 use crate::language::{
     self, Attribute, Element, ExprKind, Fold, Function, Pattern, VariableId, VariableSet,
 };
@@ -25,8 +25,7 @@ pub struct Lowering<'a> {
     /// Those of them that the expression at hand takes for absent: the optional steps that the
     /// branch goes without.
     pub skipped: VariableSet,
-    /// Within a computed `FOR`, the event that keeps a table's row if the row's key names none.
-    pub keeper: Option<(VariableId, Element)>,
+
     pub needs: &'a mut Needs,
     /// See [`Plan::floats_only`](super::Plan::floats_only).
     pub floats_only: bool,
@@ -77,11 +76,6 @@ impl Lowering<'_> {
                 Expr::Constant(value.without_decimals())
             }
             ExprKind::Literal(value) => Expr::Constant(value.clone()),
-            ExprKind::Key(index) if let Some((variable, element)) = self.keeper => {
-                let mut key = self.pattern.variables[variable].key[*index].clone();
-                move_to(element, &mut key);
-                self.expr(&key)
-            }
             ExprKind::Key(index) => Expr::Key(*index),
             ExprKind::Of { variable, element, attribute } => {
                 self.of(*variable, *element, attribute)
@@ -117,7 +111,13 @@ impl Lowering<'_> {
                 return Expr::Coalesce(choices.iter().map(|one| or_null(self.expr(one))).collect());
             }
             ExprKind::Call(function, arguments) => self.call(*function, arguments),
-            ExprKind::Lookup(table, key) => self.lookup(table, key),
+            ExprKind::Lookup(table, key) => {
+                let lookup = Expr::Lookup(Box::new((table.clone(), self.expr(key))));
+                match lookup.operands()[0].sole_place() {
+                    Some(place) => self.derive_column(lookup, place),
+                    None => lookup,
+                }
+            }
             ExprKind::List(items) => return list(self.values(items)),
             ExprKind::Object(names, values) => {
                 return Expr::Object(Box::new((names.clone(), self.values(values))));
@@ -135,12 +135,7 @@ impl Lowering<'_> {
                 Some(aggregate) => Expr::Aggregate(Box::new(aggregate)),
                 None => Expr::Absent,
             },
-            ExprKind::Rolling(rolling) => {
-                let keeper = self.keeper.take();
-                let rolling = self.rolling(rolling);
-                self.keeper = keeper;
-                rolling
-            }
+            ExprKind::Rolling(rolling) => self.rolling(rolling),
         };
         fold(lowered)
     }
@@ -239,22 +234,6 @@ impl Lowering<'_> {
         self.column(variable, element, column)
     }
 
-    fn lookup(&mut self, table: &Text, key: &language::Expr) -> Expr {
-        let outer = self.keeper;
-        self.keeper = outer.and(first_event(key).or(outer));
-        let lookup = Expr::Lookup(Box::new((table.clone(), self.expr(key))));
-        let keeper = std::mem::replace(&mut self.keeper, outer).filter(|_| !lookup.may_be_absent());
-        let kept = || {
-            keeper.and_then(|(variable, element)| {
-                Some(Place { variable: self.number(variable)?, element })
-            })
-        };
-        match lookup.operands()[0].sole_place().or_else(kept) {
-            Some(place) => self.derive_column(lookup, place),
-            None => lookup,
-        }
-    }
-
     /// A lookup by one event's fields is made once, when the event is read, and stays with it:
     /// later changes to the table, and restores, then leave the event as it was.
     fn derive_column(&mut self, lookup: Expr, place: Place) -> Expr {
@@ -326,21 +305,6 @@ fn constant(expr: &Expr) -> Option<&Value> {
 
 fn is_present(expr: &Expr) -> bool {
     !matches!(expr, Expr::Absent)
-}
-
-fn first_event(expr: &language::Expr) -> Option<(VariableId, Element)> {
-    match &expr.kind {
-        ExprKind::Of { variable, element, .. } => Some((*variable, *element)),
-        _ => expr.children().find_map(first_event),
-    }
-}
-
-/// Makes an expression of a variable's events speak of one element.
-fn move_to(wanted: Element, expr: &mut language::Expr) {
-    if let ExprKind::Of { element, .. } = &mut expr.kind {
-        *element = wanted;
-    }
-    expr.for_each_child_mut(&mut |child| move_to(wanted, child));
 }
 
 /// A list of texts and integers is made once. As a constant it is spelled in JSON, which wouldn't

@@ -91,7 +91,7 @@ impl<'a> Search<'a, '_> {
             Ending::WindowClose => Some(self.anchor.due.unwrap_or(self.anchor.to)),
             Ending::Deadline { after_first, mut after_last } => {
                 if self.branch.waits_on.is_some() {
-                    after_last = self.longest_wait(last.time - first.time);
+                    after_last = self.longest_wait(first.time, last.time);
                 }
                 let from_first = after_first.map(|wait| first.time + wait);
                 let deadline = from_first.max(after_last.map(|wait| last.time + wait));
@@ -106,7 +106,7 @@ impl<'a> Search<'a, '_> {
     fn is_blocked(&mut self, index: usize, first: &Row, last: &Row) -> Result<bool, Exceeded> {
         let variable = &self.branch.variables[index];
         let (back, on) =
-            match (self.reach(variable, last.time - first.time), self.view.pattern.window()) {
+            match (self.reach(variable, first.time, last.time), self.view.pattern.window()) {
                 (Some(reach), _) => (first.time - reach, last.time + reach),
                 (None, Window::Interval(length)) => (last.time - length, first.time + length),
                 (None, _) => (self.anchor.from, self.anchor.to),

@@ -24,10 +24,12 @@ use crate::plan::{Branch, BranchCounts};
 use super::output::Limits;
 use super::row::Row;
 use super::state::Buffer;
+use super::state::KeptRows;
 
 pub use bound::Bound;
 pub use found::Found;
 pub use scope::{Bindings, View, index_value};
+pub use waits::Waits;
 
 /// The starts of the aligned windows that hold `time`, latest first.
 pub fn windows(time: Micros, size: Micros, slide: Micros) -> impl Iterator<Item = Micros> {
@@ -47,6 +49,8 @@ pub struct Horizon<'a> {
     pub start: Micros,
     /// Events up to this one are consumed: they can block a match, but not be bound.
     pub floor: Option<&'a Row>,
+    /// What a computed `FOR` has looked up.
+    pub rows: Option<&'a KeptRows>,
 }
 
 /// What all matches of one search have in common: their frame of times, and maybe their last event.
@@ -95,7 +99,7 @@ pub struct Harvest<'a> {
     /// Each search then adds no more than its first match in rank.
     pub first_only: bool,
     /// Some where the searches are for no matches, but for the waits of their computed `FOR`s.
-    pub waits: Option<Vec<Micros>>,
+    pub waits: Option<Waits>,
     pub steps: u64,
     pub limits: Limits,
 }

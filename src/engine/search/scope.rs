@@ -17,6 +17,7 @@ use crate::plan::{
 
 use super::bound::{Bound, long};
 use super::found::Found;
+use super::waits::Memo;
 
 /// Up to this many events, a fresh total is cheaper than keeping a running one.
 const FEW: usize = 24;
@@ -26,6 +27,8 @@ pub struct View<'a> {
     pub context: Context<'a>,
     pub pattern: &'a PatternPlan,
     pub key: &'a Value,
+    /// Within a computed `FOR`, what stands in for the tables.
+    memo: Option<&'a Memo<'a>>,
     /// None for a pattern that stores nothing.
     state: Option<(&'a [u32], &'a KeyedState, KeyId)>,
 }
@@ -43,12 +46,17 @@ impl<'a> View<'a> {
             context,
             pattern: &member.plan,
             key: value,
+            memo: None,
             state: Some((&*member.stores, state, key)),
         }
     }
 
     pub fn stateless(context: Context<'a>, pattern: &'a PatternPlan, key: &'a Value) -> Self {
-        Self { context, pattern, key, state: None }
+        Self { context, pattern, key, memo: None, state: None }
+    }
+
+    pub(super) fn with_memo(&self, memo: &'a Memo<'a>) -> Self {
+        Self { memo: Some(memo), ..*self }
     }
 
     /// The key's events in a feed: all of them, or those with these index values.
@@ -316,7 +324,6 @@ impl Scope for Bindings<'_> {
             Expr::Duration => self.duration.map(Value::Duration),
             Expr::WindowStart => self.window.map(|(start, _)| Value::Timestamp(start)),
             Expr::WindowEnd => self.window.map(|(_, end)| Value::Timestamp(end)),
-
             Expr::Aggregate(aggregate) => {
                 let rows = self.bound.get(usize::from(aggregate.variable));
                 rows.map(|rows| self.aggregate(expr, aggregate, rows))
@@ -328,7 +335,8 @@ impl Scope for Bindings<'_> {
     }
 
     fn look_up(&self, expr: &Expr, table: &str, key: &Value) -> Value {
-        self.view.context.look_up(expr, table, key)
+        let look_up = || self.view.context.look_up(expr, table, key);
+        self.view.memo.map_or_else(look_up, |memo| memo.row(table, key, look_up))
     }
 
     fn unlike(&self, expr: &Expr, left: &Value, right: &Value) {

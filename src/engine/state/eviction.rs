@@ -61,7 +61,9 @@ impl KeyedState {
                 *key = (key.0.max(newest), key.1 + bytes);
             }
         }
-        self.marks.iter().for_each(|((_, key), _)| keys[key as usize].1 += MARK_BYTES);
+        self.marks
+            .iter()
+            .for_each(|((_, key), mark)| keys[key as usize].1 += MARK_BYTES + mark.row_bytes());
         in_use.for_each(|key| keys[key as usize].1 = 0);
         // The next checkpoint looks for a changed mark in memory.
         if let Unwritten::Only(changed) = self.marks.unwritten() {

@@ -11,9 +11,13 @@ use crate::engine::output::Usage;
 use crate::engine::row::Row;
 use crate::event::{Corrupt, Micros, Reader, Writer};
 
+use super::kept_rows::KeptRows;
 use super::keys::{KeyId, Keys};
 
 pub const MARK_BYTES: u64 = 240;
+
+/// Added to the stored number of the floor's input, where rows follow. Format 1 has none.
+const WITH_ROWS: u64 = 1 << 16;
 
 /// Whose mark or timer it is: a pattern, by its number in the group, and a key.
 pub type Holder = (u32, KeyId);
@@ -26,32 +30,49 @@ pub struct Mark {
     pub suppressed_until: Micros,
     /// The key passed a limit: what happened up to this time is unknown.
     pub cut: Micros,
+    /// What a computed `FOR` has looked up.
+    pub rows: Option<Box<KeptRows>>,
     /// The last time at which the mark matters. It never falls, so a mark in the changelog outlives
     /// the older ones that it replaces.
     pub expires: Micros,
 }
 
 impl Mark {
-    pub const NONE: Self =
-        Self { floor: None, suppressed_until: Micros::MIN, cut: Micros::MIN, expires: Micros::MIN };
+    pub const NONE: Self = Self {
+        floor: None,
+        suppressed_until: Micros::MIN,
+        cut: Micros::MIN,
+        rows: None,
+        expires: Micros::MIN,
+    };
+
+    /// What it holds beyond [`MARK_BYTES`].
+    pub fn row_bytes(&self) -> u64 {
+        self.rows.as_ref().map_or(0, |rows| rows.bytes())
+    }
 
     pub fn write(&self, out: &mut Writer) {
         [self.expires, self.suppressed_until, self.cut].into_iter().for_each(|it| out.signed(it));
-        out.unsigned(self.floor.as_ref().map_or(0, |floor| u64::from(floor.input()) + 1));
+        let input = self.floor.as_ref().map_or(0, |floor| u64::from(floor.input()) + 1);
+        out.unsigned(input | if self.rows.is_some() { WITH_ROWS } else { 0 });
         if let Some(floor) = &self.floor {
             out.signed(floor.time);
             out.origin(&floor.origin());
         }
+        self.rows.iter().for_each(|rows| rows.write(out));
     }
 
     pub fn read(reader: &mut Reader) -> Result<Self, Corrupt> {
         let (expires, suppressed_until, cut) =
             (reader.signed()?, reader.signed()?, reader.signed()?);
-        let floor = match reader.unsigned()?.checked_sub(1) {
+        let input = reader.unsigned()?;
+        let floor = match (input & !WITH_ROWS).checked_sub(1) {
             Some(input) => Some(Row::at(reader.signed()?, input as u8, reader.origin()?)),
             None => None,
         };
-        Ok(Self { floor, suppressed_until, cut, expires })
+        let rows =
+            (input & WITH_ROWS != 0).then(|| KeptRows::read(reader).map(Box::new)).transpose()?;
+        Ok(Self { floor, suppressed_until, cut, rows, expires })
     }
 }
 
@@ -72,6 +93,7 @@ pub struct Marks {
     /// By member.
     counts: AHashMap<u32, u64>,
     spilled: AHashMap<u32, u64>,
+    row_bytes: u64,
     unwritten: Unwritten,
 }
 
@@ -95,7 +117,9 @@ impl Marks {
             *self.counts.entry(holder.0).or_default() += 1;
             Mark::NONE
         });
+        self.row_bytes -= mark.row_bytes();
         change(mark);
+        self.row_bytes += mark.row_bytes();
         mark.expires = mark.expires.max(expires);
         if let Unwritten::Only(changed) = &mut self.unwritten {
             changed.insert(holder);
@@ -116,7 +140,7 @@ impl Marks {
             if mark.get().expires >= now {
                 self.due.push(Reverse((mark.get().expires, holder)));
             } else {
-                mark.remove();
+                self.row_bytes -= mark.remove().row_bytes();
                 keys.drop_hold(holder.1);
                 *self.counts.entry(holder.0).or_insert(1) -= 1;
             }
@@ -139,7 +163,8 @@ impl Marks {
     pub fn evict(&mut self, leaves: impl Fn(KeyId) -> bool) -> Vec<(Holder, Mark)> {
         let evicted: Vec<_> = self.marks.extract_if(|(_, key), _| leaves(*key)).collect();
         self.due.retain(|Reverse((_, (_, key)))| !leaves(*key));
-        for ((member, _), _) in &evicted {
+        for ((member, _), mark) in &evicted {
+            self.row_bytes -= mark.row_bytes();
             *self.counts.entry(*member).or_insert(1) -= 1;
             *self.spilled.entry(*member).or_default() += 1;
         }
@@ -163,7 +188,7 @@ impl Marks {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.marks.len() as u64 * MARK_BYTES
+        self.marks.len() as u64 * MARK_BYTES + self.row_bytes
     }
 
     /// The usage of one member's marks, or of all.
@@ -174,6 +199,7 @@ impl Marks {
                 .map(|counts| counts.get(&member).copied().unwrap_or(0))
                 .into(),
         };
-        Usage { entries: held + spilled, bytes: held * MARK_BYTES, ..Usage::default() }
+        let bytes = member.map_or(self.bytes(), |_| held * MARK_BYTES);
+        Usage { entries: held + spilled, bytes, ..Usage::default() }
     }
 }

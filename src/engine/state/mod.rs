@@ -6,6 +6,7 @@
 mod buffer;
 mod directory;
 mod eviction;
+mod kept_rows;
 mod keyed;
 mod keys;
 mod marks;
@@ -19,6 +20,7 @@ mod timers;
 
 pub use buffer::{BLOCK, BlockTest, Buffer};
 pub use directory::Address;
+pub use kept_rows::{KeptRows, LookedUp};
 pub use keyed::KeyedState;
 pub use keys::KeyId;
 pub use marks::{Holder, Mark};

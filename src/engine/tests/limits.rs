@@ -101,6 +101,7 @@ fn a_restore_after_a_table_has_changed_moves_no_deadline() {
         )]);
         set_cap(&rig, 50);
         rig.push(1, r#""k":1,"v":7"#);
+        assert_eq!(rig.advance(2), NONE);
         set_cap(&rig, 10);
         rig.push(2, r#""k":1,"v":7"#);
         assert_eq!(rig.advance(3), NONE);
@@ -111,6 +112,26 @@ fn a_restore_after_a_table_has_changed_moves_no_deadline() {
         rig.restart();
         assert_eq!(rig.advance(51), NONE);
         assert_eq!(rig.advance(52), [r#"{"t":1}"#]);
+    }
+}
+
+#[test]
+fn a_deadline_that_is_looked_up_by_two_events_stays_too() {
+    let mut rig =
+        Rig::new(&["PATTERN p := A SEQ B SEQ NOT N FOR LOOKUP(caps, B.v - A.v).cap * 1ms UP TO 1s
+        FROM e AS A, e AS B, e AS N PARTITION BY k WHERE A.v = 7 AND B.v = 8 AND N.v = 0
+        WITHIN 1s SELECT B.t INTO out"]);
+    rig.push(1, r#""k":1,"v":7"#);
+    for (time, cap) in [(2, 50), (3, 10), (4, 10), (5, 50)] {
+        set_cap(&rig, cap);
+        rig.push(time, r#""k":1,"v":8"#);
+        assert_eq!(rig.advance(time + 1), NONE);
+    }
+    set_cap(&rig, 30);
+    for (deadline, last) in [(13, 3), (14, 4), (52, 2), (55, 5)] {
+        rig.restart();
+        assert_eq!(rig.advance(deadline), NONE);
+        assert_eq!(rig.advance(deadline + 1), [format!(r#"{{"t":{last}}}"#)]);
     }
 }
 

@@ -112,7 +112,6 @@ impl Scope<'_> {
                 names.iter().cloned().zip(values.iter().map(|it| self.of(it))).collect(),
             ),
             Is::ListItem(..) => Outline::Unknown,
-
             Is::Index(list, _) => match self.of(list) {
                 Outline::List(item) | Outline::Map(item) => *item,
                 _ => Outline::Unknown,

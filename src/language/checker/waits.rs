@@ -1,7 +1,4 @@
 //! `NOT N FOR e UP TO bound`: a wait that is computed from the match.
-//!
-//! Deadlines are not stored. They are computed again after a restore, so `e` may read only what
-//! stays as it was.
 
 use super::expression::Clause;
 use super::kinds::known_kind;
@@ -42,8 +39,7 @@ impl Checker<'_> {
             let help = "before the events, write a fixed duration: NOT N FOR 1 HOUR";
             return self.refuse(node.span, "a computed FOR is allowed only after all events", help);
         }
-        let mut wait = self.of_the_match(node, Clause::For, "FOR")?;
-        look_up_each_element(&mut wait);
+        let wait = self.of_the_match(node, Clause::For, "FOR")?;
         if let Some(kind) =
             known_kind(&wait).filter(|it| ![Kind::Duration, Kind::Null].contains(it))
         {
@@ -59,12 +55,6 @@ impl Checker<'_> {
 
     fn check_lasting(&mut self, part: &Expr, shrinking: VariableSet) {
         let read = match &part.kind {
-            ExprKind::Lookup(_, key) if !is_of_one_event(key) => {
-                let message =
-                    "in FOR, a table's key must come from one event, which then keeps its row";
-                let help = "look it up by one variable, as in LOOKUP(sla, A.tier) or LOOKUP(sla, LAST(A.tier))";
-                return self.error(part.span, message, help);
-            }
             ExprKind::Aggregate(aggregate) => {
                 let is_never_empty = !matches!(
                     self.variables[aggregate.variable].repeat,
@@ -93,32 +83,4 @@ impl Checker<'_> {
             self.error(part.span, message, help);
         }
     }
-}
-
-/// `LOOKUP(t, LAST(A.x))` as `LAST(LOOKUP(t, A.x))`, in which each element keeps its row.
-fn look_up_each_element(expr: &mut Expr) {
-    expr.for_each_child_mut(&mut look_up_each_element);
-    if let ExprKind::Lookup(table, key) = &expr.kind
-        && let ExprKind::Aggregate(pick) = &key.kind
-        && let (Fold::First | Fold::Last, Some(each)) = (pick.function, &pick.argument)
-    {
-        let row =
-            Expr { kind: ExprKind::Lookup(table.clone(), each.clone().into()), span: expr.span };
-        expr.kind = ExprKind::Aggregate(Aggregate { argument: Some(row), ..**pick }.into());
-    }
-}
-
-/// Whether it reads no more than one event and the keys.
-fn is_of_one_event(expr: &Expr) -> bool {
-    let (mut events, mut is_plain) = (Vec::new(), true);
-    expr.walk(&mut |part| match &part.kind {
-        ExprKind::Of { variable, element, .. } => events.push((*variable, *element)),
-        ExprKind::Aggregate(_)
-        | ExprKind::Rolling(_)
-        | ExprKind::Duration
-        | ExprKind::ListItem(..) => is_plain = false,
-        _ => {}
-    });
-    events.dedup();
-    is_plain && events.len() <= 1
 }

@@ -287,7 +287,6 @@ fn invalid(span: Span, text: &str) -> Diagnostic {
         '#' => "a comment starts with --",
         '&' => "write AND or &&",
         '|' => "write OR or ||",
-
         _ => "put text in 'quotes', and a name with such a character in `backticks`",
     };
     Diagnostic::error(span, format!("unexpected character `{}`", first.escape_debug())).help(help)

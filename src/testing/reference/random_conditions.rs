@@ -260,6 +260,19 @@ impl Conditions<'_> {
             (1, Some(key)) => cap(Expr::Key(key.name)),
             (1, _) => cap(of_one(Expr::Field(variable, Index::None, "y"))),
             (2, _) => of_one(cap(Expr::Field(variable, Index::None, "y"))),
+            (5, _) => {
+                let other = pick(self.rng, &self.pool);
+                let index = if self.pattern.repeat(other) == Repeat::Plain {
+                    Index::None
+                } else {
+                    Index::At(1)
+                };
+                cap(binary(
+                    "*",
+                    of_one(Expr::Field(variable, Index::None, "y")),
+                    Expr::Field(other, index, "y"),
+                ))
+            }
             (3, _) if !is_plain => Expr::Aggregate(Fold::Count, variable, None),
             (4, _) if !is_plain => Expr::Field(variable, Index::At(2), "n"),
             _ => binary(
