@@ -91,6 +91,11 @@ upgrade-test: release ## Replace the last release's instances one at a time, on 
 record-release: ## Record what the last release stores and offers, for `make test` [OLD_BIN=PATH]
 	$(UPGRADE_TEST) --ignored record_
 
+.PHONY: differential
+differential: ## Compare the engine with the naive matcher: make differential [CASES=1000000] [FIRST=0]
+	SEQUELA_CASES=$(or $(CASES),1000000) SEQUELA_FIRST_SEED=$(or $(FIRST),0) \
+	  cargo test --locked --release --lib the_engine_agrees -- --nocapture
+
 .PHONY: simulate
 simulate: ## Simulate the runtime under faults: make simulate [SEEDS=100000] [FIRST=0]
 	SEQUELA_SEEDS=$(or $(SEEDS),100000) SEQUELA_FIRST_SEED=$(or $(FIRST),0) \
