@@ -13,6 +13,8 @@ from .kafka import Session, connected
 
 PATTERNS = 100_000
 ROUNDS = 5
+# An edit is followed by the versions that settle it. After this many seconds of none, it is over.
+QUIET = 4
 
 
 class Editor:
@@ -37,7 +39,17 @@ class Editor:
         edit()
         self.await_running(name, version + 1)
         seconds = time.perf_counter() - started
-        return seconds, self.session.ask("stored", self.catalog, int(end))["bytes"]
+        added, before = self.session.ask("stored", self.catalog, int(end)), None
+        while added != before:
+            time.sleep(QUIET)
+            added, before = self.session.ask("stored", self.catalog, int(end)), added
+        return seconds, added["bytes"]
+
+
+def shown(what: str, costs: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    seconds, added = zip(*costs, strict=True)
+    row(what, f"{statistics.median(seconds):.2f}", f"{max(seconds):.2f}", f"{max(added):,.0f}")
+    return costs
 
 
 def among_many(bench: Bench) -> None:
@@ -69,19 +81,14 @@ def among_many(bench: Bench) -> None:
             editor.await_running("p0", 1)
             one_set = session.ask("stored", editor.catalog, 0)["bytes"]
             api = [editor.cost("tuned", partial(put, it)) for it in range(ROUNDS)]
-            pattern = [editor.cost("p0", partial(save, "WITHIN 10s", "WITHIN 11s"))]
-            typed = "{fields: {value: integer}, time:"
-            stream = [editor.cost("p0", partial(save, "{time:", typed))]
+            slowest = max(seconds for seconds, _ in shown("A pattern, through the API", api))
+            bench.at_most("Seconds until an edit through the API runs", slowest, 2)
+            edit = partial(save, "WITHIN 10s", "WITHIN 11s")
+            pattern = shown("A pattern, in the file", [editor.cost("p0", edit)])
+            edit = partial(save, "{time:", "{fields: {value: integer}, time:")
+            stream = shown("The stream that all of them read", [editor.cost("p0", edit)])
             held = session.ask("stored", editor.catalog, 0)["bytes"]
-    for what, costs in [
-        ("A pattern, through the API", api),
-        ("A pattern, in the file", pattern),
-        ("The stream that all of them read", stream),
-    ]:
-        seconds, added = zip(*costs, strict=True)
-        row(what, f"{statistics.median(seconds):.2f}", f"{max(seconds):.2f}", f"{max(added):,.0f}")
     print(f"\nOne set takes {one_set:,.0f} bytes in the catalog topic.")
-    bench.at_most("Seconds until an edit through the API runs", max(it[0] for it in api), 2)
     most = max(it[1] for it in api + pattern + stream)
     bench.at_most("KB that an edit adds to the catalog", most / 1000, 100)
     bench.at_most("The catalog after those edits, in sets", held / one_set, 3)

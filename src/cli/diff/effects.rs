@@ -26,7 +26,7 @@ enum Held {
 
 impl Diff {
     pub fn print_effects(&self, out: &mut impl Write) -> Result<(), Failure> {
-        let (id, version) = (&self.settings.application_id, self.running.deployment.version);
+        let (id, version) = (&self.settings.application_id, self.running.deployment.edition);
         match version {
             0 => {
                 writeln!(out, "`{id}` has never run, so it will read its inputs from `start_from`")?

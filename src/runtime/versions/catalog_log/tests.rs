@@ -149,7 +149,8 @@ fn among_100_000_patterns_each_kind_of_edit_adds_under_100_kb() {
         let file = &mut Arc::make_mut(&mut record.sources).files[0];
         file.text = file.text.replace(old, new).into();
     };
-    let edits: [(&str, &dyn Fn(&mut CatalogRecord)); 3] = [
+    type Edit<'a> = &'a dyn Fn(&mut CatalogRecord);
+    let edits: [(&str, Edit); 3] = [
         ("one pattern of a file, and one through the API", &|record| {
             edit_file(record, "p50000 :=", "renamed :=");
             Arc::make_mut(&mut record.sources).patterns.push(Source::new("new", "PATTERN new"));
