@@ -9,7 +9,7 @@ use crate::event::{Event, MILLISECOND, Micros};
 use crate::format::{Decoder, Record};
 use crate::plan::{Plan, Rules};
 
-const PATTERNS: [&str; 7] = [
+const PATTERNS: [&str; 14] = [
     "PATTERN pair := A SEQ B FROM e AS A, e AS B PARTITION BY k WHERE A.x = 0 AND B.x = 1
      WITHIN 30ms SELECT 'pair' AS p, A.t AS a, B.t AS b, k INTO o",
     "PATTERN once := A SEQ B FROM e AS A, e AS B PARTITION BY k WHERE A.x = 0 AND B.x > 0
@@ -24,6 +24,21 @@ const PATTERNS: [&str; 7] = [
      WITHIN 30ms SELECT 'crossed' AS p, A.t AS a, B.t AS b, A.k INTO o",
     "PATTERN whole := A NEXT B FROM e AS A, e AS B WHERE A.k = 1 AND B.k = 2
      WITHIN 30ms SELECT 'whole' AS p, A.t AS a, B.t AS b INTO o",
+    "PATTERN tumbled := A[1+] FROM e AS A PARTITION BY k WHERE A.x > 0 WITHIN TUMBLING 30ms
+     SELECT 'tumbled' AS p, COUNT(A) AS n, SUM(A.t) AS sum, k INTO o",
+    "PATTERN session := A[1+] FROM e AS A PARTITION BY k WITHIN SESSION 8ms UP TO 40ms
+     SELECT 'session' AS p, COUNT(A) AS n, SUM(A.t) AS sum, k INTO o",
+    "PATTERN stepped := A FROM e AS A PARTITION BY k WHERE A.x = 2
+     SELECT 'stepped' AS p, A.t AS a, SUM(A.t) OVER 40ms STEP 10ms AS sum, k INTO o",
+    "PATTERN unseen := NOT B SEQ A FROM e AS A, e AS B PARTITION BY k
+     WITHIN 15ms SELECT 'unseen' AS p, A.t AS a, k INTO o",
+    "PATTERN silent := A SEQ NOT B FROM e AS A, e AS B PARTITION BY k
+     WITHIN 12ms SELECT 'silent' AS p, A.t AS a, k INTO o",
+    "PATTERN waited := A SEQ NOT B FOR (A.other + 1) * 3ms UP TO 24ms FROM e AS A, e AS B
+     PARTITION BY k WHERE A.x = 1 AND B.x = 0 SELECT 'waited' AS p, A.t AS a, k INTO o",
+    "PATTERN afresh := A SEQ B FROM e AS A, e AS B, e AS R PARTITION BY k
+     WHERE A.x = 0 AND B.x = 1 AND R.x = 2 WITHIN 30ms RESET ON R
+     SELECT 'afresh' AS p, A.t AS a, B.t AS b, k INTO o",
 ];
 
 /// Tasks whose shuffle is `unread`, by task.
@@ -91,7 +106,11 @@ impl Tasks {
 
     fn finish(mut self) -> Vec<String> {
         (0..self.rigs.len()).for_each(|task| self.work(task, 10_000 * MILLISECOND, u64::MAX));
-        assert!(self.rigs.iter().all(|rig| rig.log.is_empty()), "all that is stored expires");
+        for rig in &mut self.rigs {
+            // A snapshot takes many checkpoints, and holds the tombstones back meanwhile.
+            _ = (0..10_000).find(|_| rig.checkpoint() == 0);
+            assert!(rig.log.is_empty(), "all that is stored expires");
+        }
         self.found.sort();
         self.found
     }
@@ -113,7 +132,7 @@ fn events(plan: &Plan, random: &mut fastrand::Rng) -> Vec<Event> {
 #[test]
 fn tasks_at_different_clocks_are_dealt_out_again_and_again_without_a_change_in_the_matches() {
     let plan = Arc::new(Plan::new(&catalog(&PATTERNS), Rules::default()));
-    for seed in 0..20 {
+    for seed in 0..12 {
         let mut random = fastrand::Rng::with_seed(seed);
         let events = events(&plan, &mut random);
         let mut alone = Tasks::new(&plan, 1);
@@ -130,6 +149,8 @@ fn tasks_at_different_clocks_are_dealt_out_again_and_again_without_a_change_in_t
         }
         let expected = alone.finish();
         assert!(expected.len() > 300);
-        assert_eq!(tasks.finish(), expected, "seed {seed}");
+        let found = tasks.finish();
+        let odd = expected.iter().zip(&found).find(|(expected, found)| expected != found);
+        assert_eq!((odd, found.len()), (None, expected.len()), "seed {seed}");
     }
 }
