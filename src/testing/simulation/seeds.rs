@@ -119,6 +119,10 @@ impl Run {
             self.trust_the_disk();
         }
         let alive = self.alive();
+        // An upgrade is of an application that exists.
+        if self.upgrades && self.world.records("app-catalog").is_empty() {
+            return;
+        }
         let Some(victim) = self.random.choice(&alive).copied() else {
             return self.start_instance();
         };
