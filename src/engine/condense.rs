@@ -16,11 +16,11 @@ use super::search::{Bindings, View};
 use super::state::{Address, Buffer, KeyedState, Pane};
 
 /// The fewest rows that are worth the work.
-const FOLDED_AT_ONCE: usize = if cfg!(test) { 2 } else { 32 };
+const FOLDED_AT_ONCE: usize = if cfg!(test) { 2 } else { 16 };
 const DROPPED_AT_ONCE: usize = if cfg!(test) { 1 } else { 3 };
 
 /// Folding reads a key's panes again, so a batch has a row for each so many of their bytes.
-const PANE_BYTES_A_ROW: u64 = if cfg!(test) { 1 << 10 } else { 256 };
+const PANE_BYTES_A_ROW: u64 = if cfg!(test) { 1 << 10 } else { 512 };
 
 /// Whether a buffer that has just taken a row at `now` has a batch to condense.
 #[inline]
@@ -74,7 +74,7 @@ pub fn condense(
     let mut open = buffer.panes().last();
     let mut replaces_last = false;
     while start < old {
-        let first = open.map_or(&buffer.rows[start], |pane| &pane.first).time;
+        let first = open.map_or(&buffer.rows[start], Pane::first).time;
         let (end, mut previous) = (end_of(first), open.map_or(first, |pane| pane.last.time));
         let rows = buffer.rows.range(start..old).take_while(|row| {
             row.time < end
@@ -91,6 +91,7 @@ pub fn condense(
     work.blame(operators.pattern(users[0].0, work.context.plan));
     state.condense(address, old, |known| {
         known.truncate(known.len() - usize::from(replaces_last));
+        known.reserve_exact(panes.len());
         known.append(&mut panes);
     });
 }
@@ -122,9 +123,11 @@ fn fold(
         }
         Writer(&mut all).bytes(&bytes);
     }
+    let (first, last) =
+        (open.map_or(&buffer.rows[rows.start], Pane::first), &buffer.rows[rows.end - 1]);
     Pane {
-        first: open.map_or(&buffer.rows[rows.start], |pane| &pane.first).clone(),
-        last: buffer.rows[rows.end - 1].clone(),
+        earlier: (totals.reads_first && !first.is(last)).then(|| first.clone().into()),
+        last: last.clone(),
         count: open.map_or(0, |pane| pane.count) + rows.len() as u64,
         entries: entries as u64,
         totals: all.into(),

@@ -31,8 +31,8 @@ impl<'a> Open<'a> {
     /// The time of the first event after `time`.
     fn after(&self, time: Micros) -> Option<Micros> {
         let times = self.0.iter().filter_map(|(buffer, panes, range)| {
-            if let Some(pane) = panes.iter().find(|pane| pane.first.time > time) {
-                return Some(pane.first.time);
+            if let Some(pane) = panes.iter().find(|pane| pane.first().time > time) {
+                return Some(pane.first().time);
             }
             let mut range = range.clone();
             buffer.skip(&mut range, |row| row.time <= time);
@@ -46,7 +46,7 @@ impl<'a> Open<'a> {
         let rows = self.0.iter().filter_map(|(buffer, panes, range)| {
             let mut range = range.clone();
             buffer.keep(&mut range, |row| row.time <= time);
-            let begun = || Some(&panes.iter().rfind(|pane| pane.first.time <= time)?.last);
+            let begun = || Some(&panes.iter().rfind(|pane| pane.first().time <= time)?.last);
             range.next_back().map(|last| &buffer.rows[last]).or_else(begun)
         });
         rows.max_by(|a, b| a.order(b))

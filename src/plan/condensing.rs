@@ -24,6 +24,8 @@ pub struct Totals {
     pub aggregates: Vec<Expr>,
     /// Whether a pane is read more than once, so that running totals pay.
     pub slides: bool,
+    /// If not, any time within a pane says which it is.
+    pub reads_first: bool,
 }
 
 /// How time is cut into *panes*: stretches that no window or step divides.

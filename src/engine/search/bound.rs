@@ -132,7 +132,7 @@ fn condensed(
     let in_panes = buffer.events_in(panes.clone());
     match index.checked_sub(in_panes) {
         Some(index) => buffer.rows.get(rows.nth(index)?),
-        None if index == 0 => Some(&buffer.panes()[panes.start].first),
+        None if index == 0 => Some(buffer.panes()[panes.start].first()),
         None => (index + 1 == in_panes).then(|| &buffer.panes()[panes.end - 1].last),
     }
 }

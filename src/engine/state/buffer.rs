@@ -43,7 +43,7 @@ struct Extra {
 struct Summaries {
     /// How many rows have left the front. A row's index plus this number never changes.
     expired: usize,
-    totals: AHashMap<u64, Running>,
+    totals: AHashMap<u64, Box<Running>>,
     /// The least and the greatest number in a slot, by slot, block length and first row.
     blocks: AHashMap<(usize, usize, usize), (f64, f64)>,
 }
@@ -188,8 +188,8 @@ impl Buffer {
         early: impl Fn(&Row) -> bool,
         late: impl Fn(&Row) -> bool,
     ) -> Range<usize> {
-        let start = self.panes().partition_point(|pane| early(&pane.first));
-        start..start + self.panes()[start..].partition_point(|pane| !late(&pane.first))
+        let start = self.panes().partition_point(|pane| early(pane.first()));
+        start..start + self.panes()[start..].partition_point(|pane| !late(pane.first()))
     }
 
     /// Moves the range's start past the `unwanted` rows, which must all precede the others.
@@ -240,8 +240,8 @@ impl Buffer {
     ) -> Value {
         let Summaries { expired, totals, .. } = &mut *self.summaries().borrow_mut();
         let running = totals.entry(id).or_insert_with(|| match self.panes() {
-            [] => Running::new(function),
-            _ => Running::of(Total::mergeable(function)),
+            [] => Running::new(function).into(),
+            _ => Running::of(Total::mergeable(function)).into(),
         });
         running.cover(panes, |total, pane, sign| self.panes()[pane].join(total, place, pane, sign));
         // A row's place is past that of every pane.

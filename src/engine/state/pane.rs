@@ -8,8 +8,9 @@ use crate::plan::Totals;
 
 #[derive(Clone, Debug)]
 pub struct Pane {
-    /// A match's id, `DURATION`, `FIRST` and `LAST` come from these two.
-    pub first: Row,
+    /// A match's id, `DURATION`, `FIRST` and `LAST` come from these two. None where the last can
+    /// stand for the first.
+    pub earlier: Option<Box<Row>>,
     pub last: Row,
     pub count: u64,
     /// What counts against `entries_per_key`: the pane, and its distinct values.
@@ -19,6 +20,11 @@ pub struct Pane {
 }
 
 impl Pane {
+    #[inline]
+    pub fn first(&self) -> &Row {
+        self.earlier.as_deref().unwrap_or(&self.last)
+    }
+
     fn total(&self, place: usize) -> Result<&[u8], Corrupt> {
         let mut reader = Reader(&self.totals);
         (0..place).try_for_each(|_| reader.bytes().map(drop))?;
@@ -50,11 +56,14 @@ impl Pane {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.first.bytes() + self.last.bytes() + self.totals.len() as u64
+        let earlier = self.earlier.as_ref().map_or(0, |row| row.bytes());
+        earlier
+            + self.last.bytes()
+            + (size_of::<Self>() - size_of::<Row>() + self.totals.len()) as u64
     }
 
     pub fn write(&self, out: &mut Writer, row: impl Fn(&Row, &mut Writer)) {
-        row(&self.first, out);
+        row(self.first(), out);
         row(&self.last, out);
         out.unsigned(self.count);
         out.unsigned(self.entries);
@@ -65,9 +74,10 @@ impl Pane {
         reader: &mut Reader,
         row: impl Fn(&mut Reader) -> Result<Row, Corrupt>,
     ) -> Result<Self, Corrupt> {
+        let (first, last) = (row(reader)?, row(reader)?);
         Ok(Self {
-            first: row(reader)?,
-            last: row(reader)?,
+            earlier: (!first.is(&last)).then(|| first.into()),
+            last,
             count: reader.unsigned()?,
             entries: reader.unsigned()?,
             totals: reader.bytes()?.into(),

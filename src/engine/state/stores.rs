@@ -21,6 +21,10 @@ use super::pane::Pane;
 /// What a buffer costs beyond its rows.
 pub const BUFFER_BYTES: u64 = 112;
 
+/// A buffer of this many rows can wait for a few of them to expire, so few of them are queued.
+const LONG: usize = 64;
+const QUEUED_ONE_IN: u64 = 7;
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Ledger {
     /// In memory and on disk.
@@ -120,7 +124,8 @@ impl Stores {
         ledger.newest = row.time;
         let queue = &mut self.queues[ledger.queue as usize];
         let expires = row.time.saturating_add(queue.retention);
-        if ledger.is_condensed {
+        let is_long = self.buffers[number as usize].1.rows.held().len() >= LONG;
+        if ledger.is_condensed || is_long && !ledger.fed.is_multiple_of(QUEUED_ONE_IN) {
             self.watch(number, expires);
         } else {
             if queue.entries.is_empty() {

@@ -61,7 +61,8 @@ fn window_totals(plan: &PatternPlan, printer: Printer) -> Option<Found> {
     let mut aggregates = BTreeMap::new();
     let only_aggregates = branch.tests.iter().all(|test| test.each.is_none())
         && branch.expressions().all(|expr| reads_only_totals(expr, printer, &mut aggregates));
-    let totals = Totals { panes, aggregates: aggregates.into_values().collect(), slides };
+    let totals =
+        Totals { panes, aggregates: aggregates.into_values().collect(), slides, reads_first: true };
     only_aggregates.then_some((feeds, None, Some(totals)))
 }
 
@@ -98,7 +99,10 @@ fn step_totals(plan: &PatternPlan) -> Vec<Found> {
             let aggregates =
                 Vec::from_iter((!rolling.aggregate.counts_events()).then(|| expr.clone()));
             let panes = Panes::Aligned { size: step, slide: step };
-            found.borrow_mut().insert(rolling.feed, Totals { panes, aggregates, slides: true });
+            found.borrow_mut().insert(
+                rolling.feed,
+                Totals { panes, aggregates, slides: true, reads_first: false },
+            );
         }
         false
     };
