@@ -45,7 +45,12 @@ paths:
       summary: Change the weather of `sequela demo`. What is left out stays
       requestBody:
         required: true
-        content: {application/json: {schema: {type: object, properties: {wind: {type: integer}, sun: {type: integer}}}}}
+        content:
+          application/json:
+            schema:
+              anyOf:
+                - {$ref: "#/components/schemas/Weather"}
+                - {type: object, properties: {wind: {type: integer}, sun: {type: integer}}}
       responses:
         "200": {$ref: "#/components/responses/Weather"}
         default: {$ref: "#/components/responses/Refused"}
