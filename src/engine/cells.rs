@@ -28,54 +28,57 @@ impl Cells {
     pub const EMPTY: Self = Self([END; BYTES]);
 
     /// Fills empty cells with the values that aren't null. False if they don't fit.
-    #[inline]
-    pub fn pack<'a>(&mut self, mut values: impl Iterator<Item = (u32, &'a Value)>) -> bool {
-        let mut at = 0;
-        values.all(|(slot, value)| {
-            let Some(slot) = u8::try_from(slot).ok().filter(|slot| *slot != END) else {
-                return value.is_null();
-            };
-            match *value {
-                Value::Null => true,
-                Value::Str(ref text) => self.put(&mut at, slot, text.len() as u8, text.as_bytes()),
-                Value::Int(number) => match i32::try_from(number) {
-                    Ok(short) => self.put(&mut at, slot, SHORT_INT, &short.to_le_bytes()),
-                    Err(_) => self.put(&mut at, slot, INT, &number.to_le_bytes()),
-                },
-                Value::Float(number) => self.put(&mut at, slot, FLOAT, &number.to_le_bytes()),
-                Value::Bool(flag) => self.put(&mut at, slot, if flag { TRUE } else { FALSE }, &[]),
-                Value::Timestamp(time) => self.put(&mut at, slot, TIMESTAMP, &time.to_le_bytes()),
-                Value::Duration(span) => self.put(&mut at, slot, DURATION, &span.to_le_bytes()),
-                Value::Decimal(number) => decimal_word(number)
-                    .is_some_and(|word| self.put(&mut at, slot, DECIMAL, &word.to_le_bytes())),
-                Value::List(_) | Value::Object(_) => false,
-            }
-        })
-    }
-
     #[inline(always)]
-    fn put(&mut self, at: &mut usize, slot: u8, head: u8, bytes: &[u8]) -> bool {
-        let Some([first, second, rest @ ..]) = self.0.get_mut(*at..*at + 2 + bytes.len()) else {
-            return false;
-        };
-        (*first, *second) = (slot, head);
-        rest.copy_from_slice(bytes);
-        *at += 2 + bytes.len();
+    pub fn pack<'a>(&mut self, values: impl Iterator<Item = (u32, &'a Value)>) -> bool {
+        let mut free = &mut self.0[..];
+        for (slot, value) in values {
+            let (head, word) = match *value {
+                Value::Null => continue,
+                Value::Str(ref text) => {
+                    let Some(rest) = put(free, slot, text.len() as u8, text.as_bytes()) else {
+                        return false;
+                    };
+                    free = rest;
+                    continue;
+                }
+                Value::Int(number) if let Ok(short) = i32::try_from(number) => {
+                    let Some(rest) = put(free, slot, SHORT_INT, &short.to_le_bytes()) else {
+                        return false;
+                    };
+                    free = rest;
+                    continue;
+                }
+                Value::Int(number) => (INT, Some(number)),
+                Value::Float(number) => (FLOAT, Some(number.to_bits() as i64)),
+                Value::Timestamp(time) => (TIMESTAMP, Some(time)),
+                Value::Duration(length) => (DURATION, Some(length)),
+                Value::Decimal(number) if let Some(word) = decimal_word(number) => {
+                    (DECIMAL, Some(word))
+                }
+                Value::Bool(flag) => (if flag { TRUE } else { FALSE }, None),
+                Value::Decimal(_) | Value::List(_) | Value::Object(_) => return false,
+            };
+            let rest = match word {
+                Some(word) => put(free, slot, head, &word.to_le_bytes()),
+                None => put(free, slot, head, &[]),
+            };
+            let Some(rest) = rest else { return false };
+            free = rest;
+        }
         true
     }
 
-    /// Each cell's slot, head, and the bytes from its value on.
+    /// The head of a slot's cell, and the bytes from its value on.
     #[inline(always)]
-    fn iter(&self) -> impl Iterator<Item = (usize, u8, &[u8])> {
-        let mut unread = &self.0[..];
-        std::iter::from_fn(move || {
-            let ([slot, head, bytes @ ..], false) = (unread, unread.first() == Some(&END)) else {
-                return None;
-            };
-            let length = if *head < TYPED { *head } else { head & 0x0f };
-            unread = bytes.get(usize::from(length)..)?;
-            Some((usize::from(*slot), *head, bytes))
-        })
+    fn find(&self, slot: usize) -> Option<(u8, &[u8])> {
+        let (slot, mut at) = (u8::try_from(slot).ok().filter(|slot| *slot != END)?, 0);
+        while at < BYTES - 1 && self.0[at] != END {
+            if self.0[at] == slot {
+                return Some((self.0[at + 1], &self.0[at + 2..]));
+            }
+            at += 2 + length(self.0[at + 1]);
+        }
+        None
     }
 
     /// The bytes that are in use, or a few fewer that [`Cells::from_bytes`] puts back.
@@ -90,23 +93,51 @@ impl Cells {
     }
 
     pub fn slots(&self) -> impl Iterator<Item = usize> {
-        self.iter().map(|(slot, ..)| slot)
+        let next = |at: &usize| Some(at + 2 + length(*self.0.get(at + 1)?));
+        let slots = std::iter::successors(Some(0), next).map_while(|at| self.0.get(at).copied());
+        slots.take_while(|slot| *slot != END).map(usize::from)
     }
 
     #[inline]
     pub fn value(&self, slot: usize) -> Value {
-        self.iter().find(|cell| cell.0 == slot).map_or(Value::Null, |cell| unpack(cell.1, cell.2))
+        self.find(slot).map_or(Value::Null, |(head, bytes)| unpack(head, bytes))
+    }
+
+    #[inline(always)]
+    pub fn integer(&self, slot: usize) -> Option<i64> {
+        match self.find(slot)? {
+            (SHORT_INT, bytes) => Some(i32::from_le_bytes(*bytes.first_chunk()?).into()),
+            (INT, bytes) => Some(i64::from_le_bytes(*bytes.first_chunk()?)),
+            _ => None,
+        }
     }
 
     /// As [`Writer::value`] of [`Cells::value`], without checking a text once more.
     #[inline]
     pub fn write(&self, slot: usize, out: &mut Writer) {
-        match self.iter().find(|cell| cell.0 == slot) {
-            Some((_, length @ ..TYPED, bytes)) => out.text_value(&bytes[..usize::from(length)]),
-            Some((_, head, bytes)) => out.value(&unpack(head, bytes)),
+        match self.find(slot) {
+            Some((length @ ..TYPED, bytes)) => out.text_value(&bytes[..usize::from(length)]),
+            Some((head, bytes)) => out.value(&unpack(head, bytes)),
             None => out.value(&Value::Null),
         }
     }
+}
+
+/// Writes a cell at the start of `free`, and gives what is left.
+#[inline(always)]
+fn put<'a>(free: &'a mut [u8], slot: u32, head: u8, bytes: &[u8]) -> Option<&'a mut [u8]> {
+    let slot = u8::try_from(slot).ok().filter(|slot| *slot != END)?;
+    let ([first, second, own @ ..], rest) = free.split_at_mut_checked(2 + bytes.len())? else {
+        return None;
+    };
+    (*first, *second) = (slot, head);
+    own.copy_from_slice(bytes);
+    Some(rest)
+}
+
+#[inline(always)]
+fn length(head: u8) -> usize {
+    usize::from(if head < TYPED { head } else { head & 0x0f })
 }
 
 fn decimal_word(number: Decimal) -> Option<i64> {

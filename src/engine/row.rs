@@ -36,14 +36,19 @@ impl Row {
     /// The event's values in `slots`.
     #[inline]
     pub fn new(event: &Event, input: u8, slots: impl Iterator<Item = u32> + Clone) -> Self {
-        let values = slots.map(|slot| (slot, event.value(slot as usize)));
+        let all = &event.values[..];
+        let values = slots.filter_map(move |slot| Some((slot, all.get(slot as usize)?)));
         let Origin { ref lineage, partition, offset, index } = event.origin;
-        let mut cells = Cells::EMPTY;
-        let body = match lineage.is_none() && cells.pack(values.clone()) {
-            true => Body::Packed { input, cells },
-            false => Body::listed(input, values, lineage.as_deref()),
+        let body = Body::Packed { input, cells: Cells::EMPTY };
+        let mut row = Self { time: event.time, partition, offset, index, body };
+        let is_packed = match &mut row.body {
+            Body::Packed { cells, .. } if lineage.is_none() => cells.pack(values.clone()),
+            _ => false,
         };
-        Self { time: event.time, partition, offset, index, body }
+        if !is_packed {
+            row.body = Body::listed(input, values, lineage.as_deref());
+        }
+        row
     }
 
     /// A place in processing order, with no values.
@@ -96,6 +101,13 @@ impl Row {
                 None => Cow::Owned(Value::Null),
             },
         }
+    }
+
+    /// None unless it is a packed integer.
+    #[inline(always)]
+    pub fn integer(&self, slot: usize) -> Option<i64> {
+        let Body::Packed { cells, .. } = &self.body else { return None };
+        cells.integer(slot)
     }
 
     /// How many of its values aren't null.

@@ -399,7 +399,8 @@ impl Decoder {
 /// A few values are moved in one piece, which is much quicker than collecting them.
 #[inline(always)]
 fn take_all(slots: &mut [Value]) -> Values {
-    let inline = std::array::from_fn(|at| slots.get_mut(at).map_or(Value::Null, std::mem::take));
+    let mut take = |at: usize| slots.get_mut(at).map_or(Value::Null, std::mem::take);
+    let inline = [take(0), take(1), take(2), take(3)];
     let mut values = Values::from_buf_and_len(inline, slots.len().min(Values::new().inline_size()));
     if let Some(rest @ [_, ..]) = slots.get_mut(values.len()..) {
         values.extend(rest.iter_mut().map(std::mem::take));

@@ -17,6 +17,12 @@ pub trait Scope {
     /// A column of the event at `place`. None if there is no such event.
     fn field(&self, place: Place, slot: usize) -> Option<Cow<'_, Value>>;
 
+    /// The same, if it is an integer that is had faster than by [`Scope::field`].
+    #[inline(always)]
+    fn integer(&self, _place: Place, _slot: usize) -> Option<i64> {
+        None
+    }
+
     /// The time, partition and offset of the event at `place`.
     fn position(&self, place: Place) -> Option<(Micros, i32, i64)>;
 
@@ -161,6 +167,18 @@ impl Expr {
 
     #[inline]
     fn truth<S: Scope>(&self, scope: &S) -> Truth {
+        if let Self::Compare(comparison, sides) = self
+            && let [Self::Field(left), Self::Field(right)] = &**sides
+            && let Some(left) = scope.integer(left.place, left.slot as usize)
+            && let Some(right) = scope.integer(right.place, right.slot as usize)
+        {
+            return Ok(Some(comparison.holds(left.cmp(&right))));
+        }
+        self.other_truth(scope)
+    }
+
+    #[inline]
+    fn other_truth<S: Scope>(&self, scope: &S) -> Truth {
         if let Self::Compare(comparison, sides) = self
             && let Some(left) = sides[0].stored(scope)
             && let Some(right) = sides[1].stored(scope)

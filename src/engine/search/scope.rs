@@ -309,6 +309,11 @@ impl Scope for Bindings<'_> {
         self.row(place).map(|row| row.value(slot))
     }
 
+    #[inline(always)]
+    fn integer(&self, place: Place, slot: usize) -> Option<i64> {
+        self.row(place)?.integer(slot)
+    }
+
     fn position(&self, place: Place) -> Option<(Micros, i32, i64)> {
         self.row(place).map(|row| (row.time, row.partition, row.offset))
     }
