@@ -9,6 +9,7 @@ mod collections;
 mod finish;
 mod found;
 mod join;
+mod memo;
 mod prune;
 mod ranges;
 mod runs;

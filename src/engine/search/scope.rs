@@ -17,7 +17,7 @@ use crate::plan::{
 
 use super::bound::{Bound, long};
 use super::found::Found;
-use super::waits::Memo;
+use super::memo::Memo;
 
 /// Up to this many events, a fresh total is cheaper than keeping a running one.
 const FEW: usize = 24;

@@ -2,11 +2,12 @@
 
 use std::cell::RefCell;
 
-use crate::engine::state::{KeptRows, LookedUp};
+use crate::engine::state::LookedUp;
 use crate::event::{Micros, Value};
 use crate::language::Role;
 use crate::plan::{Expr, Flaw, Scope, Variable};
 
+use super::memo::Memo;
 use super::scope::Bindings;
 use super::{Flow, Search};
 
@@ -16,30 +17,6 @@ pub struct Waits {
     pub lengths: Vec<Micros>,
     /// The rows that they were computed from, and that were not kept yet.
     pub rows: RefCell<Vec<LookedUp>>,
-}
-
-/// The tables as they were for the matches whose last event is at `time`.
-pub struct Memo<'a> {
-    kept: Option<&'a KeptRows>,
-    time: Micros,
-    new: Option<&'a RefCell<Vec<LookedUp>>>,
-}
-
-impl Memo<'_> {
-    pub fn row(&self, table: &str, key: &Value, look_up: impl FnOnce() -> Value) -> Value {
-        if let Some(row) = self.kept.and_then(|kept| kept.get(table, key, self.time)) {
-            return row.clone();
-        }
-        let row = look_up();
-        if let Some(new) = self.new {
-            new.borrow_mut().push(LookedUp {
-                table: table.into(),
-                key: key.clone(),
-                row: row.clone(),
-            });
-        }
-        row
-    }
 }
 
 impl Search<'_, '_> {

@@ -246,5 +246,5 @@ fn the_names_and_bytes_of_totals_are_pinned() {
     rig.advance(5);
     rig.checkpoint();
     let totals = rig.log.values().max_by_key(|value| value.len()).unwrap();
-    assert_eq!((totals.len(), xxhash_rust::xxh3::xxh3_64(totals)), (0, 0));
+    assert_eq!((totals.len(), xxhash_rust::xxh3::xxh3_64(totals)), (217, 15073217499507152604));
 }
