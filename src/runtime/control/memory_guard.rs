@@ -30,8 +30,13 @@ impl MemoryGuard {
             budget.trust_disk();
         }
         let workers: Vec<_> = shared.workers().collect();
-        let mut tasks = workers.iter().flat_map(|worker| &worker.figures.tasks);
-        if tasks.any(|task| task.restoring.is_some_and(|it| it.lacks_memory.is_some())) {
+        let tasks = || workers.iter().flat_map(|worker| &worker.figures.tasks);
+        // The running tasks may be a quarter over, by the events that wait for the missing ones.
+        let running_bytes: u64 = tasks().map(|task| task.bytes).sum();
+        let others_fit = running_bytes - running_bytes / 5 <= budget.memory_limit();
+        if others_fit
+            && tasks().any(|task| task.restoring.is_some_and(|it| it.lacks_memory.is_some()))
+        {
             self.not_before = now + AFTER_A_TAKEOVER;
         } else if !budget.is_spent() {
             self.not_before = self.not_before.max(now + PATIENCE);

@@ -243,10 +243,9 @@ impl Tasks {
         self.restore_anew(task, parts, now);
     }
 
-    /// Whether `bytes` of a task that doesn't run yet are what the budget has no room for.
+    /// Whether the budget has no room for `bytes` of a task that doesn't run yet.
     fn is_too_large(&self, bytes: u64) -> bool {
-        let budget = &self.shared.budget;
-        budget.is_spent() && budget.memory_used().saturating_sub(bytes) <= budget.memory_limit()
+        bytes > 0 && self.shared.budget.is_spent()
     }
 
     fn postpone(&mut self, task: u32, bytes: u64, parts: &mut Parts<impl Fetch>, now: Micros) {
