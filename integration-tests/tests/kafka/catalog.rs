@@ -6,17 +6,20 @@ use integration_tests::{Api, App, shared_kafka, wait_until};
 
 use crate::{pair, pairs_app, users};
 
-/// The bytes that compaction or purging can't remove.
-fn live_bytes(app: &App) -> usize {
+/// What the versions that were handing over, and proposals that lost, may add to so small a set.
+const SLACK_BYTES: usize = 3_000;
+
+/// The first offset and the bytes of the records that compaction or purging can't remove.
+fn live(app: &App) -> (Option<i64>, usize) {
     let mut reader = app.reader("APP-catalog");
-    let records = reader.to_end().iter();
-    let live: BTreeMap<_, _> = records.map(|it| (&it.key, it.value.as_ref())).collect();
-    live.values().flatten().map(|value| value.len()).sum()
+    let last: BTreeMap<_, _> = reader.to_end().iter().map(|it| (&it.key, it)).collect();
+    let live = last.values().filter_map(|it| Some((it.offset, it.value.as_ref()?.len())));
+    (live.clone().map(|(offset, _)| offset).min(), live.map(|(_, bytes)| bytes).sum())
 }
 
 fn assert_stays_small_and_whole(app: &App) {
     let mut instances = [app.start(), app.spawn()];
-    let (api, one_set) = (Api::at(instances[0].url()), live_bytes(app));
+    let (api, one_set) = (Api::at(instances[0].url()), live(app).1);
     for second in 1..=30 {
         let text = format!(
             "PATTERN tuned := A SEQ B FROM events AS A, events AS B PARTITION BY user \
@@ -25,7 +28,10 @@ fn assert_stays_small_and_whole(app: &App) {
         let (status, answer) = api.put_pattern("tuned", &app.name(&text));
         assert!(status < 300, "{answer}");
     }
-    wait_until("the catalog to be trimmed", || live_bytes(app) <= 3 * one_set);
+    wait_until("the catalog to be trimmed", || {
+        let (first, bytes) = live(app);
+        first > Some(15) && bytes <= 3 * one_set + SLACK_BYTES
+    });
     wait_until("the other instance to follow", || {
         instances[1].metric("sequela_catalog_version") >= Some(31.0)
     });
