@@ -166,6 +166,7 @@ fn mount(rendered: &Rendered, root: &Folder, version: u32) -> Command {
         let secret = &volume["secret"]["secretName"];
         let files = match volume["configMap"]["name"].as_str() {
             Some(name) => rendered.get("ConfigMap", name)["data"].clone(),
+            None if secret.is_null() => json!({}),
             None => json!({"password": secret, "token": secret}),
         };
         let place = mount["mountPath"].as_str().unwrap().trim_start_matches('/');
@@ -204,7 +205,7 @@ fn the_binary_runs_what_is_rendered_and_reloads_its_patterns() {
     let (rendered, root) = (render(PATTERNS), Folder::new());
     let address = format!("127.0.0.1:{}", free_port());
     let mut command = mount(&rendered, &root, 1);
-    command.env("SEQUELA__HTTP__LISTEN", &address);
+    command.env("SEQUELA__HTTP__LISTEN", &address).env("SEQUELA__STATE_DIR", "var/lib/sequela");
     let mut service = Process::start(&mut command, &root.path().join("log"));
     service.wait_for_log("serving on");
 

@@ -19,7 +19,8 @@ fn compose_accepts_the_file_and_each_program_accepts_its_own() {
         serde_json::from_str::<Value>(&succeed(&mut compose)).unwrap()["services"].take();
 
     let root = Folder::new();
-    for volume in ["sequela", "prometheus"].iter().flat_map(|it| items(&services[it]["volumes"])) {
+    let volumes = ["sequela", "prometheus"].iter().flat_map(|it| items(&services[it]["volumes"]));
+    for volume in volumes.filter(|volume| volume["type"] == "bind") {
         let source = Path::new(volume["source"].as_str().unwrap());
         let target = root.path().join(&volume["target"].as_str().unwrap()[1..]);
         assert!(source.exists(), "{source:?}");
