@@ -126,3 +126,30 @@ fn taking_tasks_over_stops_no_pattern() {
         assert_eq!(world.ids("hog").len(), 1_000);
     }
 }
+
+#[test]
+fn memory_stays_bounded_while_a_change_waits_for_a_table() {
+    const HIT: &str = "PATTERN hit := P FROM payments AS P WHERE LOOKUP(watched, P.id) IS NULL SELECT P.id INTO hit";
+    // The orders are 117 MiB. With no disk, work pauses a batch after 64 MiB past the budget.
+    for (disk, most) in [(0, 96 * MIB), (1024 * MIB, 32 * MIB)] {
+        let mut world = limited(8 * MIB, disk);
+        world.start(&file("", &[HOG]));
+        world.run_for(SETTLE);
+        let tables = "tables:\n  watched: {topic: watched}\n";
+        world.edit(0, &format!("{tables}{}", file("", &[HOG, HIT])));
+        for id in 0..3_000 {
+            let long = format!("{id}{}", "x".repeat(40 << 10));
+            world.event("orders", id as i32 % 2, LONG_AGO + id * SECOND, &long);
+        }
+        let peak = world.peak_for(0, 10 * SETTLE);
+        assert!((4 * MIB..=most).contains(&peak), "{peak} bytes with a disk of {disk}");
+        assert_eq!(world.service(0).status().missing_topics, ["watched"]);
+
+        world.broker().create("watched", 1);
+        world.run_for(10 * SETTLE);
+        assert_eq!(world.stopped_for_memory(0), if disk == 0 { vec!["hog"] } else { vec![] });
+        world.event("payments", 0, world.now, "a");
+        world.run_for(SETTLE);
+        assert_eq!(world.ids("hit"), ["a"]);
+    }
+}
