@@ -4,8 +4,8 @@
 use smallvec::SmallVec;
 
 use super::mismatch::Culprit;
-use crate::event::{Event, canonical};
-use crate::plan::{PatternId, Taker};
+use crate::event::{Event, Value, canonical};
+use crate::plan::{Group, PatternId, Plan, Taker};
 
 use super::Engine;
 use super::context::{Alone, Context, Work};
@@ -17,14 +17,15 @@ use super::segments::Life;
 
 impl Engine {
     /// Takes an event that this task read or derived. Runs the patterns that need no order, and
-    /// unless the event is `late`, calls `send` once for each task that needs it.
+    /// unless the event is `late`, keeps it or calls `send` once for each task that needs it.
+    /// Returns about the bytes that what it kept adds to a checkpoint.
     pub fn route(
         &mut self,
-        mut event: Event,
+        event: &mut Event,
         late: bool,
         out: &mut Output,
         send: &mut dyn FnMut(u32, &Event),
-    ) {
+    ) -> usize {
         let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.ledger };
         let mut work = Work {
             context,
@@ -36,7 +37,7 @@ impl Engine {
         let stream = event.stream.index();
         self.streams[stream].read += 1;
         for (slot, lookup) in &context.plan.streams[stream].lookups {
-            let row = lookup.value(&Alone { context, event: &event });
+            let row = lookup.value(&Alone { context, event });
             event.values.get_mut(*slot).into_iter().for_each(|value| *value = row.clone());
             work.blame_shared(Culprit::Column(event.stream, *slot as u32));
         }
@@ -44,82 +45,66 @@ impl Engine {
             let decimals = event.values.iter_mut().filter(|value| value.has_decimals());
             decimals.for_each(|value| *value = value.without_decimals());
         }
-        let by_text = !context.plan.streams[stream].index.has_ruled_out(&event);
-        filter(&event, by_text, &mut self.takers, context, |filter| {
-            work.blame_shared(Culprit::Filter(event.stream, filter))
+        let by_text = !context.plan.streams[stream].index.has_ruled_out(event);
+        let id = event.stream;
+        filter(event, by_text, &mut self.takers, context, |filter| {
+            work.blame_shared(Culprit::Filter(id, filter))
         });
 
-        let mut keyless = false;
-        let mut tasks: SmallVec<[u32; 8]> = SmallVec::new();
-        let mut kept = false;
-        let mut last_route = None;
-        for taker in &self.takers {
-            let Taker::Store { group, store } = *taker else {
-                kept = true;
-                continue;
-            };
-            let state = &self.groups[group as usize];
-            kept |= state.is_in_place();
-            let route = state.plan().stores[store as usize].route;
-            if late
-                || state.is_in_place()
-                || last_route.replace((group, route)) == Some((group, route))
-            {
-                continue;
-            }
-            match context.key(&state.plan().routes[route as usize].key, &event) {
-                Some(key) => tasks.push(self.placement.owner(state.plan(), route, &key)),
-                None => {
-                    keyless = true;
-                    work.blame_shared(Culprit::Key(*taker));
+        let placement = self.placement;
+        let keeps_own = self.keeps_own && !context.plan.streams[stream].definition.fed_by_patterns;
+        let (mut keyless, mut kept, mut tasks) = (false, 0, SmallVec::<[u32; 8]>::new());
+        for takers in self.takers.chunk_by(same_group) {
+            let has_key = match takers[0] {
+                Taker::Branch { pattern, branch } => {
+                    let pattern = pattern as PatternId;
+                    let share = self.unordered_shares.get(&pattern);
+                    share.is_some_and(|share| !share.contains(&event.time))
+                        || report_at_once(pattern, branch as usize, event, late, &mut work)
                 }
+                Taker::Store { .. } if late => true,
+                Taker::Store { group, .. } => {
+                    let is_ours = |group: &Group, route, key: &Value| {
+                        let owner = placement.owner(group, route, key);
+                        let is_ours = keeps_own && owner == placement.task;
+                        if !is_ours && !tasks.contains(&owner) {
+                            tasks.push(owner);
+                        }
+                        is_ours
+                    };
+                    let taken =
+                        self.groups[group as usize].take_new(event, takers, is_ours, context);
+                    kept += taken.bytes;
+                    taken.has_keys
+                }
+            };
+            if !has_key {
+                keyless = true;
+                work.blame_shared(Culprit::Key(takers[0]));
             }
         }
-        tasks.sort_unstable();
-        tasks.dedup();
-        tasks.iter().for_each(|task| send(*task, &event));
-
-        if kept {
-            for takers in self.takers.chunk_by(same_group) {
-                let lacks_key = match takers[0] {
-                    Taker::Branch { pattern, .. }
-                        if (self.unordered_shares.get(&(pattern as PatternId)))
-                            .is_some_and(|share| !share.contains(&event.time)) =>
-                    {
-                        false
-                    }
-                    Taker::Branch { pattern, branch } => !report_at_once(
-                        pattern as PatternId,
-                        branch as usize,
-                        &event,
-                        late,
-                        &mut work,
-                    ),
-                    Taker::Store { group, .. } => {
-                        let state = &mut self.groups[group as usize];
-                        state.is_in_place()
-                            && !late
-                            && !state.take_new(&event, takers, self.placement, context)
-                    }
-                };
-                if lacks_key {
-                    keyless = true;
-                    work.blame_shared(Culprit::Key(takers[0]));
-                }
-            }
+        if !tasks.is_empty() {
+            shed_whole(event, &self.takers, context.plan);
+            tasks.iter().for_each(|task| send(*task, event));
         }
         self.streams[stream].keyless += u64::from(keyless);
+        kept
     }
 
     /// Takes an event from the shuffle into the groups that want it.
-    pub fn admit(&mut self, event: Event) {
+    pub fn admit(&mut self, event: &Event) {
         let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
-        filter(&event, true, &mut self.takers, context, |_| {});
+        filter(event, true, &mut self.takers, context, |_| {});
         for takers in self.takers.chunk_by(same_group) {
             if let Taker::Store { group, .. } = takers[0]
                 && !self.groups[group as usize].is_in_place()
             {
-                self.groups[group as usize].take_new(&event, takers, self.placement, context);
+                self.groups[group as usize].take_new(
+                    event,
+                    takers,
+                    self.placement.local(),
+                    context,
+                );
             }
         }
     }
@@ -130,7 +115,7 @@ impl Engine {
         filter(event, true, &mut self.takers, context, |_| {});
         let is_its = |taker: &Taker| matches!(*taker, Taker::Store { group: own, .. } if own as usize == group);
         self.takers.retain(is_its);
-        self.groups[group].take_new(event, &self.takers, self.placement, context);
+        self.groups[group].take_new(event, &self.takers, self.placement.local(), context);
     }
 
     /// Puts an event that a group had before back into its sequencer, for the `wanted` stores.
@@ -172,6 +157,19 @@ fn filter(
     });
     if takers.len() > 1 {
         takers.sort_unstable();
+    }
+}
+
+/// Spares the shuffle the whole event, unless a group that takes it reads that.
+#[inline]
+fn shed_whole(event: &mut Event, takers: &[Taker], plan: &Plan) {
+    let Some(slot) = plan.streams[event.stream.index()].spare_whole else { return };
+    let reads = |taker: &Taker| match *taker {
+        Taker::Store { group, .. } => plan.groups[group as usize].reads(event.stream, slot as u32),
+        Taker::Branch { .. } => false,
+    };
+    if !takers.iter().any(reads) {
+        event.values.get_mut(slot).map(std::mem::take);
     }
 }
 

@@ -78,6 +78,7 @@ pub struct Engine {
     limits: Limits,
     stops_within_time: bool,
     placement: Placement,
+    keeps_own: bool,
     groups: Vec<GroupState>,
     streams: Vec<StreamCounts>,
     /// For patterns that need no order, the times of the matches that they report, unless that is all.
@@ -118,6 +119,7 @@ impl Engine {
             limits,
             stops_within_time: false,
             placement: Placement::new(task, tasks),
+            keeps_own: false,
             ledger: Ledger::default(),
             unheard: Ledger::default(),
             retired: Vec::new(),
@@ -131,6 +133,12 @@ impl Engine {
     /// A group in place takes its events in [`Engine::route`], and none from the shuffle.
     pub fn set_in_place(&mut self, group: GroupId, in_place: bool) {
         self.groups[group].set_in_place(in_place);
+    }
+
+    /// Lets [`Engine::route`] keep the events of topics whose keys are this task's, and not send them.
+    /// No clock may then pass the task's own watermarks.
+    pub fn keep_own_events(&mut self) {
+        self.keeps_own = true;
     }
 
     /// Lets [`Engine::advance`] stop within one time, which only stored format 2 can checkpoint. The

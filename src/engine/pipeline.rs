@@ -30,23 +30,23 @@ impl Pipeline {
 
     /// Takes an event of a stream that is one partition. True if it was late.
     #[inline]
-    pub fn push(&mut self, event: Event) -> bool {
+    pub fn push(&mut self, mut event: Event) -> bool {
         let index = event.stream.index();
         let stream = &self.engine.plan.streams[index].definition;
         let late = self.times[index].judge(event.time, stream, WallClock::Ignored).is_late();
-        self.push_judged(event, late);
+        self.push_judged(&mut event, late);
         late
     }
 
     /// Takes an event that the caller has judged, by a [`PartitionTime`] of its own.
     #[inline]
-    pub fn push_judged(&mut self, event: Event, late: bool) {
+    pub fn push_judged(&mut self, event: &mut Event, late: bool) {
         self.route(event, late);
         self.route_derived();
     }
 
     #[inline]
-    fn route(&mut self, event: Event, late: bool) {
+    fn route(&mut self, event: &mut Event, late: bool) {
         // An event that the clock will never reach needn't wait for it.
         let unwanted = late || event.time >= self.until;
         let mut shuffled = None;
@@ -54,7 +54,7 @@ impl Pipeline {
             shuffled = Some(event.clone())
         });
         if let Some(event) = shuffled {
-            self.engine.admit(event);
+            self.engine.admit(&event);
         }
     }
 
@@ -62,7 +62,7 @@ impl Pipeline {
     fn route_derived(&mut self) {
         while !self.output.derived.is_empty() {
             std::mem::take(&mut self.output.derived)
-                .into_iter()
+                .iter_mut()
                 .for_each(|event| self.route(event, false));
         }
     }

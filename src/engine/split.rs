@@ -20,17 +20,17 @@ use super::placement::Placement;
 use super::segments::Life;
 use super::state::Mark;
 use super::tables::Tables;
-use crate::event::{Corrupt, Event, Micros, Reader, StreamId, Value, Writer, canonical};
-use crate::plan::{Group, GroupId, Plan};
+use crate::event::{Corrupt, Event, Micros, Reader, Ring, Value, Writer, canonical};
+use crate::plan::{GroupId, Plan};
 
-/// For a group in place, the task that reads a key's events, among so many. None for other groups.
-pub type InPlace = Box<dyn Fn(GroupId, &Value, u32) -> Option<u32>>;
+/// For a group in place, the task that reads a key's events. None for other groups.
+pub type InPlace = Box<dyn Fn(GroupId, &Value, Ring) -> Option<u32>>;
 
 pub struct Splitter {
     plan: Arc<Plan>,
     in_place: InPlace,
-    /// How many tasks there were, and will be.
-    tasks: (u32, u32),
+    /// The tasks that there were, and will be.
+    tasks: (Ring, Ring),
     /// By group.
     groups: Vec<Dealt>,
     /// The old task that is being dealt out.
@@ -43,8 +43,6 @@ pub struct Splitter {
 
 /// What has been dealt of one group.
 struct Dealt {
-    /// The stream of each route.
-    streams: BTreeMap<u32, StreamId>,
     /// By old task.
     reached: Vec<HeadStart>,
     keys: AHashSet<Value>,
@@ -57,10 +55,7 @@ struct Dealt {
 
 impl Splitter {
     pub fn new(plan: Arc<Plan>, in_place: InPlace, old_tasks: u32, new_tasks: u32) -> Self {
-        let dealt = |group: &Arc<Group>| Dealt {
-            streams: (group.stores.iter().enumerate())
-                .map(|(number, store)| (store.route, group.feed(number).1.stream))
-                .collect(),
+        let dealt = |_| Dealt {
             reached: vec![HeadStart { clock: Micros::MIN, cursor: None }; old_tasks as usize],
             keys: AHashSet::new(),
             head: (Vec::new(), Micros::MIN),
@@ -71,7 +66,7 @@ impl Splitter {
             groups: plan.groups.iter().map(dealt).collect(),
             plan,
             in_place,
-            tasks: (old_tasks, new_tasks),
+            tasks: (Ring::new(old_tasks), Ring::new(new_tasks)),
             source: 0,
             changes: vec![Vec::new(); new_tasks as usize],
             unused: Default::default(),
@@ -209,14 +204,14 @@ impl Splitter {
     /// The event's key under each route. A restore drops it where no filter takes it.
     fn keys_of(&self, group: GroupId, event: &Event) -> SmallVec<[Value; 1]> {
         let context = Context { plan: &self.plan, tables: &self.unused.0, ledger: &self.unused.1 };
-        let routes = self.groups[group].streams.iter().filter(|it| *it.1 == event.stream);
-        let routes = routes.map(|(route, _)| &self.plan.groups[group].routes[*route as usize]);
+        let routes = self.plan.groups[group].routes.iter().filter(|it| it.stream == event.stream);
         let keys = routes.filter_map(|route| context.key(&route.key, event));
         keys.map(|key| canonical(key.into_owned())).collect()
     }
 
-    fn owner(&self, group: GroupId, key: &Value, tasks: u32) -> u32 {
-        let shuffled = || Placement::new(0, tasks).owner(&self.plan.groups[group], 0, key);
+    fn owner(&self, group: GroupId, key: &Value, tasks: Ring) -> u32 {
+        let shuffled =
+            || Placement { task: 0, ring: tasks }.owner(&self.plan.groups[group], 0, key);
         (self.in_place)(group, key, tasks).unwrap_or_else(shuffled)
     }
 

@@ -198,18 +198,23 @@ impl Committer {
                 sample.push(record, headers);
             }
         }
-        samples.retain(|_, sample| {
-let Ok(producer) = self.connect(slot) else { return false };
-let begun = producer.client.begin_transaction().is_ok();
-let failure = begun.then(|| producer.send(sample).and_then(|()| producer.flush()).err()).flatten();
-let cause = failure.map(|error| self.root_cause(producer, error));
-slot.take_if(|producer| !producer.abort());
-matches!(cause, Some(Error::Refused(all)) if all.iter().any(|it| it.objection == Objection::Any))
-});
+        samples.retain(|_, sample| self.is_denied(slot, sample));
         samples
             .keys()
             .filter_map(|topic| refusal(RDKafkaErrorCode::TopicAuthorizationFailed, topic))
             .collect()
+    }
+
+    fn is_denied(&self, slot: &mut Option<Producer>, sample: &Records) -> bool {
+        let Ok(producer) = self.connect(slot) else { return false };
+        let failure = match producer.client.begin_transaction() {
+            Ok(()) => producer.send(sample).and_then(|()| producer.flush()).err(),
+            Err(_) => None,
+        };
+        let cause = failure.map(|error| self.root_cause(producer, error));
+        slot.take_if(|producer| !producer.abort());
+        let Some(Error::Refused(refusals)) = cause else { return false };
+        refusals.iter().any(|it| it.objection == Objection::Any)
     }
 
     /// A transaction that the broker refused purges its records, and says why only to the next call.

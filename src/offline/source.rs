@@ -86,8 +86,9 @@ impl Batch {
 
     /// Gives the events and watermarks to a pipeline, which the caller then advances.
     pub fn give(mut self, pipeline: &mut Pipeline) {
-        for (event, timeliness) in self.take_events() {
-            pipeline.push_judged(event, timeliness.is_late());
+        let mut late = self.late.iter().peekable();
+        for (index, event) in self.events.iter_mut().enumerate() {
+            pipeline.push_judged(event, late.next_if(|(at, _)| *at == index).is_some());
         }
         for (stream, watermark) in self.watermarks {
             match watermark {

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use ahash::AHashMap;
 
 use crate::catalog::{Catalog, Definition};
-use crate::event::{Column, Projection, StoredFormat, StreamId};
+use crate::event::{Column, Partitioning, Projection, StoredFormat, StreamId};
 use crate::language::{ExprKind, Function, Sink, Type};
 
 use super::compile::compile;
 use super::expr::Expr;
 use super::filter_index::FilterIndex;
-use super::group::{Group, group_id, salted};
+use super::group::{Group, group_id, set_apart};
 use super::pattern::PatternPlan;
 use super::stream::{Filter, StreamPlan, Taker};
 use super::{PatternId, Plan};
@@ -21,8 +21,9 @@ use super::{PatternId, Plan};
 pub struct Version {
     pub definition: Arc<Definition>,
     pub incarnation: u64,
-    /// Patterns share a group only if their salts are equal.
+    /// Patterns share a group only if they are alike in these two.
     pub salt: u64,
+    pub partitioning: Option<Partitioning>,
 }
 
 impl Plan {
@@ -45,7 +46,12 @@ impl Plan {
     ) -> Self {
         let versions = catalog.patterns.iter().filter_map(|definition| {
             let incarnation = incarnation(definition)?;
-            Some(Version { definition: definition.clone(), incarnation, salt: 0 })
+            Some(Version {
+                definition: definition.clone(),
+                incarnation,
+                salt: 0,
+                partitioning: None,
+            })
         });
         self.assemble(format, catalog, versions)
     }
@@ -74,7 +80,7 @@ impl Plan {
                 }
             }
         }
-        for Version { ref definition, incarnation, salt } in versions {
+        for Version { ref definition, incarnation, salt, partitioning } in versions {
             let variables = definition.pattern.variables.iter();
             let inputs: Option<Vec<_>> = variables.map(|one| plan.stream_id(&one.stream)).collect();
             // A checked catalog has every stream that its patterns name.
@@ -93,7 +99,7 @@ impl Plan {
                     floats_only,
                 ))
             });
-            plan.push(pattern, salt);
+            plan.push(pattern, (salt, partitioning));
         }
         plan.project();
         for (stream, old) in plan.streams.iter_mut().zip(&self.streams) {
@@ -114,7 +120,7 @@ impl Plan {
         let mut plan =
             Self { rules, floats_only, stream_ids: stream_ids.clone(), ..Self::default() };
         plan.streams = self.streams.iter().map(kept).collect();
-        patterns.iter().for_each(|id| plan.push(self.patterns[*id].clone(), self.salts[*id]));
+        patterns.iter().for_each(|id| plan.push(self.patterns[*id].clone(), self.apart[*id]));
         plan.project();
         for (own, whole) in plan.streams.iter_mut().zip(&self.streams) {
             if whole.definition.fed_by_patterns {
@@ -127,10 +133,10 @@ impl Plan {
         plan
     }
 
-    fn push(&mut self, pattern: Arc<PatternPlan>, salt: u64) {
+    fn push(&mut self, pattern: Arc<PatternPlan>, apart: (u64, Option<Partitioning>)) {
         self.pattern_ids.insert(pattern.name().clone(), self.patterns.len());
         self.patterns.push(pattern);
-        self.salts.push(salt);
+        self.apart.push(apart);
     }
 
     fn unchanged(
@@ -178,7 +184,8 @@ impl Plan {
         let (mut numbers, mut ids) = (AHashMap::new(), Vec::new());
         for (number, pattern) in self.patterns.iter().enumerate() {
             self.placements.push(pattern.ordered.then(|| {
-                let id = salted(group_id(pattern), self.salts[number]);
+                let (salt, partitioning) = self.apart[number];
+                let id = set_apart(group_id(pattern), salt, partitioning);
                 let group = *numbers.entry(id).or_insert_with_key(|id| {
                     ids.push(*id);
                     self.members.push(Vec::new());
@@ -197,22 +204,44 @@ impl Plan {
             });
             self.groups.push(match unchanged {
                 Some(group) => Arc::clone(group),
-                None => Arc::new(Group::new(id, patterns, &self.streams)),
+                None => Arc::new(Group::new(id, self.apart[members[0]].1, patterns, &self.streams)),
             });
         }
     }
 
     fn share_filters(&mut self) {
         let mut numbers = AHashMap::new();
+        let wholes =
+            Vec::from_iter(self.streams.iter().map(|it| it.projection.slot(&Column::Whole)));
+        self.streams
+            .iter_mut()
+            .zip(&wholes)
+            .for_each(|(stream, whole)| stream.spare_whole = *whole);
         let mut offer = |pattern: PatternId, number: usize, taker: Taker| {
             let feed = &self.patterns[pattern].needs.feeds[number];
             let stream = &mut self.streams[feed.stream.index()];
             let filter = *numbers.entry((feed.stream, feed.identity.filter)).or_insert_with(|| {
                 let (pattern, feed) = (pattern as u32, number as u32);
-                stream.filters.push(Filter { pattern, feed, takers: Default::default() });
+                let takers = Default::default();
+                stream.filters.push(Filter { pattern, feed, wants_whole: false, takers });
                 stream.filters.len() - 1
             });
             stream.filters[filter].takers.push(taker);
+            if let Some(whole) = wholes[feed.stream.index()].map(|slot| slot as u32) {
+                stream.filters[filter].wants_whole |= match taker {
+                    Taker::Store { group, .. } => {
+                        let is_whole =
+                            |expr: &Expr| matches!(expr, Expr::Field(it) if it.slot == whole);
+                        stream
+                            .spare_whole
+                            .take_if(|_| feed.filter.iter().any(|it| it.any(&is_whole)));
+                        self.groups[group as usize].reads(feed.stream, whole)
+                    }
+                    Taker::Branch { .. } => {
+                        self.patterns[pattern].needs.columns.contains(&(feed.stream, whole))
+                    }
+                };
+            }
             let columns = &stream.projection.columns;
             let late = |expr: &Expr| {
                 matches!(expr, Expr::Field(field)
@@ -235,9 +264,8 @@ impl Plan {
                 offer(members[member as usize], feed as usize, Taker::Store { group, store });
             }
         }
-        for number in 0..self.streams.len() {
+        for (number, whole) in wholes.into_iter().enumerate() {
             let filters = self.streams[number].filters.iter().map(|one| self.conditions(one));
-            let whole = self.streams[number].projection.slot(&Column::Whole);
             let index = FilterIndex::new(filters, whole, self.rules.index_filters);
             let stream = &mut self.streams[number];
             stream.filters_early &= !index.needs_whole_event;

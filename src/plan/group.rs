@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::event::{Column, Micros, StreamId};
+use crate::event::{Column, Micros, Partitioning, StreamId};
 use crate::language::{Repeat, Window, members};
 
 use super::StreamPlan;
@@ -19,8 +19,10 @@ use super::pattern::{Branch, Ending, Feed, KeyPart, PatternPlan};
 pub struct Group {
     /// Stable across processes and releases: it names the group's stored records.
     pub id: u64,
-    /// Its id without a salt, which places it if it has no key.
+    /// Its id before it is set apart, which places it if it has no key.
     pub home: u64,
+    /// With one, each key belongs to the task that reads the key's partition.
+    pub partitioning: Option<Partitioning>,
     /// In the order of their names, which is the processing order of equal times.
     pub inputs: Vec<StreamId>,
     /// By input, the slots that the members read, in order. Its stored events have no others.
@@ -37,6 +39,7 @@ pub struct Group {
 /// One way to key one input.
 #[derive(Debug)]
 pub struct Route {
+    pub stream: StreamId,
     pub key: Vec<KeyPart>,
 }
 
@@ -132,12 +135,24 @@ pub fn group_id(pattern: &PatternPlan) -> u64 {
 }
 
 /// The id of a group that is set apart from others with the same keys. A salt of 0 sets none apart.
-pub fn salted(id: u64, salt: u64) -> u64 {
-    if salt == 0 { id } else { xxh3_64([id.to_le_bytes(), salt.to_le_bytes()].as_flattened()) }
+pub fn set_apart(id: u64, salt: u64, partitioning: Option<Partitioning>) -> u64 {
+    let with = |id: u64, more: &[u8]| xxh3_64(&[&id.to_le_bytes(), more].concat());
+    let id = if salt == 0 { id } else { with(id, &salt.to_le_bytes()) };
+    partitioning.map_or(id, |partitioning| with(id, &partitioning.identity()))
 }
 
 impl Group {
-    pub fn new(id: u64, patterns: Vec<Arc<PatternPlan>>, streams: &[StreamPlan]) -> Self {
+    pub fn reads(&self, stream: StreamId, slot: u32) -> bool {
+        let mut inputs = self.inputs.iter().zip(&self.columns);
+        inputs.any(|(input, slots)| *input == stream && slots.binary_search(&slot).is_ok())
+    }
+
+    pub fn new(
+        id: u64,
+        partitioning: Option<Partitioning>,
+        patterns: Vec<Arc<PatternPlan>>,
+        streams: &[StreamPlan],
+    ) -> Self {
         let inputs = patterns.first().map(|pattern| pattern.inputs.clone()).unwrap_or_default();
         let read: BTreeSet<_> = patterns.iter().flat_map(|one| &one.needs.columns).collect();
         let slots =
@@ -145,6 +160,7 @@ impl Group {
         let mut group = Self {
             id,
             home: patterns.first().map_or(id, |pattern| group_id(pattern)),
+            partitioning,
             columns: inputs.iter().map(slots).collect(),
             inputs,
             declared_key: true,
@@ -158,7 +174,7 @@ impl Group {
             let feeds = (0..).zip(&plan.needs.feeds).map(|(number, feed)| {
                 let route = *routes.entry(feed.identity.route).or_insert_with(|| {
                     group.declared_key &= has_declared_key(feed, streams);
-                    group.routes.push(Route { key: feed.key.clone() });
+                    group.routes.push(Route { stream: feed.stream, key: feed.key.clone() });
                     group.routes.len() as u32 - 1
                 });
                 let store = *stores.entry(feed.identity).or_insert_with(|| {

@@ -26,7 +26,7 @@ use std::sync::{Arc, OnceLock};
 use ahash::AHashMap;
 
 use crate::catalog::Catalog;
-use crate::event::{Event, StreamId, Text, Value};
+use crate::event::{Event, Partitioning, StreamId, Text, Value};
 
 pub use assemble::Version;
 pub use common_keys::CommonKeys;
@@ -67,8 +67,8 @@ pub struct Plan {
     stream_ids: AHashMap<Text, StreamId>,
     /// That of each name's newest version. The others stand just before it.
     pattern_ids: AHashMap<Text, PatternId>,
-    /// By pattern. See [`Version::salt`].
-    salts: Vec<u64>,
+    /// By pattern. See [`Version`].
+    apart: Vec<(u64, Option<Partitioning>)>,
     /// For each ordered pattern, its group and its number there.
     placements: Vec<Option<(GroupId, usize)>>,
     members: Vec<Vec<PatternId>>,
@@ -101,7 +101,7 @@ impl Plan {
     }
 
     pub fn salt(&self, pattern: PatternId) -> u64 {
-        self.salts[pattern]
+        self.apart[pattern].0
     }
 
     pub fn group_of(&self, pattern: PatternId) -> Option<GroupId> {
@@ -137,16 +137,17 @@ impl Plan {
         &self.patterns[filter.pattern as usize].needs.feeds[filter.feed as usize].filter
     }
 
-    /// False only if no pattern's filter can accept the event, so that decoding the whole of it
-    /// would be wasted.
+    /// False only if no pattern that reads whole events can accept this one, so that decoding the
+    /// whole of it would be wasted.
     pub fn may_use(&self, event: &Event) -> bool {
         let stream = &self.streams[event.stream.index()];
         let mut wanted = !stream.filters_early
             || (self.floats_only && event.values.iter().any(Value::has_decimals))
             || stream.index.may_pass_by_text(event);
         stream.index.candidates(event, false, |filter, sure| {
-            let conditions = || self.conditions(&stream.filters[filter as usize]).iter();
-            wanted = wanted || sure || conditions().all(|condition| condition.holds(event));
+            let filter = &stream.filters[filter as usize];
+            let passes = || sure || self.conditions(filter).iter().all(|it| it.holds(event));
+            wanted = wanted || filter.wants_whole && passes();
         });
         wanted
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::catalog::Stream;
-use crate::event::{Census, Projection, StreamId};
+use crate::event::{Census, Projection, StreamId, Text};
 
 use super::expr::Expr;
 use super::filter_index::FilterIndex;
@@ -27,6 +27,9 @@ pub struct StreamPlan {
     pub index: FilterIndex,
     /// No filter reads a column that is filled in after decoding.
     pub filters_early: bool,
+    /// The slot of the whole event, unless a store's filter reads it. An event is shuffled
+    /// without it if none of its stores keeps it.
+    pub spare_whole: Option<usize>,
     /// For a stream fed by patterns, the clocks that bound its next event's time: these groups',
     /// and these topic-fed streams' watermarks.
     pub upstream: (Vec<GroupId>, Vec<StreamId>),
@@ -37,6 +40,8 @@ pub struct Filter {
     /// The first pattern to ask for it, and that pattern's feed.
     pub pattern: u32,
     pub feed: u32,
+    /// Whether one of its takers reads the whole event.
+    pub wants_whole: bool,
     pub takers: SmallVec<[Taker; 1]>,
 }
 
@@ -66,7 +71,13 @@ impl StreamPlan {
             filters: Vec::new(),
             index: FilterIndex::default(),
             filters_early: true,
+            spare_whole: None,
             upstream: Default::default(),
         }
+    }
+
+    /// The topic that its events are read from, unless patterns feed it.
+    pub fn input_topic(&self) -> Option<&Text> {
+        self.definition.topic.as_ref().filter(|_| !self.definition.fed_by_patterns)
     }
 }

@@ -131,6 +131,7 @@ mod tests {
             definition: catalog.patterns[0].clone(),
             incarnation,
             salt: 0,
+            partitioning: None,
         });
         let plan = Plan::default().assemble(StoredFormat::NEWEST, &catalogs[1], versions);
         Succession::between(&plan.patterns[0], &plan.patterns[1])

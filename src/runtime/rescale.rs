@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use super::records::Records;
 use super::shuffle::{FrameHandler, Inbox};
-use super::source::assignment::reader_of;
 use super::task::checkpoint::{Head, Stored, StoredInput};
 use super::time::progress::{Growth, Report};
 use super::time::watermark::Times;
@@ -16,7 +15,7 @@ use super::versions::deployment::Deployment;
 use super::versions::starts::{Starts, Switch};
 use super::warming::ledger::Ledger;
 use crate::engine::Splitter;
-use crate::event::{Corrupt, Event, StoredFormat, Text};
+use crate::event::{Corrupt, Event, Ring, StoredFormat, Text};
 
 const UNSETTLED: &str = "a change of the patterns had yet to take effect in every task. Start the \
                          application, wait until all its patterns are running, and stop it again";
@@ -28,6 +27,7 @@ pub struct Rescaler {
     inbox: Inbox,
     /// Task 0's.
     starts: Option<Starts>,
+    /// By topic, the most that any old task knew.
     growth: BTreeMap<Text, Vec<Growth>>,
     /// The oldest among the old tasks.
     catalog_version: u64,
@@ -49,11 +49,12 @@ impl Rescaler {
             );
         }
         let (plan, wired) = (deployment.plan.clone(), deployment.clone());
-        let in_place = move |group: usize, key: &_, tasks| {
+        let in_place = move |group: usize, key: &_, ring: Ring| {
             let input = wired.plan.groups[group].inputs.first()?;
             let is_in_place = |_: &_| wired.wiring.groups[group].in_place;
             let key_check = wired.wiring.key_checks[input.index()].filter(is_in_place)?;
-            Some(reader_of(key_check.partition_of(key, &mut Vec::new())? as u32, tasks))
+            let readers = wired.seating.readers(wired.plan.streams[input.index()].input_topic()?);
+            Some(ring.reader(readers, key_check.partition_of(key, &mut Vec::new())? as u32))
         };
         Ok(Self {
             splitter: Splitter::new(plan, Box::new(in_place), old, new),
@@ -79,7 +80,11 @@ impl Rescaler {
             return Err(UNSETTLED.into());
         }
         if task == 0 {
-            (self.starts, self.growth) = (starts, growth);
+            self.starts = starts;
+        }
+        for (topic, growth) in growth {
+            let known = self.growth.entry(topic).or_default();
+            known.extend_from_slice(growth.get(known.len()..).unwrap_or_default());
         }
         self.ledger.gaps.absorb(ledger.gaps);
         self.catalog_version = self.catalog_version.min(catalog_version);
@@ -113,8 +118,12 @@ impl Rescaler {
         let mut records = vec![self.take_records(topic)];
         self.open_the_rest();
         let starts = self.starts.map(|starts| starts.rescaled(tasks));
+        let ring = Ring::new(tasks);
         for (task, deferred) in (0..).zip(self.deferred) {
-            let own = |input: &&StoredInput| reader_of(input.partition as u32, tasks) == task;
+            let own = |input: &&StoredInput| {
+                let readers = self.deployment.seating.readers(&input.topic);
+                ring.reader(readers, input.partition as u32) == task
+            };
             let head = Head {
                 catalog_version: self.catalog_version,
                 shuffle_position: 0,
@@ -132,7 +141,7 @@ impl Rescaler {
         Ok(records)
     }
 
-    /// Adds the partitions that task 0 had found, and their own tasks had yet to open.
+    /// Adds the partitions that had been found, and that their own tasks had yet to open.
     fn open_the_rest(&mut self) {
         for (topic, growth) in &self.growth {
             let streams = self.deployment.wiring.topics.get(topic).into_iter().flatten();

@@ -121,14 +121,14 @@ impl Why {
     }
 
     /// Takes an event from before the question's `until`, which the caller has judged.
-    pub fn push_judged(&mut self, event: Event, timeliness: Timeliness) {
+    pub fn push_judged(&mut self, mut event: Event, timeliness: Timeliness) {
         let late_by = match timeliness {
             Timeliness::OnTime => None,
             Timeliness::Late { needed } => Some(needed),
             Timeliness::Future => return,
         };
         self.survey.arrived(&self.plan.streams[event.stream.index()].definition.name, late_by);
-        self.pipeline.push_judged(event, late_by.is_some());
+        self.pipeline.push_judged(&mut event, late_by.is_some());
         self.survey.take(&mut self.pipeline.output, &self.plan, &self.question);
     }
 

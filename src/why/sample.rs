@@ -161,7 +161,7 @@ impl Sample {
             let end = range.end.min(start + BATCH);
             (start..end)
                 .filter_map(|it| self.event(it, &plan))
-                .for_each(|it| pipeline.push_judged(it, false));
+                .for_each(|mut it| pipeline.push_judged(&mut it, false));
             steps += (end - start) as u64 * STEPS_PER_EVENT;
             for stream in self.catalog.streams.keys().filter_map(|name| plan.stream_id(name)) {
                 match self.events[..range.end].get(end) {

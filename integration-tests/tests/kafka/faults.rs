@@ -41,7 +41,19 @@ fn sigkill_and_a_restart() {
 
 #[test]
 fn sigkill_at_random_moments() {
+    kill_at_random_moments(0);
+}
+
+#[test]
+#[ignore = "`make faults` runs it"]
+fn sigkill_at_random_moments_on_keyed_input() {
+    kill_at_random_moments(4);
+}
+
+fn kill_at_random_moments(keyed_in_four: u8) {
     let mut shop = Shop::open(shared_kafka());
+    shop.keyed_in_four = keyed_in_four;
+    shop.feed(1_000);
     let mut instances = three_instances(&mut shop);
     let rounds = (events() / 100_000).max(4);
     for _ in 0..rounds {
@@ -57,8 +69,9 @@ fn sigkill_at_random_moments() {
 }
 
 #[test]
-fn sigstop_past_the_session_timeout() {
+fn sigstop_past_the_session_timeout_on_partly_keyed_input() {
     let mut shop = Shop::open(shared_kafka());
+    shop.keyed_in_four = 3;
     let mut instances = three_instances(&mut shop);
     for _ in 0..2 {
         shop.feed_until_matching(events() / 6);
@@ -71,6 +84,21 @@ fn sigstop_past_the_session_timeout() {
         instances[0].signal("CONT");
         await_shared_tasks(&mut instances);
     }
+    shop.close_and_compare(&mut instances);
+}
+
+#[test]
+fn keyed_topics_that_gain_partitions_between_sigkills() {
+    let mut shop = Shop::open(shared_kafka());
+    shop.keyed_in_four = 4;
+    let mut instances = three_instances(&mut shop);
+    shop.feed_until_matching(events() / 3);
+    instances.remove(0).kill();
+    shop.grow(&mut instances);
+    shop.feed_until_matching(events() / 3);
+    shop.feed(events() / 3);
+    at_a_random_moment();
+    instances.remove(0).kill();
     shop.close_and_compare(&mut instances);
 }
 

@@ -19,6 +19,7 @@ mod manual;
 mod msk_iam;
 mod operating;
 mod outage;
+mod placement;
 mod records;
 mod recovery;
 mod registry;

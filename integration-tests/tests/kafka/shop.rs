@@ -1,10 +1,14 @@
 //! A workload whose matches can be compared with `replay`'s: orders and payments with distinct
-//! times and none late, in topics of three and two partitions, placed without regard to their key.
+//! times and none late, in topics of three and two partitions.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
-use integration_tests::{App, Kafka, Reader, Service, Writer, assert_same_matches};
+use integration_tests::{
+    App, Kafka, Reader, Service, Writer, assert_same_matches, block_on, wait_until,
+};
+use rdkafka::admin::{AdminOptions, NewPartitions};
+use rdkafka::producer::BaseRecord;
 use serde_json::json;
 
 use crate::{LONG_AGO, size_from};
@@ -47,6 +51,9 @@ pub struct Shop {
     pub writer: Writer,
     /// Of the next event. Events are a millisecond apart.
     pub time: i64,
+    /// Of four events, so many are placed by the writer's partitioner, and the rest anywhere.
+    pub keyed_in_four: u8,
+    topics: [(&'static str, i32); 2],
     random: fastrand::Rng,
     files: [BufWriter<File>; 2],
     alerts: Option<Reader>,
@@ -65,7 +72,27 @@ impl Shop {
             BufWriter::new(File::create(app.path(&format!("{name}.jsonl"))).unwrap())
         });
         let random = fastrand::Rng::with_seed(7);
-        Self { app, writer: kafka.writer(), time: LONG_AGO, random, files, alerts: None }
+        let (writer, time, topics) = (kafka.writer(), LONG_AGO, TOPICS);
+        Self { app, writer, time, keyed_in_four: 0, topics, random, files, alerts: None }
+    }
+
+    /// Gives each topic two more partitions, and waits until the instances read them.
+    pub fn grow(&mut self, instances: &mut [Service]) {
+        let admin = self.app.kafka.admin();
+        for (name, partitions) in &mut self.topics {
+            *partitions += 2;
+            let topic = self.app.name(&format!("APP.{name}"));
+            let more = NewPartitions::new(&topic, *partitions as usize);
+            let grown = block_on(admin.create_partitions([&more], &AdminOptions::new()));
+            assert_eq!(grown.unwrap(), [Ok(topic.clone())]);
+        }
+        let all: i32 = self.topics.iter().map(|(_, partitions)| partitions).sum();
+        wait_until("the new partitions to be read", || {
+            let texts = instances.iter_mut().map(|instance| instance.get("/metrics").1);
+            let lags = |text: String| text.matches("\nsequela_consumer_lag_records{").count();
+            texts.map(lags).sum::<usize>() == all as usize
+        });
+        self.writer = self.app.kafka.writer();
     }
 
     /// Sends events that `replay` will see too, and doesn't wait for the broker.
@@ -76,7 +103,13 @@ impl Shop {
             let (customer, amount) = (self.random.u32(..CUSTOMERS), self.random.u32(..1000));
             let line =
                 format!(r#"{{"ts":{},"customer":"c{customer}","amount":{amount}}}"#, self.time);
-            self.writer.send(&topics[stream], self.random.i32(0..TOPICS[stream].1), &line);
+            let (key, record) = (format!("c{customer}"), BaseRecord::to(&topics[stream]));
+            let anywhere = self.random.i32(0..self.topics[stream].1);
+            let record = match self.time % 4 < self.keyed_in_four.into() {
+                true => record.key(key.as_bytes()),
+                false => record.partition(anywhere),
+            };
+            self.writer.send_record(record.payload(line.as_bytes()));
             writeln!(self.files[stream], "{line}").unwrap();
             self.time += 1;
         }
@@ -97,7 +130,7 @@ impl Shop {
 
     /// Sends `value` to every partition, behind `replay`'s back.
     pub fn send_everywhere(&self, value: &serde_json::Value) {
-        for (name, partitions) in TOPICS {
+        for (name, partitions) in self.topics {
             let topic = self.app.name(&format!("APP.{name}"));
             (0..partitions).for_each(|at| self.writer.send(&topic, at, &value.to_string()));
         }

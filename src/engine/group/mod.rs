@@ -29,6 +29,14 @@ use super::snapshot::Snapshots;
 use super::spill::Budget;
 use super::state::{KeyId, KeyedState, Mark, Pane, Waiting};
 
+/// What a group made of a new event.
+pub struct Taken {
+    /// About what the event adds to a checkpoint.
+    pub bytes: usize,
+    /// Whether it had every key that a store asked for.
+    pub has_keys: bool,
+}
+
 /// Keeps the parts in step: the journal hears of each new event that the schedule takes.
 #[derive(Debug)]
 pub struct GroupState {
@@ -107,25 +115,29 @@ impl GroupState {
         self.state().shelf().into_iter().for_each(|shelf| shelf.flush());
     }
 
-    /// Takes a new event, unless the clock has passed it. False if the event lacks a key that some
-    /// store asks for.
+    /// Takes a new event for its keys that are ours, unless the clock has passed it.
     #[inline]
     pub fn take_new(
         &mut self,
         event: &Event,
         takers: &[Taker],
-        placement: Placement,
+        is_ours: impl FnMut(&Group, u32, &Value) -> bool,
         context: Context,
-    ) -> bool {
-        if self.schedule.has_reached(event.time) {
-            return true;
+    ) -> Taken {
+        let (waiting, has_keys) = self.prepare(event, takers, is_ours, context);
+        let mut bytes = 0;
+        match waiting {
+            Some(waiting) if self.schedule.has_reached(event.time) => {
+                self.processor.finish(waiting)
+            }
+            Some(waiting) => {
+                bytes = waiting.row.bytes() as usize - size_of::<Row>();
+                self.journal.note(&waiting, &self.plan);
+                self.schedule.push(waiting);
+            }
+            None => {}
         }
-        let (waiting, keyed) = self.prepare(event, takers, placement, context);
-        if let Some(waiting) = waiting {
-            self.journal.note(&waiting, &self.plan);
-            self.schedule.push(waiting);
-        }
-        keyed
+        Taken { bytes, has_keys }
     }
 
     /// Takes an event that the group had before a restore or a change of plan.
@@ -136,7 +148,7 @@ impl GroupState {
         placement: Placement,
         context: Context,
     ) -> Life {
-        let (Some(waiting), _) = self.prepare(event, takers, placement, context) else {
+        let (Some(waiting), _) = self.prepare(event, takers, placement.local(), context) else {
             return Life::NONE;
         };
         let life = life(&waiting, &self.plan);
@@ -151,7 +163,7 @@ impl GroupState {
         &mut self,
         event: &Event,
         takers: &[Taker],
-        placement: Placement,
+        mut is_ours: impl FnMut(&Group, u32, &Value) -> bool,
         context: Context,
     ) -> (Option<Waiting>, bool) {
         let (group, state) = (&*self.plan, self.processor.state_mut());
@@ -166,8 +178,7 @@ impl GroupState {
                 _ => {
                     let key = context.key(&group.routes[route as usize].key, event);
                     keyed &= key.is_some();
-                    let ours =
-                        |key: &Cow<Value>| self.in_place || placement.is_local(group, route, key);
+                    let ours = |key: &Cow<Value>| self.in_place || is_ours(group, route, key);
                     key.filter(ours).map(|key| state.acquire(&key))
                 }
             };
@@ -203,7 +214,7 @@ impl GroupState {
     /// Gives a key its panes in one store, if it is this task's.
     pub fn restore_panes(&mut self, store: u32, key: &Value, panes: &[Pane], placement: Placement) {
         let Self { plan, schedule, processor, .. } = self;
-        if self.in_place || placement.is_local(plan, plan.stores[store as usize].route, key) {
+        if self.in_place || placement.local()(plan, plan.stores[store as usize].route, key) {
             schedule.restore_panes(plan, processor, (store, key), panes);
         }
     }

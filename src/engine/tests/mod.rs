@@ -60,10 +60,10 @@ impl Rig {
             .unwrap();
         self.offset += 1;
         let mut shuffled = Vec::new();
-        self.engine.route(events.remove(0), false, &mut self.out, &mut |_, event| {
+        self.engine.route(&mut events[0], false, &mut self.out, &mut |_, event| {
             shuffled.push(event.clone())
         });
-        shuffled.into_iter().for_each(|event| self.engine.admit(event));
+        shuffled.into_iter().for_each(|event| self.engine.admit(&event));
     }
 
     /// Moves the clock, and returns the records of the matches since the last call.

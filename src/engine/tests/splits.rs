@@ -64,13 +64,13 @@ impl Tasks {
     fn send(&mut self, event: &Event) {
         let Rig { engine, out, .. } = &mut self.rigs[0];
         let send = &mut |task: u32, event: &Event| self.unread[task as usize].push(event.clone());
-        engine.route(event.clone(), false, out, send);
+        engine.route(&mut event.clone(), false, out, send);
     }
 
     /// Reads the task's shuffle, and works towards `clock` for so many steps.
     fn work(&mut self, task: usize, clock: Micros, steps: u64) {
         let rig = &mut self.rigs[task];
-        self.unread[task].drain(..).for_each(|event| rig.engine.admit(event));
+        self.unread[task].drain(..).for_each(|event| rig.engine.admit(&event));
         for group in 0..self.plan.groups.len() {
             rig.engine.advance(group, clock, &mut { steps }, &mut rig.out);
         }

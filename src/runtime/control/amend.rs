@@ -1,17 +1,19 @@
-//! Works out the next catalog record: which patterns keep their state, which are stopped, and which run
-//! in place. The instance that proposes a catalog record decides this, so all instances agree.
+//! Works out the next catalog record: which patterns keep their state, which are stopped, and where
+//! their keys are. The instance that proposes a catalog record decides this, so all instances agree.
 
 use ahash::{AHashMap, AHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::handovers::rejoin::rejoin;
 use super::handovers::{self, Transition};
+use super::placing::{Inputs, follow_topics, run_in_place};
 use crate::catalog::{Catalog, Definition};
 use crate::event::{StoredFormat, Text};
 use crate::language::Sink;
-use crate::plan::{PatternPlan, Plan};
+use crate::plan::Plan;
 use crate::runtime::versions::catalog_record::{Cause, Entries, Entry, Stopped};
-use crate::runtime::versions::handover::{Footing, Settled};
+use crate::runtime::versions::handover::Settled;
+use crate::runtime::versions::seating::Seating;
 
 /// What is to change beside the sources.
 #[derive(Clone)]
@@ -25,13 +27,13 @@ pub enum Amendment {
     Settle(Settled),
 }
 
-/// The entries of the new version, and their plan. `before` only saves planning again.
+/// The entries and the seating of the new version, and their plan. `before` only saves planning again.
 pub fn amend(
     transition: Transition,
     before: &Plan,
     amendment: &Amendment,
-    partitions: &dyn Fn(&str) -> Option<u32>,
-) -> (Entries, Plan) {
+    inputs: Inputs,
+) -> (Entries, Seating, Plan) {
     let Transition { version, format, catalog, old, .. } = transition;
     let mut entries = carry_over(old, version, catalog, amendment);
     transition.arrange(&mut entries);
@@ -39,11 +41,19 @@ pub fn amend(
         rejoin(&mut entries, version, before);
     }
     let mut planned = plan(before, format, catalog, &entries);
-    if place(&mut entries, version, &planned, partitions) {
+    let mut seating = transition.seating.clone();
+    seating.extend(&planned, inputs.partitions);
+    let partitions = inputs.partitions;
+    if format >= StoredFormat::V2
+        && follow_topics(&mut entries, version, (&planned, &seating), inputs)
+    {
+        planned = plan(&planned, format, catalog, &entries);
+    }
+    if run_in_place(&mut entries, version, (&planned, &seating), partitions) {
         planned = plan(before, format, catalog, &entries);
     }
     transition.number(&mut entries, &planned);
-    (entries, planned)
+    (entries, seating, planned)
 }
 
 pub fn plan(before: &Plan, format: StoredFormat, catalog: &Catalog, entries: &Entries) -> Plan {
@@ -102,7 +112,11 @@ fn carry_over(old: &Entries, version: u64, catalog: &Catalog, amendment: &Amendm
             Some(old) => {
                 Entry { incarnation: old.incarnation, in_place: old.in_place, ..Entry::default() }
             }
-            None => Entry { incarnation: version, ..Entry::default() },
+            // Most edits leave the keys where they are, and this spares planning them twice.
+            None => {
+                let partitioning = old.and_then(|old| old.partitioning);
+                Entry { incarnation: version, partitioning, ..Entry::default() }
+            }
         };
         if let Amendment::Settle(settled) = amendment {
             handovers::settle(&mut entry, settled);
@@ -122,71 +136,4 @@ fn wording(definition: &Definition, catalog: &Catalog) -> u64 {
         stream.key.iter().flatten().for_each(|name| bytes.extend(name.as_bytes()));
     }
     xxh3_64(&bytes)
-}
-
-/// Decides which groups run in place. State is where it is, so a group with state moves only when
-/// it must, and then starts empty. Returns whether any did.
-fn place(
-    entries: &mut Entries,
-    version: u64,
-    plan: &Plan,
-    partitions: &dyn Fn(&str) -> Option<u32>,
-) -> bool {
-    let mut moved = false;
-    for (id, group) in plan.groups.iter().enumerate() {
-        let patterns = plan.members(id).iter().map(|it| &plan.patterns[*it]);
-        let streams = group.inputs.iter().map(|input| &plan.streams[input.index()].definition);
-        let counts: Vec<Option<u32>> = streams
-            .map(|stream| {
-                stream
-                    .topic
-                    .as_ref()
-                    .filter(|_| !stream.fed_by_patterns)
-                    .and_then(|it| partitions(it))
-            })
-            .collect();
-        let mut members =
-            patterns.clone().filter_map(|it| entries.get(it.name())?.version(it.incarnation));
-        let kept =
-            members.find(|entry| entry.incarnation < version && entry.footing.salt < version);
-        let in_place = match kept {
-            _ if !group.declared_key => None,
-            Some(kept) => {
-                kept.in_place.filter(|own| counts.iter().all(|count| *count <= Some(*own)))
-            }
-            None => counts
-                .first()
-                .copied()
-                .flatten()
-                .filter(|first| counts.iter().all(|it| *it == Some(*first))),
-        };
-        let moves = kept.is_some_and(|kept| kept.in_place != in_place);
-        moved |= moves;
-        for pattern in patterns {
-            let Some(entry) = entries.get_mut(pattern.name()) else { continue };
-            if moves {
-                start_anew(entry, pattern, version);
-            }
-            entry.for_each_version(|entry| {
-                if entry.incarnation == pattern.incarnation {
-                    entry.in_place = in_place;
-                }
-            });
-        }
-    }
-    moved
-}
-
-/// Gives up the state of one version of a pattern, and with it all older versions.
-fn start_anew(entry: &mut Entry, pattern: &PatternPlan, version: u64) {
-    entry.formers.retain(|former| former.entry.incarnation > pattern.incarnation);
-    if entry.incarnation == pattern.incarnation {
-        tracing::warn!(
-            pattern = pattern.name().as_str(),
-            "its keys are no longer where its state is, as a topic has gained partitions or a `key` \
-             was removed. It starts empty, and its events are shuffled from now on"
-        );
-        (entry.incarnation, entry.in_place) = (version, None);
-        (entry.footing, entry.handover) = (Footing::default(), None);
-    }
 }

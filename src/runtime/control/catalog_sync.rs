@@ -10,7 +10,9 @@ use super::follower::Follower;
 use super::format_gate::{FormatGate, common_format};
 use super::handovers::Transition;
 use super::peers::Peers;
+use super::placing::Inputs;
 use super::request::draft_request;
+use super::sampling::sample;
 use super::tables::TableLoader;
 use super::topics::{self, Topics};
 use super::trim::Trimmer;
@@ -24,6 +26,7 @@ use crate::runtime::shared::SharedState;
 use crate::runtime::versions::catalog_log::CatalogLog;
 use crate::runtime::versions::catalog_record::{CatalogRecord, FileSet};
 use crate::runtime::versions::deployment::Deployment;
+use crate::runtime::versions::seating::Seating;
 
 /// How long the reply to a change that counted waits for its tables to load.
 const REPLY_PATIENCE: Micros = 3 * SECOND;
@@ -380,15 +383,39 @@ impl CatalogSync {
         };
         let catalog = catalog.map_err(|it| Failure::Refused(Refusal::Invalid(it)))?;
         let format = self.format_for(&catalog, &amendment, (admin, peers), now)?;
-        let keyed = catalog.streams.values().filter(|it| it.key.is_some() && !it.fed_by_patterns);
-        let found = topics::describe(admin, keyed.filter_map(|it| it.topic.clone()).collect())?;
-        let partitions = |topic: &str| Some(found.get(topic)?.as_ref()?.partitions);
+        let found = topics::describe(admin, topics.to_ask_about(&catalog))?;
+        let partitions = |topic: &str| match found.get(topic) {
+            Some(info) => info.map(|it| it.partitions),
+            None => topics.partitions(topic),
+        };
         let (old, warms_up) = (&self.catalog_record.patterns, self.shared.config.warms_up);
-        let transition =
-            Transition { version, format, catalog: &catalog, earlier: &earlier, old, warms_up };
-        let (patterns, plan) = amend::amend(transition, &self.last_plan(), &amendment, &partitions);
+        let seating = &match self.version {
+            0 if format >= StoredFormat::V2 => Seating::of_new_application(),
+            _ => self.catalog_record.seating.clone(),
+        };
+        let transition = Transition {
+            version,
+            format,
+            catalog: &catalog,
+            earlier: &earlier,
+            old,
+            seating,
+            warms_up,
+        };
+        let (patterns, seating, plan) = {
+            let sample = &mut |plan: &Plan, streams| {
+                sample(admin, (&catalog, plan, streams), &partitions, &self.shared.schemas)
+            };
+            amend::amend(
+                transition,
+                &self.last_plan(),
+                &amendment,
+                Inputs { partitions: &partitions, sample },
+            )
+        };
         let settlings = self.catalog_record.settlings;
-        let mut catalog_record = CatalogRecord { format, sources, files, patterns, settlings };
+        let mut catalog_record =
+            CatalogRecord { format, sources, files, patterns, seating, settlings };
         if catalog_record == self.catalog_record {
             self.succeed(purpose, catalog_record.edition(self.version), &catalog_record.files, 0);
             return Ok(());

@@ -16,6 +16,7 @@ use crate::plan::{Plan, Succession, Version};
 use crate::runtime::versions::catalog_record::{Entries, Entry, Former};
 use crate::runtime::versions::deployment::components;
 use crate::runtime::versions::handover::{Footing, Handover, HandoverId, Phase, Settled};
+use crate::runtime::versions::seating::Seating;
 
 /// Each of these catalog versions costs every worker a client of Kafka. Later ones wait, as one.
 const MOST_REHEARSALS: usize = 8;
@@ -29,6 +30,7 @@ pub struct Transition<'a> {
     /// Empty if this release can't build it.
     pub earlier: &'a Catalog,
     pub old: &'a Entries,
+    pub seating: &'a Seating,
     /// For patterns without a `WARM UP` clause.
     pub warms_up: bool,
 }
@@ -58,6 +60,7 @@ pub fn versions(
         definition: definition.clone(),
         incarnation: entry.incarnation,
         salt: entry.footing.salt,
+        partitioning: entry.partitioning,
     };
     let mut versions = SmallVec::from_buf([version(current, entry)]);
     for Former { script, entry } in entry.formers.iter().rev() {

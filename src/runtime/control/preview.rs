@@ -7,6 +7,7 @@ use ahash::AHashMap;
 use super::amend::{self, Amendment};
 use super::handovers::Transition;
 use super::open::Opened;
+use super::placing::Inputs;
 use crate::catalog::Catalog;
 use crate::event::{Micros, Text};
 use crate::plan::{Ending, PatternPlan, Plan, Succession};
@@ -68,10 +69,19 @@ impl Opened {
     ) -> Preview {
         let (running, old) = (&self.deployment, &self.entries);
         let (version, format) = (running.version + 1, running.format.max(catalog.format_needed()));
-        let transition =
-            Transition { version, format, catalog, earlier: &running.catalog, old, warms_up };
-        let (entries, plan) =
-            amend::amend(transition, &running.plan, &Amendment::Regroup, partitions);
+        let transition = Transition {
+            version,
+            format,
+            catalog,
+            earlier: &running.catalog,
+            old,
+            seating: &running.seating,
+            warms_up,
+        };
+        // Where the keys will be has no effect on a pattern.
+        let inputs = Inputs { partitions, sample: &mut |_, _| Default::default() };
+        let (entries, _, plan) =
+            amend::amend(transition, &running.plan, &Amendment::Regroup, inputs);
         let (histories, mut effects) = (plan.histories(), Vec::new());
         let takeover = |name: &Text, entry: &Entry| match (plan.pattern_id(name), entry.handover) {
             (None, _) => Takeover::Stopped,

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use ahash::AHashSet;
+
 use super::sinks::Sinks;
-use crate::catalog::TableSource;
+use crate::catalog::{Catalog, TableSource};
 use crate::event::{Micros, SECOND, Text};
 use crate::runtime::config::InternalTopics;
 use crate::runtime::log::{Admin, LogError, Purpose, TopicInfo};
@@ -132,6 +134,19 @@ impl Topics {
 
     pub fn partitions(&self, topic: &str) -> Option<u32> {
         Some(self.inputs.get(topic)?.as_ref()?.partitions)
+    }
+
+    /// The topics of a new catalog's streams whose partition counts aren't known, or must be exact.
+    pub fn to_ask_about(&self, catalog: &Catalog) -> Vec<Text> {
+        let variables = catalog.patterns.iter().flat_map(|it| &it.pattern.variables);
+        let read = AHashSet::from_iter(variables.map(|variable| &variable.stream));
+        let streams = catalog.streams.values().filter(|stream| !stream.fed_by_patterns);
+        let wanted = streams.filter_map(|stream| {
+            let is_new =
+                |topic: &Text| read.contains(&stream.name) && self.partitions(topic).is_none();
+            stream.topic.clone().filter(|topic| stream.key.is_some() || is_new(topic))
+        });
+        wanted.collect()
     }
 
     pub fn known(&self) -> Arc<BTreeMap<Text, TopicInfo>> {

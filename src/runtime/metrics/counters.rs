@@ -24,6 +24,7 @@ pub struct Read {
     pub bytes: u64,
     pub late: u64,
     pub tombstones: u64,
+    pub shuffled: u64,
 }
 
 impl Counters {
@@ -58,8 +59,15 @@ impl Counters {
     fn name_streams(&mut self) {
         for (name, read) in self.names.iter().zip(&mut self.read) {
             if *read != Read::default() {
-                let Read { events, bytes, late, tombstones } = std::mem::take(read);
-                let more = StreamStatus { events, bytes, late, tombstones, ..Default::default() };
+                let Read { events, bytes, late, tombstones, shuffled } = std::mem::take(read);
+                let more = StreamStatus {
+                    events,
+                    bytes,
+                    late,
+                    tombstones,
+                    shuffled,
+                    ..Default::default()
+                };
                 self.streams.entry(name.clone()).or_default().merge(&more);
             }
         }

@@ -148,6 +148,8 @@ pub struct StreamStatus {
     pub late: u64,
     pub keyless: u64,
     pub tombstones: u64,
+    /// Copies of its events that were sent through the shuffle.
+    pub shuffled: u64,
     /// By reason.
     pub dead_letters: BTreeMap<Text, u64>,
     /// The least over all partitions, those of other instances too.
@@ -332,6 +334,7 @@ impl StreamStatus {
         self.late += other.late;
         self.keyless += other.keyless;
         self.tombstones += other.tombstones;
+        self.shuffled += other.shuffled;
         for (reason, count) in &other.dead_letters {
             *self.dead_letters.entry(reason.clone()).or_default() += count;
         }

@@ -51,6 +51,10 @@ impl Outbox {
         self.bytes
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.bytes == 0 && self.closed.frames.is_empty()
+    }
+
     #[inline]
     pub fn event(&mut self, to: u32, event: &Event, plan: &Plan) {
         let stream = event.stream.index();

@@ -1,7 +1,7 @@
-//! Which partitions a task reads: partition *p* of each input topic belongs to task *p* mod `tasks`.
+//! The partitions that a task reads, as the catalog's seating deals them out.
 //!
-//! Task 0 alone decides when a topic's new partitions exist, and tells the others with its
-//! watermark of that moment. Every clock waits from then on until their owners have opened them.
+//! The reader of a topic's partition 0 alone decides when its new partitions exist, and tells the others
+//! with its watermark of that moment. Every clock waits from then on until their readers have opened them.
 
 use std::collections::BTreeMap;
 
@@ -13,11 +13,6 @@ use crate::runtime::task::checkpoint::StoredInput;
 use crate::runtime::time::progress::{BEGINNING, Growth, NEVER, WatermarkTable};
 use crate::runtime::time::watermark::WatermarkTracker;
 use crate::runtime::worker::context::Context;
-
-/// The task that reads a partition.
-pub fn reader_of(partition: u32, tasks: u32) -> u32 {
-    partition % tasks
-}
 
 pub struct Assignment {
     task: u32,
@@ -51,6 +46,10 @@ impl Assignment {
 
     pub fn trackers_mut(&mut self) -> impl Iterator<Item = &mut WatermarkTracker> {
         self.all.iter_mut().flat_map(|input| &mut input.trackers)
+    }
+
+    pub fn reads(&self, topic: &str, partition: u32, context: &Context) -> bool {
+        context.ring.reader(context.deployment.seating.readers(topic), partition) == self.task
     }
 
     /// The partition count of which it has opened its share.
@@ -105,7 +104,7 @@ impl Assignment {
             let noted = self.growth.get(topic).map_or(0, Vec::len);
             let news = if noted > 0 && known <= self.opened(topic) {
                 continue;
-            } else if self.task == 0 {
+            } else if self.reads(topic, 0, context) {
                 let watermarks = self.watermarks(context);
                 let floor = streams.iter().map(|id| watermarks[id.index()]).max();
                 vec![Growth { partitions: known, floor: floor.unwrap_or(BEGINNING) }]
@@ -114,10 +113,8 @@ impl Assignment {
                 told.take_while(|growth| growth.partitions <= known).copied().collect()
             };
             for growth in news {
-                let own = |partition: &u32| {
-                    reader_of(*partition, context.shared.config.tasks) == self.task
-                };
-                for partition in (self.opened(topic)..growth.partitions).filter(own) {
+                let new = self.opened(topic)..growth.partitions;
+                for partition in Vec::from_iter(new.filter(|it| self.reads(topic, *it, context))) {
                     let mut input = SourcePartition::new(StoredInput {
                         topic: topic.clone(),
                         partition: partition as i32,

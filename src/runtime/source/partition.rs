@@ -19,6 +19,8 @@ use crate::runtime::time::watermark::{Times, WatermarkTracker};
 use crate::runtime::worker::context::Context;
 
 const RECORDS_A_STEP: usize = 1_024;
+/// Records this old are a backlog, if more of them wait.
+const BACKLOG_AGE: Micros = 2 * SECOND;
 
 pub struct SourcePartition {
     pub topic: Text,
@@ -39,6 +41,8 @@ pub struct SourcePartition {
     /// When the end was first found where it is now, and when last.
     end_seen: (Micros, Micros),
     pub paused: bool,
+    /// Whether the last records that it read were old, and not the last in the partition.
+    pub has_backlog: bool,
     /// Whether it has just found that retention deleted records which were never read.
     pub is_truncated: bool,
     /// Whether it reads one record at a time, so that the time of its next event shows.
@@ -85,6 +89,7 @@ impl SourcePartition {
             end: None,
             end_seen: (0, 0),
             paused: false,
+            has_backlog: false,
             is_truncated: false,
             reads_singly: false,
             halted: None,
@@ -196,6 +201,7 @@ impl SourcePartition {
             || self.halted.is_some()
             || self.trackers.iter().any(|tracker| matcher.holds_stream(tracker.id))
             || self.is_too_far_ahead(watermark_table, allowance);
+        self.has_backlog &= !self.paused;
         if self.paused {
             return Ok(false);
         }
@@ -221,7 +227,9 @@ impl SourcePartition {
         }
         self.lenient &= batch.records.is_empty();
         let position = blocked.as_ref().map_or(batch.position, |(offset, _)| *offset).max(start);
-        if !batch.records.is_empty() {
+        if let Some(last) = batch.records.last() {
+            self.has_backlog = self.end.is_some_and(|end| position + (most as i64) < end)
+                && last.timestamp().is_some_and(|written| written < context.now - BACKLOG_AGE);
             scratch.handed_on[0] += matcher.drain(context);
             self.read_size.note(most, batch.records.len(), matcher.bytes() - before);
             for (tracker, bytes) in self.trackers.iter_mut().zip(&scratch.handed_on) {
@@ -264,7 +272,7 @@ impl SourcePartition {
         // Silence runs from the last write, so a backlog that ended long ago is idle once it is read.
         let known = self.end.is_some_and(|end| record.offset() < end);
         let written_by = if known { self.end_seen.0 } else { context.now };
-        let (mut events, mut taken) = (scratch.events.drain(..), 0);
+        let mut taken = 0;
         for (index, decoded) in scratch.decoded.drain(..).enumerate() {
             let tracker = &mut self.trackers[index];
             let counters = &mut context.counters.read[tracker.id.index()];
@@ -273,30 +281,26 @@ impl SourcePartition {
             match decoded {
                 Err(unreadable) => trouble = Some(unreadable),
                 Ok(end) => {
-                    for event in events.by_ref().take(end - std::mem::replace(&mut taken, end)) {
+                    for event in &mut scratch.events[std::mem::replace(&mut taken, end)..end] {
                         counters.events += 1;
                         let timeliness = tracker.observe(event.time, written_by, context.now);
                         match timeliness {
                             Timeliness::OnTime => {}
                             Timeliness::Late { needed } => {
                                 counters.late += 1;
-                                trouble = Some(too_late(&event, tracker, needed));
+                                trouble = Some(too_late(event, tracker, needed));
                             }
                             Timeliness::Future => {
-                                trouble = Some(too_early(&event, tracker));
+                                trouble = Some(too_early(event, tracker));
                                 continue;
                             }
                         }
-                        scratch.handed_on[index] +=
-                            match context.deployment.wiring.key_checks[tracker.id.index()] {
-                                // What runs in place waits in this task.
-                                Some(_) => {
-                                    let bytes = event.bytes();
-                                    matcher.admitted += bytes / 4;
-                                    bytes as u64
-                                }
-                                None => 0,
-                            } + matcher.route(event, timeliness.is_late(), &context.deployment);
+                        scratch.handed_on[index] += matcher.route(
+                            event,
+                            timeliness.is_late(),
+                            &context.deployment.plan,
+                            counters,
+                        );
                     }
                 }
             }

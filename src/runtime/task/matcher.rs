@@ -8,6 +8,7 @@ use super::outputs::Outputs;
 use crate::engine::{Engine, Output};
 use crate::event::{Event, Micros, StoredFormat, StreamId};
 use crate::plan::Plan;
+use crate::runtime::metrics::counters::Read;
 use crate::runtime::shuffle::Outbox;
 use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::worker::context::Context;
@@ -52,16 +53,18 @@ impl Matcher {
         self.deferred.holds_stream(stream) || self.paused.contains(&stream)
     }
 
-    /// Returns an estimate of the memory that the event will take in other tasks.
+    /// Returns an estimate of the memory that the event will take while it waits.
     #[inline]
-    pub fn route(&mut self, event: Event, late: bool, deployment: &Deployment) -> u64 {
+    pub fn route(&mut self, event: &mut Event, late: bool, plan: &Plan, read: &mut Read) -> u64 {
         let (outbox, mut copies) = (&mut self.outbox, 0);
         let before = outbox.bytes();
-        self.engine.route(event, late, &mut self.output, &mut |task, event| {
-            outbox.event(task, event, &deployment.plan);
+        let kept = self.engine.route(event, late, &mut self.output, &mut |task, event| {
+            outbox.event(task, event, plan);
             copies += 1;
         });
-        (outbox.bytes() - before) as u64 + copies * EVENT_OVERHEAD
+        self.admitted += kept;
+        read.shuffled += copies;
+        (outbox.bytes() - before + kept) as u64 + (copies + u64::from(kept > 0)) * EVENT_OVERHEAD
     }
 
     /// Routes the matches that other patterns read, and writes the outputs. Returns what
@@ -69,9 +72,10 @@ impl Matcher {
     pub fn drain(&mut self, context: &mut Context) -> u64 {
         let mut bytes = 0;
         while !self.output.derived.is_empty() {
-            for event in std::mem::take(&mut self.output.derived) {
-                context.counters.read[event.stream.index()].events += 1;
-                bytes += self.route(event, false, &context.deployment);
+            for event in &mut std::mem::take(&mut self.output.derived) {
+                let read = &mut context.counters.read[event.stream.index()];
+                read.events += 1;
+                bytes += self.route(event, false, &context.deployment.plan, read);
             }
         }
         self.outputs.write(&mut self.output, &mut self.deferred, context);
@@ -84,6 +88,13 @@ impl Matcher {
             + self.outputs.records.bytes()
             + self.outputs.printed.len()
             + self.admitted
+    }
+
+    /// Whether it has anything for others to read or count.
+    pub fn has_records(&self) -> bool {
+        !(self.outbox.is_empty()
+            && self.outputs.records.is_empty()
+            && self.outputs.match_times.is_empty())
     }
 
     /// By the id of each group.
@@ -107,6 +118,7 @@ impl Matcher {
     pub fn configure(&mut self, deployment: &Deployment) {
         if deployment.format >= StoredFormat::V2 {
             self.engine.allow_stops_within_time();
+            self.engine.keep_own_events();
         }
         for (id, group) in deployment.wiring.groups.iter().enumerate() {
             self.engine.set_in_place(id, group.in_place);

@@ -8,6 +8,7 @@ pub mod dead_letter;
 mod deferred;
 pub mod matcher;
 mod outputs;
+mod quiet;
 mod receiver;
 mod scheduler;
 mod sealed;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use self::checkpoint::{Checkpointer, Head, Stored};
 use self::deferred::Deferred;
 use self::matcher::{Matcher, new_engine};
+use self::quiet::Quiet;
 use self::receiver::Receiver;
 use self::scheduler::Scheduler;
 pub use self::sealed::{Ownership, Sealed};
@@ -61,6 +63,7 @@ pub struct Task {
     /// Whether deferred matches can be checkpointed. If not, the whole task waits with them.
     can_defer: bool,
     retried: Pace,
+    quiet: Quiet,
 }
 
 impl Task {
@@ -83,7 +86,7 @@ impl Task {
         matcher.engine.restore(stored.engine)?;
         let mut task = Self {
             id,
-            sender: Sender::new(id, Assignment::new(id, head.inputs, head.growth)),
+            sender: Sender::new(Assignment::new(id, head.inputs, head.growth)),
             receiver: Receiver::new(id, head.shuffle_position, watermarks, starts),
             matcher,
             scheduler: Scheduler::default(),
@@ -95,6 +98,7 @@ impl Task {
             ready: false,
             can_defer: false,
             retried: Pace::default(),
+            quiet: Quiet::default(),
         };
         task.adopt(head.catalog_version, log, context);
         task.warming.restore()?;
@@ -161,6 +165,11 @@ impl Task {
         self.urgent
     }
 
+    /// Whether it reads old records, and more of them wait.
+    pub fn has_backlog(&self) -> bool {
+        self.sender.inputs.active().any(|input| input.has_backlog)
+    }
+
     pub fn has_slow_groups(&self) -> bool {
         self.scheduler.has_slow() && !self.is_stalled()
     }
@@ -217,6 +226,7 @@ impl Task {
     pub fn resume(&mut self, log: &mut impl Fetch, context: &Context) {
         self.sender.inputs.forget_questions();
         self.warming.forget_questions();
+        self.quiet = Quiet::default();
         self.sender.inputs.trackers_mut().for_each(|tracker| tracker.break_silence(context.now));
         self.grow(log, context);
         (self.dirty, self.needs_advance) = (true, true);
@@ -284,6 +294,7 @@ impl Task {
         if self.is_stalled() {
             return Ok(false);
         }
+        self.dirty |= self.quiet.is_over(context.now);
         if !self.needs_advance {
             let received =
                 self.receiver.read(log, (&mut self.matcher, &mut self.warming), context)?;
@@ -327,9 +338,10 @@ impl Task {
     /// Returns whether the lane may have work left.
     fn advance(&mut self, lane: Lane, context: &mut Context) -> bool {
         let own = self.sender.inputs.watermarks(context);
-        let target = |group| match self.warming.ceiling(group) {
-            None => self.receiver.clock(group, Some(&own), &context.deployment),
-            Some(ceiling) => self.receiver.clock(group, None, &context.deployment).min(ceiling),
+        let target = |group| {
+            let ceiling = self.warming.ceiling(group);
+            let clock = self.receiver.clock(group, &own, ceiling.is_some(), &context.deployment);
+            ceiling.map_or(clock, |ceiling| clock.min(ceiling))
         };
         let unfinished = self.scheduler.run(lane, target, &mut self.matcher, context);
         self.urgent |= !self.matcher.output.matches.is_empty();
@@ -340,8 +352,9 @@ impl Task {
         unfinished || switched
     }
 
-    /// Closes the batch: all that it has done since the last one, ready to be committed.
-    pub fn seal(&mut self, context: &Context) -> Sealed {
+    /// Closes the batch: all that it has done since the last one, ready to be committed. None if
+    /// it has only listened, and need not write that down yet.
+    pub fn seal(&mut self, context: &Context) -> Option<Sealed> {
         let (topics, version) = (&context.shared.topics, context.deployment.version);
         let shuffle_position = self.receiver.resume_position();
         let mut offsets = vec![(topics.shuffle.clone(), self.id as i32, shuffle_position)];
@@ -354,23 +367,28 @@ impl Task {
             context,
         ));
         let inputs = &self.sender.inputs;
-        let head = Head {
+        let mut head = Head {
             catalog_version: version,
             shuffle_position,
             growth: inputs.growth.clone(),
             inputs: inputs.all.iter().map(|input| input.stored()).collect(),
-            reports: self.receiver.watermarks().reports.clone(),
-            clocks: self.matcher.clocks(&context.deployment),
+            ..Head::default()
         };
-        let (place, starts) = ((&*topics.changelog, self.id), self.receiver.take_changed_starts());
         let Matcher { engine, deferred, .. } = &mut self.matcher;
         let deferred = deferred.take_changed(&context.deployment.plan);
         let (changes, ledger) = self.warming.checkpoint(engine);
-        let state = self.checkpointer.checkpoint(place, changes, starts, (deferred, ledger), &head);
-
         (self.dirty, self.urgent, self.matcher.admitted) = (has_more, false, 0);
+        let has_state = !changes.is_empty() || deferred.is_some() || ledger.is_some();
+        let has_news = has_state || self.matcher.has_records() || self.receiver.has_new_starts();
+        if self.quiet.may_skip(has_news || has_more || !self.ready, &head, context.now) {
+            return None;
+        }
+        head.reports = self.receiver.watermarks().reports.clone();
+        head.clocks = self.matcher.clocks(&context.deployment);
+        let (place, starts) = ((&*topics.changelog, self.id), self.receiver.take_changed_starts());
+        let state = self.checkpointer.checkpoint(place, changes, starts, (deferred, ledger), &head);
         let outputs = std::mem::take(&mut self.matcher.outputs);
-        Sealed {
+        Some(Sealed {
             task: self.id,
             ownership: Ownership::Owned,
             bytes,
@@ -383,6 +401,6 @@ impl Task {
             offsets,
             printed: outputs.printed,
             match_times: outputs.match_times,
-        }
+        })
     }
 }

@@ -68,6 +68,10 @@ impl Receiver {
         self.end.map_or(0, |end| (end - self.inbox.position).max(0) as u64)
     }
 
+    pub fn has_new_starts(&self) -> bool {
+        self.starts_changed
+    }
+
     /// The starts, if they have changed since the last call.
     pub fn take_changed_starts(&mut self) -> Option<&Starts> {
         std::mem::take(&mut self.starts_changed).then_some(&self.starts)
@@ -86,16 +90,23 @@ impl Receiver {
     }
 
     /// The time to which a group may advance. `own` is the task's own watermark of each stream,
-    /// which is all that a group in place waits for. Without them it waits for all tasks.
-    pub fn clock(&self, group: GroupId, own: Option<&[Micros]>, deployment: &Deployment) -> Micros {
+    /// which is all that a group in place waits for, unless it is to wait `for_all` tasks.
+    pub fn clock(
+        &self,
+        group: GroupId,
+        own: &[Micros],
+        for_all: bool,
+        deployment: &Deployment,
+    ) -> Micros {
         let wiring = &deployment.wiring.groups[group];
         // Until every sender has switched, it isn't known where the newest pattern starts.
         if wiring.newest_incarnation > self.starts.settled() {
             return BEGINNING;
         }
-        let watermark = |stream: &StreamId| match own.map(|own| own[stream.index()]) {
-            Some(own) if wiring.in_place && own != NEVER => own,
-            _ => self.watermarks.watermark(*stream),
+        let watermark = |stream: &StreamId| match own[stream.index()] {
+            own if wiring.in_place && !for_all && own != NEVER => own,
+            // Without transactions, a restored task may find a report of its own that it is behind.
+            own => self.watermarks.watermark(*stream).min(own),
         };
         deployment.plan.groups[group].inputs.iter().map(watermark).min().unwrap_or(BEGINNING)
     }
@@ -197,7 +208,7 @@ struct Delivery<'a> {
 impl FrameHandler for Delivery<'_> {
     #[inline]
     fn event(&mut self, event: Event) {
-        self.engine.admit(event);
+        self.engine.admit(&event);
     }
 
     fn notes(&mut self, sender: u32, notes: Notes) {

@@ -25,14 +25,13 @@ const WAY_OUT: &str = "The patterns that read the topic wait, and the others run
                        lost records alone, stop those patterns and start them again";
 
 pub struct Sender {
-    task: u32,
     pub inputs: Assignment,
     last_report: Option<Report>,
 }
 
 impl Sender {
-    pub fn new(task: u32, inputs: Assignment) -> Self {
-        Self { task, inputs, last_report: None }
+    pub fn new(inputs: Assignment) -> Self {
+        Self { inputs, last_report: None }
     }
 
     /// Moves from catalog version `from` to the context's, and tells all tasks if that is newer.
@@ -175,7 +174,7 @@ impl Sender {
         };
         let mut streams: Vec<_> = deployment.wiring.read.iter().map(of_stream).collect();
         streams.sort_by(|a, b| a.stream.cmp(&b.stream));
-        let topics = self.inputs.growth.iter().filter(|_| self.task == 0);
+        let topics = self.inputs.growth.iter().filter(|(it, _)| self.inputs.reads(it, 0, context));
         let topics = topics.map(|(topic, growth)| (topic.clone(), growth.clone())).collect();
         Report { streams, topics }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Micros, StreamId, Text};
+use crate::event::{Micros, Ring, StreamId, Text};
 use crate::runtime::versions::deployment::Deployment;
 
 /// Below every time: nothing is known yet.
@@ -15,7 +15,7 @@ pub const NEVER: Micros = Micros::MAX;
 pub struct Report {
     /// By name.
     pub streams: Vec<StreamReport>,
-    /// From task 0 alone, by topic.
+    /// By topic, from the reader of its partition 0 alone.
     pub topics: Vec<(Text, Vec<Growth>)>,
 }
 
@@ -33,7 +33,7 @@ pub struct StreamReport {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Growth {
     pub partitions: u32,
-    /// Task 0's watermark at that moment. No clock had passed it, so new partitions start there.
+    /// The finder's watermark at that moment. No clock had passed it, so new partitions start there.
     pub floor: Micros,
 }
 
@@ -97,10 +97,10 @@ impl Report {
 }
 
 /// The last report of each task, as one shuffle partition has delivered them.
-#[derive(Default)]
 pub struct WatermarkTable {
     /// By task.
     pub reports: Vec<Report>,
+    ring: Ring,
     /// By stream.
     watermarks: Vec<Micros>,
     /// By component.
@@ -110,7 +110,7 @@ pub struct WatermarkTable {
 impl WatermarkTable {
     pub fn new(mut reports: Vec<Report>, tasks: u32) -> Self {
         reports.resize(tasks as usize, Report::default());
-        Self { reports, ..Self::default() }
+        Self { reports, ring: Ring::new(tasks), watermarks: Vec::new(), components: Vec::new() }
     }
 
     /// The least over all tasks.
@@ -133,7 +133,7 @@ impl WatermarkTable {
     }
 
     pub fn growth(&self, topic: &str) -> &[Growth] {
-        let mut topics = self.reports.iter().take(1).flat_map(|report| &report.topics);
+        let mut topics = self.reports.iter().flat_map(|report| &report.topics);
         topics.find(|(name, _)| name == topic).map_or(&[], |(_, growth)| growth)
     }
 
@@ -143,17 +143,20 @@ impl WatermarkTable {
         self.watermarks.resize(deployment.plan.streams.len(), BEGINNING);
         self.components.clear();
         self.components.resize(wiring.components, Activity::NONE);
-        let tasks = self.reports.len() as u32;
         for id in &wiring.read {
             let (stream, component) = (deployment.stream(*id), wiring.component[id.index()]);
             let told: Vec<_> = self.reports.iter().map(|all| all.stream(&stream.name)).collect();
             let partitions = told.iter().flatten().map(|told| told.partitions).max().unwrap_or(0);
+            let readers = deployment.seating.readers(stream.topic.as_deref().unwrap_or_default());
             let mut watermark = NEVER;
             for (task, told) in (0..).zip(told) {
                 let opened = told.map_or(0, |told| told.partitions);
                 let complete = match stream.fed_by_patterns {
                     true => told.is_some(),
-                    false => partitions > 0 && !(opened..partitions).any(|p| p % tasks == task),
+                    false => {
+                        partitions > 0
+                            && !(opened..partitions).any(|it| self.ring.reader(readers, it) == task)
+                    }
                 };
                 if let Some(told) = told {
                     watermark = watermark.min(told.watermark);

@@ -34,10 +34,16 @@ struct Image {
 
 impl Image {
     fn of(record: &CatalogRecord) -> Self {
-        let CatalogRecord { sources, files, patterns, .. } = record;
-        let (sources, files) = (Arc::clone(sources), files.clone());
+        let CatalogRecord { sources, files, patterns, seating, .. } = record;
+        let (sources, files, seating) = (Arc::clone(sources), files.clone(), seating.clone());
         let mut image = Self {
-            record: CatalogRecord { sources, files, patterns: Default::default(), ..*record },
+            record: CatalogRecord {
+                sources,
+                files,
+                seating,
+                patterns: Default::default(),
+                ..*record
+            },
             names: patterns.keys().cloned().collect(),
             entries: Vec::new(),
             steps: Vec::new(),

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::handover::{Footing, Handover};
+use super::seating::Seating;
 use crate::catalog::{Script, Sources};
-use crate::event::{Micros, StoredFormat, Text};
+use crate::event::{Micros, Partitioning, StoredFormat, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CatalogRecord {
@@ -17,6 +18,8 @@ pub struct CatalogRecord {
     pub sources: Arc<Sources>,
     pub files: FileSet,
     pub patterns: Entries,
+    #[serde(default, skip_serializing_if = "Seating::is_none")]
+    pub seating: Seating,
     /// How many versions in a row, ending with this one, have only settled handovers.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub settlings: u64,
@@ -50,6 +53,9 @@ pub struct Entry {
     /// Its topics' partition count, if it runs in place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub in_place: Option<u32>,
+    /// The topic's that its keys follow. Without one they are placed by their hashes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partitioning: Option<Partitioning>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stopped: Option<Stopped>,
     #[serde(default, skip_serializing_if = "Footing::is_plain")]

@@ -7,6 +7,7 @@ use ahash::{AHashMap, AHashSet};
 
 use super::catalog_record::{CatalogRecord, Stopped};
 use super::lineup::Lineup;
+use super::seating::Seating;
 use super::trials::Trials;
 use crate::catalog::{Catalog, Sources, Stream};
 use crate::event::{Column, StoredFormat, StreamId, Text};
@@ -26,6 +27,7 @@ pub struct Deployment {
     /// Leaves the stopped patterns out.
     pub plan: Arc<Plan>,
     pub stopped: BTreeMap<Text, Stopped>,
+    pub seating: Seating,
     pub wiring: Wiring,
     pub lineup: Lineup,
     pub trials: Trials,
@@ -93,6 +95,7 @@ impl Deployment {
             lineup: Lineup::new(catalog_record, &plan),
             plan: plan.into(),
             stopped: stopped.collect(),
+            seating: catalog_record.seating.clone(),
             wiring,
         }
     }
@@ -131,9 +134,9 @@ impl Wiring {
     fn wire_inputs(&mut self, plan: &Plan) {
         let mut sets = DisjointSets((0..plan.streams.len()).collect());
         for (index, stream) in plan.streams.iter().enumerate().filter(|(_, stream)| stream.read) {
-            let (id, stream) = (StreamId(index as u32), &stream.definition);
+            let id = StreamId(index as u32);
             self.read.push(id);
-            if let Some(topic) = stream.topic.as_ref().filter(|_| !stream.fed_by_patterns) {
+            if let Some(topic) = stream.input_topic() {
                 // Streams of one topic pause together.
                 let siblings = self.topics.entry(topic.clone()).or_default();
                 siblings.push(id);

@@ -7,5 +7,6 @@ pub mod deployment;
 pub mod handover;
 pub mod lineup;
 pub mod notes;
+pub mod seating;
 pub mod starts;
 mod trials;

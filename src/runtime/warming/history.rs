@@ -119,7 +119,7 @@ impl HistoryReader {
         &mut self,
         live: &SourcePartition,
         reading: &mut Reading<impl Fetch>,
-        route: &mut impl FnMut(Event) -> u64,
+        route: &mut impl FnMut(&mut Event) -> u64,
     ) -> Result<bool, LogError> {
         let (Some(start), Some(end)) = (self.place.position, live.position) else {
             return Ok(false);
@@ -191,7 +191,7 @@ impl HistoryReader {
         (start, end): (i64, i64),
         streams: &mut [Judged],
         reading: &mut Reading<impl Fetch>,
-        route: &mut impl FnMut(Event) -> u64,
+        route: &mut impl FnMut(&mut Event) -> u64,
     ) -> Result<u64, LogError> {
         let Reading { fetcher, decoders, plan, switch, gaps, bytes, now, .. } = reading;
         let most = self.read_size.records(*bytes, RECORDS_A_STEP);
@@ -200,6 +200,7 @@ impl HistoryReader {
         let (mut events, mut handed_on) = (Vec::new(), 0);
         for record in batch.records.iter().filter(|record| record.value().is_some()) {
             let decodable = for_decoding(record, live.partition);
+            events.clear();
             for judged in streams.iter() {
                 let Some(decoder) = &mut decoders[judged.id.index()] else { continue };
                 decoder.follow(judged.time.greatest);
@@ -209,7 +210,7 @@ impl HistoryReader {
                     return Err(LogError::Retry(why));
                 }
             }
-            for event in events.drain(..) {
+            for event in &mut events {
                 let Some(own) = streams.iter().position(|it| it.id == event.stream) else {
                     continue;
                 };

@@ -131,7 +131,7 @@ impl Warming {
     #[inline]
     pub fn admit(&mut self, id: HandoverId, event: Event) {
         if let Some(rehearsal) = self.rehearsals.get_mut(&id) {
-            rehearsal.engine.admit(event);
+            rehearsal.engine.admit(&event);
         }
     }
 
@@ -150,7 +150,12 @@ impl Warming {
         let (deployment, mut busy) = (context.deployment.clone(), false);
         for (&id, rehearsal) in &mut self.rehearsals {
             let handover = &deployment.lineup.handovers[&id];
-            let watermarks = self.ledger.watermarks((id, handover), table, &deployment);
+            let mut watermarks = self.ledger.watermarks((id, handover), table, &deployment);
+            // Without transactions, a restored task may find notes of its own that it is behind.
+            if let Some(standing) = self.ledger.standings.get(&id) {
+                let own = rehearsal.own_watermarks(standing, inputs, context);
+                watermarks.iter_mut().zip(own).for_each(|(all, own)| *all = own.min(*all));
+            }
             busy |= rehearsal.hear(watermarks);
             let bid = self.ledger.greatest_bid(id).unwrap_or(NEVER);
             let told = self.ledger.told.iter().map(|notes| notes.handovers.get(&id));

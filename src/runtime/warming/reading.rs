@@ -67,10 +67,7 @@ impl Rehearsal {
                     bytes: context.batch_bytes / 2 / count as usize,
                     now: context.now,
                 };
-                reader.read(input, &mut reading, &mut |event| {
-                    let in_place = deployment.wiring.key_checks[event.stream.index()].is_some();
-                    self.route(event, in_place)
-                })
+                reader.read(input, &mut reading, &mut |event| self.route(event))
             });
             match read {
                 Ok(read) => changed |= read,
@@ -90,13 +87,14 @@ impl Rehearsal {
             && self.openings.iter().all(|(source, time)| self.watermarks[source.index()] >= *time)
     }
 
-    pub fn progress(
+    /// By stream, the least watermark of the task's readers of history.
+    pub fn own_watermarks(
         &self,
         standing: &Standing,
         inputs: &Assignment,
         context: &Context,
-    ) -> Rehearsed {
-        let (mut own, mut offsets) = (inputs.watermarks(context), (0, 0));
+    ) -> Vec<Micros> {
+        let mut own = inputs.watermarks(context);
         for input in self.partitions(inputs) {
             let reader = standing.readers.get(&key(input));
             for tracker in &input.trackers {
@@ -104,6 +102,19 @@ impl Rehearsal {
                     reader.map_or(BEGINNING, |it| it.watermark(&tracker.stream.name, input));
                 own[tracker.id.index()] = watermark.min(own[tracker.id.index()]);
             }
+        }
+        own
+    }
+
+    pub fn progress(
+        &self,
+        standing: &Standing,
+        inputs: &Assignment,
+        context: &Context,
+    ) -> Rehearsed {
+        let (own, mut offsets) = (self.own_watermarks(standing, inputs, context), (0, 0));
+        for input in self.partitions(inputs) {
+            let reader = standing.readers.get(&key(input));
             let (done, all) = reader.map_or((0, 0), |reader| reader.offsets(input));
             offsets = (offsets.0 + done, offsets.1 + all);
         }

@@ -42,7 +42,7 @@ pub struct Rehearsal {
     leads: BTreeMap<GroupId, Micros>,
     outbox: Outbox,
     output: Output,
-    /// The bytes of events admitted in place since the last drain.
+    /// The bytes of events kept since the last drain.
     admitted: usize,
 }
 
@@ -112,6 +112,7 @@ impl Rehearsal {
     fn configure(&mut self, context: &Context) {
         self.watermarks.resize(self.plan.plan.streams.len(), BEGINNING);
         self.engine.allow_stops_within_time();
+        self.engine.keep_own_events();
         for (group, twin) in self.plan.twins.iter().enumerate() {
             self.engine.set_in_place(group, context.deployment.wiring.groups[*twin].in_place);
         }
@@ -124,15 +125,15 @@ impl Rehearsal {
 
     /// Returns an estimate of the memory that the event will take.
     #[inline]
-    pub fn route(&mut self, event: Event, in_place: bool) -> u64 {
+    pub fn route(&mut self, event: &mut Event) -> u64 {
         let (outbox, plan, mut copies) = (&mut self.outbox, &self.plan.plan, 0);
-        let (before, kept) = (outbox.bytes(), if in_place { event.bytes() } else { 0 });
-        self.engine.route(event, false, &mut self.output, &mut |task, event| {
+        let before = outbox.bytes();
+        let kept = self.engine.route(event, false, &mut self.output, &mut |task, event| {
             outbox.event(task, event, plan);
             copies += 1;
         });
-        self.admitted += kept / 4;
-        (outbox.bytes() - before + kept) as u64 + copies * EVENT_OVERHEAD
+        self.admitted += kept;
+        (outbox.bytes() - before + kept) as u64 + (copies + u64::from(kept > 0)) * EVENT_OVERHEAD
     }
 
     /// Gives each group a turn. No clock passes a match whose version isn't known yet: `bid` is the
@@ -190,9 +191,9 @@ impl Rehearsal {
             for mut found in std::mem::take(&mut self.output.matches) {
                 let reported = real(found.pattern, found.time);
                 // Each match has made one event for each stream that it feeds.
-                for event in derived.by_ref().take(plan.plan.chained(found.pattern).len()) {
+                for mut event in derived.by_ref().take(plan.plan.chained(found.pattern).len()) {
                     live.derived.extend(reported.map(|_| event.clone()));
-                    self.route(event, false);
+                    self.route(&mut event);
                 }
                 if let Some(pattern) = reported {
                     found.pattern = pattern;

@@ -123,8 +123,9 @@ impl Shares {
         (share.lead, share.earliest) = (lead, share.earliest.map(|it| it.saturating_sub(lead)));
 
         let groups = plan.group_of(old).zip(plan.group_of(new));
-        let in_place = |group: GroupId| deployment.wiring.groups[group].in_place;
-        let groups = groups.filter(|(from, to)| in_place(*from) == in_place(*to));
+        let placed =
+            |id: GroupId| (deployment.wiring.groups[id].in_place, plan.groups[id].partitioning);
+        let groups = groups.filter(|(from, to)| placed(*from) == placed(*to));
         if let Some((groups, handover)) = groups.zip(versions[successor].handover)
             && has_switched
             && succession.carries_marks()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::sink_rules::SinkRules;
 use crate::engine::Mismatch;
-use crate::event::{Micros, Text};
+use crate::event::{Micros, Ring, Text};
 use crate::format::{Decoder, Encoder};
 use crate::runtime::log::TopicInfo;
 use crate::runtime::metrics::counters::Counters;
@@ -17,6 +17,7 @@ pub struct Context {
     pub shared: Arc<SharedState>,
     pub deployment: Arc<Deployment>,
     pub known_topics: Arc<BTreeMap<Text, TopicInfo>>,
+    pub ring: Ring,
     pub now: Micros,
     /// The size at which the worker's batch is full.
     pub batch_bytes: usize,
@@ -34,6 +35,7 @@ impl Context {
         let mut context = Self {
             batch_bytes: shared.config.batch_bytes,
             sinks: SinkRules::default(),
+            ring: Ring::new(shared.config.tasks),
             shared,
             deployment: deployment.clone(),
             known_topics: Arc::default(),

@@ -32,6 +32,8 @@ use crate::runtime::task::Task;
 use crate::runtime::time::end_offsets::EndOffsets;
 
 const LONGEST_WAIT: Micros = 50 * MILLISECOND;
+/// A commit costs the broker the same whatever its size, and a backlog's matches are late as it is.
+const BACKLOG_INTERVAL: Micros = 400 * MILLISECOND;
 /// A stopping worker gives up on a transaction after this many. Nothing is lost by that.
 const ABORTS_WHEN_STOPPING: u32 = 3;
 
@@ -319,13 +321,17 @@ impl<L: Log> Worker<L> {
         // A match has already waited for one commit on its way through the shuffle. With time to
         // spare, don't make it wait a whole interval again.
         let urgent = !busy && running.values().any(Task::is_urgent);
-        let interval = context.shared.config.commit_interval / if urgent { 2 } else { 1 };
+        let usual = context.shared.config.commit_interval;
+        let interval = match urgent {
+            true => usual / 2,
+            false if busy && running.values().any(Task::has_backlog) => usual.max(BACKLOG_INTERVAL),
+            false => usual,
+        };
         let remaining = self.commits.remaining(interval, context.now);
         if stopping || full || remaining == 0 {
             let tasks = running.values_mut().filter(|task| task.is_sealable());
             // A checkpoint may read the disk.
-            let sealed =
-                tasks.filter_map(|it| Some(it.seal(context)).filter(|_| it.failure().is_none()));
+            let sealed = tasks.filter_map(|it| it.seal(context).filter(|_| it.failure().is_none()));
             let parts: Vec<_> = sealed.collect();
             if !parts.is_empty() {
                 self.commits.send(parts, &mut self.log, context);

@@ -158,7 +158,7 @@ pub fn run(
     };
     events.sort_by_key(|(event, _)| event.time);
     for (event, late) in events {
-        pipeline.push_judged(event, late);
+        pipeline.push_judged(&mut { event }, late);
         drain(&mut pipeline)?;
     }
     inputs(catalog)

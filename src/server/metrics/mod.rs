@@ -200,6 +200,7 @@ fn inputs(page: &mut Page, streams: &BTreeMap<&str, StreamStatus>) {
     counter("late_events_total", "Events below their watermark.", |stream| stream.late);
     counter("keyless_events_total", "Events with a null or missing key.", |stream| stream.keyless);
     counter("tombstones_total", "Tombstones skipped.", |stream| stream.tombstones);
+    counter("shuffled_events_total", "Events sent through the shuffle.", |stream| stream.shuffled);
 }
 
 /// Sinks have dead letters too, when a match can't be written. They count among the others.

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::group::Group;
-use crate::event::{Micros, SECOND, Text};
+use crate::event::{Micros, SECOND, Text, java_partition};
 use crate::runtime::records::Header;
-use crate::runtime::source::key_check::java_partition;
 use crate::runtime::{Fetched, Objection, Outgoing, Seek, TopicInfo};
 
 /// Longer than the group's session, so that a former owner can still commit.

@@ -132,21 +132,14 @@ impl Edits {
         self.answer = Some(self.run.world.request(instance, change));
     }
 
-    fn tick_calmly(&mut self) {
-        if self.run.alive().is_empty() {
-            self.run.start_instance();
-        }
-        self.run.world.tick();
-    }
-
     /// Makes the change, however many instances end meanwhile.
     fn insist(&mut self, change: impl Fn(&Self) -> Change) {
         while self.run.world.faults.is_empty() && self.run.world.now < START + PATIENCE {
-            self.tick_calmly();
+            self.run.tick_calmly();
             let Some(&instance) = self.run.alive().last() else { continue };
             let answer = self.run.world.request(instance, change(self));
             loop {
-                self.tick_calmly();
+                self.run.tick_calmly();
                 match answer.try_recv() {
                     Ok(Ok(_)) => return,
                     Err(TryRecvError::Empty) if self.run.world.now < START + PATIENCE => {}
@@ -199,7 +192,7 @@ impl Edits {
         }
         self.run.calm_down();
         while !self.is_free() && self.run.world.now < START + PATIENCE {
-            self.tick_calmly();
+            self.run.tick_calmly();
         }
         for number in 0..self.patterns.len() {
             self.insist(|edits| edits.patterns[number].put());
@@ -207,7 +200,7 @@ impl Edits {
         }
         let since = self.run.world.now;
         while trickles && self.latest == Micros::MAX && self.run.world.now < since + 4 * SECOND {
-            self.tick_calmly();
+            self.run.tick_calmly();
             let greatest = self.run.workload.inputs.iter().map(|input| input.time).max();
             self.latest = greatest.filter(|_| self.is_warm()).map_or(Micros::MAX, |time| time + 1);
         }
@@ -221,7 +214,7 @@ impl Edits {
 
     fn conclude(&mut self) -> Result<usize, String> {
         loop {
-            (0..8).for_each(|_| self.tick_calmly());
+            (0..8).for_each(|_| self.run.tick_calmly());
             self.run.check_for_faults()?;
             let is_late = self.run.world.now > START + PATIENCE;
             if is_late || self.is_quiet() && self.run.world.now > START + SPAN + 2 * SECOND {

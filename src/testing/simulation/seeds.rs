@@ -3,12 +3,14 @@
 //!
 //! `SEQUELA_SEEDS` is how many seeds to run, and `SEQUELA_FIRST_SEED` where to begin.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 
 use super::broker::{Rules, Sabotage};
 use super::client::CHANGELOG;
 use super::group::SESSION;
-use super::workload::{Arrival, SPAN, Workload, guest};
+use super::workload::{Arrival, Input, Keying, SPAN, Workload, guest};
 use super::world::{START, TICK, World};
 use crate::engine::MemoryDisk;
 use crate::event::{MILLISECOND, MINUTE, Micros, SECOND, StoredFormat};
@@ -27,6 +29,8 @@ pub struct Run {
     pub edits: bool,
     /// Whether the first instances are of an older release than those that start later.
     pub upgrades: bool,
+    /// Whether the topics gain partitions in the storm.
+    grows: bool,
     written: usize,
     /// Where state goes if the seed leaves it little memory.
     disk: MemoryDisk,
@@ -59,7 +63,12 @@ impl Run {
             (world.config.memory, world.config.disk) =
                 (more.u64(..3_000), Some(disk.space(1 << 30)));
         }
-        Self { edits: random.u8(..3) == 0, upgrades, random, world, workload, written: 0, disk }
+        let edits = random.u8(..3) == 0;
+        // Otherwise a new partition's events may rightly be late, or state rightly be given up.
+        let may_grow =
+            !edits && workload.arrival == Arrival::Trickle && workload.keying != Keying::Declared;
+        let grows = may_grow && more.bool();
+        Self { edits, upgrades, grows, random, world, workload, written: 0, disk }
     }
 
     pub fn write_due_inputs(&mut self) {
@@ -168,6 +177,63 @@ impl Run {
         }
     }
 
+    fn storm_until(&mut self, end: Micros) {
+        self.world.broker().stormy = true;
+        while self.world.now < end {
+            self.world.tick();
+            self.write_due_inputs();
+            self.cause_trouble();
+        }
+    }
+
+    pub fn tick_calmly(&mut self) {
+        if self.alive().is_empty() {
+            self.start_instance();
+        }
+        self.world.tick();
+    }
+
+    /// Whether all tasks run, and have opened every partition of the topics that they read.
+    fn reads_every_partition(&self) -> bool {
+        let statuses = self.alive().into_iter().map(|it| self.world.service(it).status());
+        let tasks = Vec::from_iter(statuses.flat_map(|status| status.tasks.clone()));
+        let mut opened = BTreeMap::new();
+        for partition in tasks.iter().flat_map(|task| &task.partitions) {
+            *opened.entry(partition.topic.as_str()).or_insert(0) += 1;
+        }
+        tasks.iter().filter(|task| task.restoring.is_none()).count() as u32
+            == self.world.config.tasks
+            && !opened.is_empty()
+            && opened.into_iter().all(|topic| self.workload.partitions.contains(&topic))
+    }
+
+    /// Adds the partitions in mid-storm. Once they are open, `rest` is written in a second storm.
+    fn grow_topics(&mut self, rest: Vec<Input>) -> Result<(), String> {
+        let grown = START + self.random.i64(0..STORM / 2);
+        self.storm_until(grown);
+        let partitions = self.workload.partitions;
+        partitions.iter().for_each(|(topic, count)| self.world.broker().create(topic, *count));
+        self.storm_until(START + STORM);
+        self.calm_down();
+        let mut open_since = self.world.now;
+        while self.world.faults.is_empty() && self.world.now < open_since + QUIET {
+            if self.world.now > START + PATIENCE / 2 {
+                return Err("the new partitions were never opened".into());
+            }
+            self.tick_calmly();
+            if !self.reads_every_partition() {
+                open_since = self.world.now;
+            }
+        }
+        let delay = self.world.now - rest[0].written_at;
+        for mut input in rest {
+            input.written_at += delay;
+            self.workload.inputs.push(input);
+        }
+        self.storm_until(START + STORM + delay);
+        Ok(())
+    }
+
     pub fn calm_down(&self) {
         self.disk.fail_after(u64::from(u32::MAX));
         self.trust_the_disk();
@@ -189,11 +255,12 @@ impl Run {
     }
 
     pub fn describe(&self) -> String {
-        let Self { workload: Workload { arrival, yaml, inputs, .. }, world, .. } = self;
+        let Self { workload: Workload { arrival, keying, yaml, inputs, .. }, world, .. } = self;
         let (tasks, exactly_once) = (world.config.tasks, world.exactly_once);
         let inputs = inputs.iter().map(|it| format!("{}[{}] {}", it.topic, it.partition, it.value));
         let inputs = inputs.collect::<Vec<_>>().join("\n");
-        format!("{arrival:?}, {tasks} tasks, exactly once: {exactly_once}\n{yaml}{inputs}")
+        let how = format!("{arrival:?}, {keying:?}, {tasks} tasks, exactly once: {exactly_once}");
+        format!("{how}\n{yaml}{inputs}")
     }
 
     fn values(&self, sink: &str) -> Vec<String> {
@@ -214,24 +281,20 @@ impl Run {
         let expected = self.workload.expected(self.edits);
         let (guests, hosts): (Vec<_>, Vec<_>) =
             expected.iter().partition(|it| it.0.starts_with("guest"));
+        let rest = self.grows.then(|| self.workload.grow(&mut self.random));
         self.write_due_inputs();
         if self.upgrades {
             self.world.config.newest_format = StoredFormat::V1;
         }
         (0..self.random.usize(1..=2)).for_each(|_| self.start_instance());
         self.world.config.newest_format = StoredFormat::NEWEST;
-        self.world.broker().stormy = true;
-        while self.world.now < START + STORM {
-            self.world.tick();
-            self.write_due_inputs();
-            self.cause_trouble();
+        match rest {
+            Some(rest) => self.grow_topics(rest)?,
+            None => self.storm_until(START + STORM),
         }
         self.calm_down();
         while self.world.faults.is_empty() && self.world.now < START + PATIENCE {
-            if self.alive().is_empty() {
-                self.start_instance();
-            }
-            self.world.tick();
+            self.tick_calmly();
             let quiet = self.world.now - self.world.broker().last_commit >= QUIET;
             if quiet && hosts.iter().all(|(sink, all)| self.values(sink).len() >= all.len()) {
                 break;

@@ -8,10 +8,9 @@ use fastrand::Rng;
 use super::world::START;
 use crate::catalog::Catalog;
 use crate::engine::{Limits, Pipeline, Tables};
-use crate::event::{DAY, MILLISECOND, Micros};
+use crate::event::{DAY, MILLISECOND, Micros, Partitioner};
 use crate::format::{Decoder, Record, write_json};
 use crate::plan::{Plan, Rules};
-use crate::runtime::source::key_check::java_partition;
 
 /// How long the input takes to happen.
 pub const SPAN: Micros = 1_200 * MILLISECOND;
@@ -54,9 +53,32 @@ pub enum Arrival {
     Live,
 }
 
+/// How the producers choose an event's partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keying {
+    /// By `k`, and the streams say so.
+    Declared,
+    /// By `k`, for so many events in four. The rest go anywhere.
+    Undeclared(Partitioner, u8),
+}
+
+impl Keying {
+    fn partition(self, key: &str, count: u32, random: &mut Rng) -> i32 {
+        match self {
+            Self::Declared => Partitioner::Murmur2.partition(key.as_bytes(), count) as i32,
+            Self::Undeclared(partitioner, share) => {
+                let any = random.i32(0..count as i32);
+                let is_keyed = random.clone().u8(..4) < share;
+                if is_keyed { partitioner.partition(key.as_bytes(), count) as i32 } else { any }
+            }
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Input {
     pub topic: &'static str,
+    key: Option<String>,
     pub partition: i32,
     pub time: Micros,
     pub written_at: Micros,
@@ -66,6 +88,7 @@ pub struct Input {
 #[derive(Debug)]
 pub struct Workload {
     pub arrival: Arrival,
+    pub keying: Keying,
     pub partitions: [(&'static str, u32); 2],
     /// The patterns are `p0`, `p1`..., and write `s0`, `s1`...
     pub yaml: String,
@@ -96,8 +119,14 @@ impl Workload {
             let body = PATTERNS[random.usize(..PATTERNS.len())].replace("{x}", &input);
             writeln!(yaml, "  - PATTERN p{number} := {body} INTO s{number}").unwrap();
         }
-        let mut workload = Self { arrival, partitions, yaml, inputs: Vec::new() };
-        workload.add_events(keyed, random);
+        let mut more = random.clone().fork();
+        let partitioner = if more.bool() { Partitioner::Murmur2 } else { Partitioner::Crc32 };
+        let keying = match keyed {
+            true => Keying::Declared,
+            false => Keying::Undeclared(partitioner, [0, 3, 4][more.usize(..3)]),
+        };
+        let mut workload = Self { arrival, keying, partitions, yaml, inputs: Vec::new() };
+        workload.add_events(random);
         workload
     }
 
@@ -110,7 +139,7 @@ impl Workload {
         self.epoch() + SPAN + 3 * WIDEST_WINDOW
     }
 
-    fn add_events(&mut self, keyed: bool, random: &mut Rng) {
+    fn add_events(&mut self, random: &mut Rng) {
         let mut times: Vec<_> =
             (0..random.usize(8..32)).map(|_| random.i64(0..SPAN / MILLISECOND)).collect();
         times.sort_unstable();
@@ -118,31 +147,45 @@ impl Workload {
         for (n, since) in times.into_iter().map(|ms| ms * MILLISECOND).enumerate() {
             let (topic, count) = self.partitions[random.usize(..2)];
             let key = format!("k{}", random.u8(..3));
-            let partition = if keyed {
-                java_partition(key.as_bytes(), count)
-            } else {
-                random.i32(0..count as i32)
-            };
+            let partition = self.keying.partition(&key, count, random);
             let (time, v, w) = (self.epoch() + since, random.u8(..3), random.u8(..2));
             let value =
                 format!(r#"{{"ts":{},"n":{n},"k":"{key}","v":{v},"w":{w}}}"#, time / MILLISECOND);
             // Out of order by up to half the lateness. A tick may add the other half.
             let written_at = START + since + random.i64(0..LATENESS / 2);
-            self.inputs.push(Input { topic, partition, time, written_at, value });
+            self.inputs.push(Input { topic, key: Some(key), partition, time, written_at, value });
         }
         self.inputs.sort_by_key(|input| input.written_at);
+        self.add_last_events();
+    }
+
+    /// These have no key, and so only move the clock.
+    fn add_last_events(&mut self) {
         if self.arrival == Arrival::Live {
             return;
         }
-        // A last event that has no key, and so only moves the clock.
         for (topic, count) in self.partitions {
             let ended = if self.arrival == Arrival::Trickle { count } else { 1 };
             for partition in 0..ended as i32 {
                 let (time, written_at) = (self.end(), START + SPAN + LATENESS);
                 let value = format!(r#"{{"ts":{}}}"#, time / MILLISECOND + LATENESS / MILLISECOND);
-                self.inputs.push(Input { topic, partition, time, written_at, value });
+                self.inputs.push(Input { topic, key: None, partition, time, written_at, value });
             }
         }
+    }
+
+    /// Gives the topics more partitions, and takes out the second half of the input, to be written
+    /// to all of them.
+    pub fn grow(&mut self, random: &mut Rng) -> Vec<Input> {
+        self.partitions.iter_mut().for_each(|(_, count)| *count += random.u32(1..=3));
+        self.inputs.retain(|input| input.key.is_some());
+        let half = self.inputs.len() / 2;
+        for input in &mut self.inputs[half..] {
+            let (_, count) = self.partitions.iter().find(|it| it.0 == input.topic).unwrap();
+            input.partition = self.keying.partition(input.key.as_ref().unwrap(), *count, random);
+        }
+        self.add_last_events();
+        self.inputs.split_off(half)
     }
 
     /// By sink, the sorted records that one engine gives, with all the guests there from the start.

@@ -17,13 +17,13 @@ const LONGEST_REACH: Micros = HOUR;
 
 /// `plan` is that of the version before.
 pub fn rejoin(entries: &mut Entries, version: u64, plan: &Plan) {
-    let mut alike = AHashMap::<u64, Vec<_>>::new();
+    let mut alike = AHashMap::<_, Vec<_>>::new();
     let remains = |pattern: &PatternPlan| {
         entries.get(pattern.name()).is_some_and(|it| it.incarnation == pattern.incarnation)
     };
     for (id, group) in plan.groups.iter().enumerate() {
         if group.members.iter().any(|member| remains(&member.plan)) {
-            alike.entry(group.home).or_default().push(id);
+            alike.entry((group.home, group.partitioning)).or_default().push(id);
         }
     }
     for groups in alike.values().filter(|groups| groups.len() > MOST_ALIKE) {

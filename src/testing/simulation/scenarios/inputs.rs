@@ -1,7 +1,6 @@
 use super::*;
 use crate::event::MINUTE;
-use crate::runtime::source::key_check::java_partition;
-use crate::runtime::{Cause, Outgoing, Seek};
+use crate::runtime::{Outgoing, Seek};
 use crate::testing::simulation::client::{CHANGELOG, SHUFFLE};
 
 #[test]
@@ -172,60 +171,4 @@ fn an_internal_record_of_a_newer_format_stops_the_service() {
         world.run_for(SECOND);
         assert!(world.faults[0].0.contains("newer release"), "{:?}", world.faults);
     }
-}
-
-fn keyed_event(world: &World, topic: &str, time: Micros, id: &str) {
-    let partitions = world.broker().topics[topic].len() as u32;
-    world.event(topic, java_partition(id.as_bytes(), partitions), time, id);
-}
-
-fn was_shuffled(world: &World, id: &str) -> bool {
-    let holds = |value: &Vec<u8>| value.windows(id.len()).any(|part| part == id.as_bytes());
-    world.records(SHUFFLE).iter().any(|record| record.value.as_ref().is_some_and(holds))
-}
-
-#[test]
-fn declared_keys_spare_the_shuffle_only_if_the_partition_counts_agree() {
-    for (payments, shuffled) in [(2, false), (3, true)] {
-        let mut world = shop();
-        world.broker().create("payments", payments);
-        keyed_event(&world, "orders", LONG_AGO, "the key");
-        keyed_event(&world, "payments", LONG_AGO + SECOND, "the key");
-        world.start(&file("key: id", &[PAID]));
-        world.run_for(SETTLE);
-        assert_eq!(
-            (world.ids("paid"), was_shuffled(&world, "the key")),
-            (vec!["the key".into()], shuffled)
-        );
-    }
-}
-
-#[test]
-fn a_false_key_stops_its_patterns_alone_until_it_is_removed() {
-    let mut world = running("key: id", &[UNPAID, EACH]);
-    world.event("orders", 1 - java_partition(b"a", 2), LONG_AGO, "a");
-    world.run_for(SETTLE);
-    let stopped = world.service(0).deployment().unwrap().stopped["unpaid"].clone();
-    assert!(
-        stopped.cause == Cause::FalseKey && stopped.reason.contains("`key: id`"),
-        "{stopped:?}"
-    );
-    assert_eq!((world.patterns(0), world.ids("each")), (vec!["each".into()], vec!["a".into()]));
-    world.edit(0, &file("", &[UNPAID, EACH]));
-    assert_eq!(world.patterns(0), ["each", "unpaid"]);
-}
-
-#[test]
-fn a_keyed_topic_that_grows_is_shuffled_from_then_on() {
-    let mut world = running("key: id", &[PAID]);
-    world.broker().create("payments", 7);
-    (0..9).for_each(|n| keyed_event(&world, "payments", LONG_AGO, &n.to_string()));
-    world.run_for(SETTLE);
-    keyed_event(&world, "orders", LONG_AGO + MINUTE, "the key");
-    keyed_event(&world, "payments", LONG_AGO + MINUTE + SECOND, "the key");
-    world.run_for(SETTLE);
-    assert_eq!(
-        (world.ids("paid"), was_shuffled(&world, "the key")),
-        (vec!["the key".into()], true)
-    );
 }

@@ -153,7 +153,12 @@ fn matches_that_wait_for_the_registry_hold_up_no_others_and_survive_a_crash() {
     let until = world.now + SETTLE;
     world.ping_until(|world| world.now > until);
     let status = world.service(0).status();
-    let held = status.tasks[0].partitions.iter().find(|it| it.topic == "orders").unwrap();
+    let held = status
+        .tasks
+        .iter()
+        .flat_map(|task| &task.partitions)
+        .find(|it| it.topic == "orders" && it.partition == 0)
+        .unwrap();
     assert!(held.paused && held.lag > 0 && world.count("each") == 0);
 
     let yaml = world.service(0).deployment().unwrap().sources.files[0].text.clone();
@@ -288,7 +293,8 @@ fn an_input_that_lost_records_halts_only_its_own_patterns_until_they_are_started
     let until = world.now + SETTLE;
     world.ping_until(|world| world.now > until);
     let status = world.service(0).status();
-    let halted = status.tasks[0].partitions.iter().find_map(|it| it.halted.clone());
+    let halted =
+        status.tasks.iter().flat_map(|task| &task.partitions).find_map(|it| it.halted.clone());
     assert!(halted.unwrap().contains("offset 1 of orders is gone") && world.ids("each") == ["a"]);
 
     world.submit(0, Change::Stop("each".into())).unwrap();

@@ -7,6 +7,7 @@ mod isolation;
 mod memory;
 mod mismatches;
 mod outputs;
+mod placement;
 mod tables;
 mod time;
 mod upgrades;

@@ -2,9 +2,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::*;
+use crate::event::java_partition;
 use crate::format::{DecodeError, Registered, SchemaId, SchemaKind, Schemas};
 use crate::runtime::Outgoing;
-use crate::runtime::source::key_check::java_partition;
 
 #[test]
 fn an_output_has_the_key_time_and_headers_of_its_match() {
