@@ -94,12 +94,12 @@ record-release: ## Record what the last release stores and offers, for `make tes
 .PHONY: differential
 differential: ## Compare the engine with the naive matcher: make differential [CASES=1000000] [FIRST=0]
 	SEQUELA_CASES=$(or $(CASES),1000000) SEQUELA_FIRST_SEED=$(or $(FIRST),0) \
-	  cargo test --locked --release --lib the_engine_agrees -- --nocapture
+	  cargo test --locked --profile quick --lib the_engine_agrees -- --nocapture
 
 .PHONY: simulate
 simulate: ## Simulate the runtime under faults: make simulate [SEEDS=100000] [FIRST=0]
 	SEQUELA_SEEDS=$(or $(SEEDS),100000) SEQUELA_FIRST_SEED=$(or $(FIRST),0) \
-	  cargo test --locked --release --lib every_seed_ -- --nocapture
+	  cargo test --locked --profile quick --lib every_seed_ -- --nocapture
 
 .PHONY: fuzz
 fuzz: ## Fuzz one target of integration-tests/fuzz: make fuzz TARGET=parser SECONDS=600

@@ -12,12 +12,13 @@ from pathlib import Path
 
 from . import edits, flink, inputs, kafka, language, replays, sigma, state, warm_up
 from .bench import Bench, heading, row
-from .processes import SEQUELA, Failure, build_peers
+from .processes import SEQUELA, Failure, build_peers, first_release
 
 
 def prepare(bench: Bench) -> None:
     """Builds the peers and makes the inputs, so that a later run does nothing but measure."""
     build_peers()
+    first_release()
     replays.build_parse_baseline()
     for count, keys in [(4000, 1000), (400, 1000), (400, 10_000), (2000, 100_000), (1000, 1)]:
         inputs.events(bench.size(count * 1000), keys)
@@ -33,6 +34,7 @@ def agree(bench: Bench) -> None:
 
 SECTIONS = {
     "parsing": replays.parsing,
+    "instructions": replays.instructions,
     "threads": replays.threads,
     "avro": replays.avro,
     "scaling": replays.scaling,
@@ -45,6 +47,7 @@ SECTIONS = {
     "many": replays.many,
     "sigma": sigma.rules,
     "kafka": kafka.throughput,
+    "shuffled": kafka.shuffled,
     "latency": kafka.latency,
     "edits": edits.among_many,
     "warm-up": warm_up.measure,

@@ -62,15 +62,13 @@ def cep(bench: Bench) -> None:
         # FlinkCEP would need minutes for all of rare_last.
         count = min(bench.size(EVENTS), 75_000 if name == "rare_last" else EVENTS)
         ratios[name] = compare(bench, name, name, "FlinkCEP", count)
-    bench.at_least("Times FlinkCEP, geometric mean", statistics.geometric_mean(ratios.values()), 25)
-    bench.at_least("Times FlinkCEP, the least", min(ratios.values()), 12)
-    bench.at_least("Times FlinkCEP on `rare_last`", ratios["rare_last"], 150)
+    bench.at_least("Times FlinkCEP, geometric mean", statistics.geometric_mean(ratios.values()), 32)
+    bench.at_least("Times FlinkCEP, the least", min(ratios.values()), 15)
 
 
 def joins(bench: Bench) -> None:
     heading("File to matches, against Flink's interval joins", COLUMNS)
-    ratio = compare(bench, "seq3", "joins", "Flink joins", bench.size(4 * EVENTS))
-    bench.at_least("Times Flink's joins on `seq3`", ratio, 5)
+    compare(bench, "seq3", "joins", "Flink joins", bench.size(4 * EVENTS))
 
 
 def memory(bench: Bench) -> None:

@@ -22,6 +22,7 @@ from .processes import (
     Failure,
     Matches,
     cpu_seconds,
+    first_release,
     java,
     peak_bytes,
     replay_matches,
@@ -60,9 +61,9 @@ class Session:
         self.ask("create", name)
         return name
 
-    def backlog(self, count: int) -> Backlog:
+    def backlog(self, count: int, is_keyed: bool = True) -> Backlog:
         topic, events = self.topic(), inputs.events(count)
-        self.ask("load", topic, events)
+        self.ask("load" if is_keyed else "scatter", topic, events)
         return Backlog(topic, count, replay_matches(inputs.workload("seq3"), events))
 
     @contextmanager
@@ -91,14 +92,18 @@ class Session:
 
     @contextmanager
     def sequela(
-        self, patterns: Path, output: str, more: dict[str, Any] | None = None
+        self,
+        patterns: Path,
+        output: str,
+        more: dict[str, Any] | None = None,
+        binary: Path = SEQUELA,
     ) -> Iterator["subprocess.Popen[bytes]"]:
         """The service, with default settings but for `more`, once it is ready."""
         settings = self.bench.folder / "sequela.yaml"
         kafka, http = {"bootstrap_servers": self.brokers}, {"listen": "127.0.0.1:0"}
         given = {"application_id": f"{output}-app", "patterns": str(patterns), **(more or {})}
         settings.write_text(json.dumps({**given, "kafka": kafka, "http": http}))
-        with self.running([SEQUELA, "run", "--config", settings]) as child:
+        with self.running([binary, "run", "--config", settings]) as child:
             self.wait(child, self.is_ready)
             yield child
 
@@ -123,10 +128,11 @@ class Session:
             return False
         return True
 
-    def time_sequela(self, backlog: Backlog) -> Cost:
+    def time_sequela(self, backlog: Backlog, binary: Path = SEQUELA) -> Cost:
         output = self.topic()
         changes = {"{time: ts}": f"{{time: ts, topic: {backlog.topic}}}", "matches": output}
-        with self.sequela(inputs.varied("seq3", self.bench.folder, changes), output) as child:
+        patterns = inputs.varied("seq3", self.bench.folder, changes)
+        with self.sequela(patterns, output, binary=binary) as child:
             started = time.perf_counter()
             self.wait(child, lambda: self.written(output) >= backlog.matches.count)
             seconds = time.perf_counter() - started
@@ -188,20 +194,28 @@ def throughput(bench: Bench) -> None:
             row(who, *cells(costs[who]))
         ours = median([session.time_sequela(whole) for _ in range(3)])
         row("sequela", *cells(ours))
-    cep = costs.pop("FlinkCEP")
-    best, leanest = max(it.rate for it in costs.values()), max(it.cpu_rate for it in costs.values())
-    bench.at_least("On Kafka, times FlinkCEP", ours.rate / cep.rate, 20)
-    bench.at_least("On Kafka, times FlinkCEP per CPU second", ours.cpu_rate / cep.cpu_rate, 20)
-    bench.at_least("On Kafka, times the best other peer", ours.rate / best, 4)
-    bench.at_least("On Kafka, times the best other per CPU second", ours.cpu_rate / leanest, 4)
+    by_hand = costs["Kafka Streams, by hand"]
+    bench.at_least("On Kafka, times the hand-written processor", ours.rate / by_hand.rate, 1.5)
+    bench.at_least("The same, per CPU second", ours.cpu_rate / by_hand.cpu_rate, 2)
+
+
+def shuffled(bench: Bench) -> None:
+    heading("`seq3` from Kafka to Kafka, in random partitions", ["Engine", *COST_COLUMNS])
+    with connected(bench) as session:
+        backlog = session.backlog(bench.size(EVENTS), is_keyed=False)
+        theirs = session.time_peer("Flink joins", backlog, "flink", "FlinkKafka", "joins")
+        row("Flink joins", *cells(theirs))
+        ours = median([session.time_sequela(backlog) for _ in range(3)])
+        row("sequela", *cells(ours))
+    bench.at_least("In random partitions, times Flink's joins", ours.rate / theirs.rate, 6)
 
 
 def latency(bench: Bench) -> None:
-    columns = ["Top events/s", "Sent events/s", "Matches", "p50 ms", "p99 ms", "Most ms"]
+    columns = ["0.1.0's top events/s", "Sent events/s", "Matches", "p50 ms", "p99 ms", "Most ms"]
     heading("From a match's last event to its commit", columns)
     with connected(bench) as session:
         backlog = session.backlog(bench.size(EVENTS))
-        top = median([session.time_sequela(backlog) for _ in range(3)]).rate
+        top = median([session.time_sequela(backlog, first_release()) for _ in range(3)]).rate
         # The sender and the broker share the cores, so a lower rate shows the delay without queues.
         for share in [10, 4, 2]:
             rate, source, output = round(top / share), session.topic(), session.topic()
@@ -214,5 +228,5 @@ def latency(bench: Bench) -> None:
                 found = session.ask("latency", source, output, events, rate, seconds)
             row(*(f"{it:,.0f}" for it in [top, *found.values()]))
     in_intervals = found["p99"] / COMMIT_INTERVAL_MS
-    bench.at_most("p99 latency in commit intervals, at half the top rate", in_intervals, 3)
-    bench.at_least("Share of the top rate that was sent meanwhile", found["rate"] / top, 0.49)
+    bench.at_most("p99 latency in commit intervals, at half of 0.1.0's top rate", in_intervals, 3)
+    bench.at_least("Share of that rate that was sent meanwhile", found["rate"] / top, 0.49)

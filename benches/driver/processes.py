@@ -95,8 +95,17 @@ def measure(
     return Cost(events, seconds, usage.ru_utime + usage.ru_stime, peak or usage.ru_maxrss * 1024)
 
 
-def replay_command(patterns: Path, events: Path, threads: int = 1) -> Command:
-    return [SEQUELA, "replay", patterns, "--input", f"events={events}", "--threads", str(threads)]
+@cache
+def first_release() -> Path:
+    """The binary of 0.1.0, which some goals are measured against."""
+    script = BENCHES.parent / "integration-tests/releases/build.sh"
+    return Path(subprocess.check_output([script, "51d4de4"], text=True).strip())
+
+
+def replay_command(
+    patterns: Path, events: Path, threads: int = 1, binary: Path = SEQUELA
+) -> Command:
+    return [binary, "replay", patterns, "--input", f"events={events}", "--threads", str(threads)]
 
 
 def replay_matches(patterns: Path, events: Path, threads: int = 1) -> Matches:

@@ -7,28 +7,60 @@ from pathlib import Path
 
 from . import inputs
 from .bench import COST_COLUMNS, Bench, cells, heading, row
-from .processes import Command, Failure, replay_command, replay_matches
+from .processes import (
+    SEQUELA,
+    Command,
+    Failure,
+    first_release,
+    measure,
+    replay_command,
+    replay_matches,
+)
 
 MILLION = 1_000_000
 
 
 def many(bench: Bench) -> None:
-    heading(
-        "Many patterns; rates leave loading out", ["Patterns", *COST_COLUMNS, "Load s", "Matches"]
-    )
+    columns = ["Patterns", "Binary", *COST_COLUMNS, "Load s", "Matches"]
+    heading("Many patterns; rates leave loading out", columns)
     count = bench.size(4 * MILLION)
-    rates = []
     for patterns in [100, bench.size(100_000)]:
-        file = inputs.many(patterns)
-        load = bench.replay(file, inputs.events(1), 1)
-        whole = bench.replay(file, inputs.events(count), count)
-        seconds, cpu = max(whole.seconds - load.seconds, 1e-3), max(whole.cpu - load.cpu, 1e-3)
-        running = replace(whole, seconds=seconds, cpu=cpu)
-        row(f"{patterns:,}", *cells(running), f"{load.seconds:.2f}", f"{bench.matched():,}")
-        rates.append(running.rate)
-    bench.at_least(f"Throughput of {patterns:,} patterns over 100", rates[1] / rates[0], 0.2)
+        file, binaries = inputs.many(patterns), {"0.1.0": first_release(), "this one": SEQUELA}
+        loads, wholes = (
+            bench.in_turns(
+                [replay_command(file, inputs.events(size), binary=it) for it in binaries.values()],
+                size,
+            )
+            for size in (1, count)
+        )
+        if bench.matched(0) != bench.matched(1):
+            raise Failure(f"0.1.0 found {bench.matched(0)} matches, and not {bench.matched(1)}")
+        rates = []
+        for name, load, whole in zip(binaries, loads, wholes, strict=True):
+            seconds, cpu = max(whole.seconds - load.seconds, 1e-3), max(whole.cpu - load.cpu, 1e-3)
+            running = replace(whole, seconds=seconds, cpu=cpu)
+            found = f"{bench.matched():,}"
+            row(f"{patterns:,}", name, *cells(running), f"{load.seconds:.2f}", found)
+            rates.append(running.rate)
+    bench.at_least(f"{patterns:,} patterns, times 0.1.0", rates[1] / rates[0], 2)
     bench.at_most("Seconds to load them", load.seconds, 10)
     bench.at_most("Their peak memory in GB", whole.peak_bytes / 1e9, 1)
+
+
+def instructions(bench: Bench) -> None:
+    heading("`seq3` from a file, by callgrind", ["Instructions an event"])
+
+    def counted(events: int) -> int:
+        out = bench.folder / "callgrind.out"
+        command = replay_command(inputs.workload("seq3"), inputs.events(events))
+        tool = ["valgrind", "--tool=callgrind", f"--callgrind-out-file={out}"]
+        measure([*tool, *command], events, bench.log)
+        return int(out.read_text().rpartition("totals:")[2])
+
+    count = bench.size(400_000)
+    each = (counted(count) - counted(1)) / count
+    row(f"{each:,.0f}")
+    bench.at_most("Instructions an event for `seq3`", each, 3500)
 
 
 def scaling(bench: Bench) -> None:

@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
 import java.util.concurrent.ExecutionException;
 import java.util.stream.IntStream;
 import org.apache.kafka.clients.admin.Admin;
@@ -48,7 +49,8 @@ public final class Client {
       String members =
           switch (words[0]) {
             case "create" -> client.create(topic);
-            case "load" -> client.load(topic, Path.of(words[2]));
+            case "load" -> client.load(topic, Path.of(words[2]), true);
+            case "scatter" -> client.load(topic, Path.of(words[2]), false);
             case "written" -> client.written(topic);
             case "stored" -> client.stored(topic, Long.parseLong(words[2]));
             case "committed" -> client.committed(topic, Long.parseLong(words[2]));
@@ -66,8 +68,12 @@ public final class Client {
     return "";
   }
 
-  /** Writes a file keyed by id, then to each partition an event that closes every window. */
-  private String load(String topic, Path file) throws IOException {
+  /**
+   * Writes a file, keyed by id or to random partitions, then to each partition an event that closes
+   * every window.
+   */
+  private String load(String topic, Path file, boolean keyed) throws IOException {
+    Random random = new Random(1);
     try (KafkaProducer<byte[], byte[]> producer = producer(100);
         BufferedReader lines = Files.newBufferedReader(file)) {
       long last = 0;
@@ -75,7 +81,8 @@ public final class Client {
         byte[] value = bytes(line);
         Reading event = Reading.parse(value);
         last = event.ts();
-        producer.send(new ProducerRecord<>(topic, null, last, bytes(event.id()), value));
+        Integer partition = keyed ? null : random.nextInt(PARTITIONS);
+        producer.send(new ProducerRecord<>(topic, partition, last, bytes(event.id()), value));
       }
       long end = last + 60_000;
       byte[] closing = bytes("{\"ts\":" + end + ",\"type\":\"Z\",\"id\":\"end\",\"value\":0}");
