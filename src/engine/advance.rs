@@ -231,7 +231,9 @@ impl Schedule {
     ) {
         self.sequencer.recall(time, processor.state_mut());
         while let Some(mut waiting) = self.sequencer.pop_at(time) {
-            processor.prefetch_upcoming(group, &self.sequencer);
+            if processor.state().stores().outgrows_cache() {
+                processor.prefetch_upcoming(group, &self.sequencer);
+            }
             // Without transactions an event may arrive twice, and one copy may lack the columns
             // that only newer patterns read. The copy with more values is kept.
             while let Some(mut copy) = self.sequencer.pop_copy(&waiting.row) {

@@ -85,23 +85,32 @@ impl Context<'_> {
     }
 
     /// An event's key under a route: null when there is none to have, a list for several parts.
-    /// None if the event lacks it.
-    #[inline]
-    pub fn key<'e>(&self, parts: &[KeyPart], event: &'e Event) -> Option<Cow<'e, Value>> {
+    /// None if the event lacks it. A key that is no field of the event is kept in `computed`.
+    #[inline(always)]
+    pub fn key<'e>(
+        &self,
+        parts: &[KeyPart],
+        event: &'e Event,
+        computed: &'e mut Option<Value>,
+    ) -> Option<&'e Value> {
+        if let [KeyPart { expr: Expr::Field(field), keeps_null, .. }] = parts {
+            return Some(event.value(field.slot as usize))
+                .filter(|it| *keeps_null || !it.is_null());
+        }
+        *computed = self.owned_key(parts, event);
+        computed.as_ref()
+    }
+
+    /// The same, as a value of its own.
+    pub fn owned_key(&self, parts: &[KeyPart], event: &Event) -> Option<Value> {
         let part = |part: &KeyPart| {
-            let value = match &part.expr {
-                Expr::Field(field) => Cow::Borrowed(event.value(field.slot as usize)),
-                computed => Cow::Owned(computed.value(&Alone { context: *self, event })),
-            };
+            let value = part.expr.value(&Alone { context: *self, event });
             (part.keeps_null || !value.is_null()).then_some(value)
         };
         match parts {
-            [] => Some(Cow::Owned(Value::Null)),
+            [] => Some(Value::Null),
             [only] => part(only),
-            _ => {
-                let values = parts.iter().map(|one| part(one).map(Cow::into_owned));
-                Some(Cow::Owned(Value::List(values.collect::<Option<_>>()?)))
-            }
+            _ => parts.iter().map(part).collect::<Option<_>>().map(Value::List),
         }
     }
 }

@@ -151,7 +151,10 @@ fn filter(
     stream.index.candidates(event, by_text, |number, sure| {
         let filter = &stream.filters[number as usize];
         if sure || context.plan.conditions(filter).iter().all(|condition| condition.holds(&scope)) {
-            takers.extend_from_slice(&filter.takers);
+            match filter.takers[..] {
+                [only] => takers.push(only),
+                ref all => takers.extend_from_slice(all),
+            }
         }
         tried(number);
     });
@@ -189,8 +192,7 @@ fn report_at_once(
     let pattern = &*context.plan.patterns[id];
     let branch = &pattern.branches[number];
     let feed = &pattern.needs.feeds[branch.variables[0].feed];
-    let Some(key) = context.key(&feed.key, event) else { return false };
-    let key = canonical(key.into_owned());
+    let Some(key) = context.owned_key(&feed.key, event).map(canonical) else { return false };
     let view = View::stateless(context, pattern, &key);
     let input = pattern.inputs.iter().position(|input| *input == event.stream).unwrap_or(0);
     let columns = pattern.needs.columns.iter().filter(|(stream, _)| *stream == event.stream);

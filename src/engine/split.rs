@@ -205,8 +205,8 @@ impl Splitter {
     fn keys_of(&self, group: GroupId, event: &Event) -> SmallVec<[Value; 1]> {
         let context = Context { plan: &self.plan, tables: &self.unused.0, ledger: &self.unused.1 };
         let routes = self.plan.groups[group].routes.iter().filter(|it| it.stream == event.stream);
-        let keys = routes.filter_map(|route| context.key(&route.key, event));
-        keys.map(|key| canonical(key.into_owned())).collect()
+        let keys = routes.filter_map(|route| context.owned_key(&route.key, event));
+        keys.map(canonical).collect()
     }
 
     fn owner(&self, group: GroupId, key: &Value, tasks: Ring) -> u32 {

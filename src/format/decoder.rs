@@ -401,7 +401,8 @@ impl Decoder {
 fn take_all(slots: &mut [Value]) -> Values {
     let mut take = |at: usize| slots.get_mut(at).map_or(Value::Null, std::mem::take);
     let inline = [take(0), take(1), take(2), take(3)];
-    let mut values = Values::from_buf_and_len(inline, slots.len().min(Values::new().inline_size()));
+    let filled = slots.len().min(inline.len());
+    let mut values = Values::from_buf_and_len(inline, filled);
     if let Some(rest @ [_, ..]) = slots.get_mut(values.len()..) {
         values.extend(rest.iter_mut().map(std::mem::take));
     }

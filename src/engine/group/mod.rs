@@ -7,10 +7,7 @@
 mod contents;
 mod saving;
 
-use std::borrow::Cow;
 use std::sync::Arc;
-
-use smallvec::SmallVec;
 
 use super::cursor::Cursor;
 use crate::event::{Event, Micros, Value};
@@ -27,7 +24,7 @@ use super::row::Row;
 use super::segments::{Life, Segment};
 use super::snapshot::Snapshots;
 use super::spill::Budget;
-use super::state::{KeyId, KeyedState, Mark, Pane, Waiting};
+use super::state::{Hits, KeyId, KeyedState, Mark, Pane, Waiting};
 
 /// What a group made of a new event.
 pub struct Taken {
@@ -124,19 +121,19 @@ impl GroupState {
         is_ours: impl FnMut(&Group, u32, &Value) -> bool,
         context: Context,
     ) -> Taken {
-        let (waiting, has_keys) = self.prepare(event, takers, is_ours, context);
-        let mut bytes = 0;
-        match waiting {
-            Some(waiting) if self.schedule.has_reached(event.time) => {
-                self.processor.finish(waiting)
-            }
-            Some(waiting) => {
-                bytes = waiting.row.bytes() as usize - size_of::<Row>();
-                self.journal.note(&waiting, &self.plan);
-                self.schedule.push(waiting);
-            }
-            None => {}
+        let mut hits = Hits::new();
+        let has_keys = self.hold_keys(event, takers, is_ours, context, &mut hits);
+        if hits.is_empty() {
+            return Taken { bytes: 0, has_keys };
         }
+        let waiting = Waiting { row: self.row(event), hits };
+        if self.schedule.has_reached(event.time) {
+            self.processor.finish(waiting);
+            return Taken { bytes: 0, has_keys };
+        }
+        let bytes = waiting.row.bytes() as usize - size_of::<Row>();
+        self.journal.note(&waiting, &self.plan);
+        self.schedule.push(waiting);
         Taken { bytes, has_keys }
     }
 
@@ -148,26 +145,30 @@ impl GroupState {
         placement: Placement,
         context: Context,
     ) -> Life {
-        let (Some(waiting), _) = self.prepare(event, takers, placement.local(), context) else {
+        let mut hits = Hits::new();
+        self.hold_keys(event, takers, placement.local(), context, &mut hits);
+        if hits.is_empty() {
             return Life::NONE;
-        };
+        }
+        let waiting = Waiting { row: self.row(event), hits };
         let life = life(&waiting, &self.plan);
         self.schedule.push(waiting);
         life
     }
 
-    /// Finds the event's key for each store, and holds those that this task owns. Returns the event
-    /// ready to wait, unless it holds no key, and whether it had every key that was asked for.
-    #[inline]
-    fn prepare(
+    /// Finds the event's key for each store, and holds those that this task owns, in `hits`. Returns
+    /// whether it had every key that was asked for.
+    #[inline(always)]
+    fn hold_keys(
         &mut self,
         event: &Event,
         takers: &[Taker],
         mut is_ours: impl FnMut(&Group, u32, &Value) -> bool,
         context: Context,
-    ) -> (Option<Waiting>, bool) {
+        hits: &mut Hits,
+    ) -> bool {
         let (group, state) = (&*self.plan, self.processor.state_mut());
-        let (mut hits, mut keyed, mut staged) = (SmallVec::<[(u32, KeyId); 2]>::new(), true, false);
+        let (mut keyed, mut staged) = (true, false);
         let mut known: Option<(u32, Option<KeyId>)> = None;
         for taker in takers {
             let Taker::Store { store, .. } = *taker else { continue };
@@ -176,10 +177,11 @@ impl GroupState {
             let key = match known {
                 Some((same, key)) if same == route => key.inspect(|key| state.hold(*key)),
                 _ => {
-                    let key = context.key(&group.routes[route as usize].key, event);
+                    let mut computed = None;
+                    let key = context.key(&group.routes[route as usize].key, event, &mut computed);
                     keyed &= key.is_some();
-                    let ours = |key: &Cow<Value>| self.in_place || is_ours(group, route, key);
-                    key.filter(ours).map(|key| state.acquire(&key))
+                    let ours = |key: &&Value| self.in_place || is_ours(group, route, key);
+                    key.filter(ours).map(|key| state.acquire(key))
                 }
             };
             known = Some((route, key));
@@ -190,13 +192,14 @@ impl GroupState {
         if staged {
             hits.sort_by_key(|(store, _)| group.stores[*store as usize].stage);
         }
-        let input = group
-            .inputs
-            .iter()
-            .position(|input| *input == event.stream)
-            .filter(|_| !hits.is_empty());
-        let row = |input: usize| Row::new(event, input as u8, group.columns[input].iter().copied());
-        (input.map(|input| Waiting { row: row(input), hits }), keyed)
+        keyed
+    }
+
+    /// Of an event that some store takes, so of one of the inputs.
+    #[inline(always)]
+    fn row(&self, event: &Event) -> Row {
+        let input = self.plan.inputs.iter().position(|input| *input == event.stream).unwrap_or(0);
+        Row::new(event, input as u8, self.plan.columns[input].iter().copied())
     }
 }
 

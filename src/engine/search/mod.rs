@@ -156,7 +156,9 @@ impl<'a, 's> Search<'a, 's> {
         if !possible {
             return Ok(());
         }
-        buffers.iter().flatten().for_each(|buffer: &&Buffer| buffer.prefetch_newest());
+        if view.outgrows_cache() {
+            buffers.iter().flatten().for_each(|buffer: &&Buffer| buffer.prefetch_newest());
+        }
         let mut search = Self {
             view,
             number,

@@ -69,6 +69,11 @@ impl<'a> View<'a> {
         }
     }
 
+    #[inline]
+    pub fn outgrows_cache(&self) -> bool {
+        self.state.is_some_and(|(_, state, _)| state.stores().outgrows_cache())
+    }
+
     pub fn rows_at(&self, feed: usize, time: Micros) -> impl Iterator<Item = &'a Row> {
         self.buffer(feed, None).into_iter().flat_map(move |buffer| {
             let mut range = 0..buffer.rows.len();

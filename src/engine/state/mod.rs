@@ -25,5 +25,5 @@ pub use keyed::KeyedState;
 pub use keys::KeyId;
 pub use marks::{Holder, Mark};
 pub use pane::Pane;
-pub use sequencer::{Sequencer, Waiting};
+pub use sequencer::{Hits, Sequencer, Waiting};
 pub use timers::{NamedTimer, Timers};

@@ -17,11 +17,13 @@ use crate::event::{Corrupt, Micros, Reader, Value, Writer};
 use super::keyed::KeyedState;
 use super::keys::KeyId;
 
+/// The stores whose filters an event passed, each with the event's key there. Each is a hold.
+pub type Hits = SmallVec<[(u32, KeyId); 2]>;
+
 #[derive(Debug)]
 pub struct Waiting {
     pub row: Row,
-    /// The stores whose filters the event passed, each with the event's key there. Each is a hold.
-    pub hits: SmallVec<[(u32, KeyId); 2]>,
+    pub hits: Hits,
 }
 
 #[derive(Debug, Default)]

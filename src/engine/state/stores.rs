@@ -25,6 +25,10 @@ pub const BUFFER_BYTES: u64 = 112;
 const LONG: usize = 64;
 const QUEUED_ONE_IN: u64 = 7;
 
+/// Up to about this much is in the processor's cache as it is, and fetching ahead only costs time.
+const CACHED_BYTES: u64 = 2 << 20;
+const CACHED_STORES: usize = 256;
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Ledger {
     /// In memory and on disk.
@@ -93,6 +97,11 @@ impl Stores {
             watched: BinaryHeap::new(),
             is_watched: Vec::new(),
         }
+    }
+
+    #[inline]
+    pub fn outgrows_cache(&self) -> bool {
+        self.total.bytes > CACHED_BYTES || self.ledgers.len() > CACHED_STORES
     }
 
     #[inline]
@@ -210,7 +219,9 @@ impl Stores {
             while let Some((_, number)) =
                 self.queues[queue as usize].entries.pop_front_if(|(expires, _)| *expires < now)
             {
-                self.prefetch_expiring(queue);
+                if self.outgrows_cache() {
+                    self.prefetch_expiring(queue);
+                }
                 self.expire_buffer(number, now, keys);
             }
             self.due.pop();

@@ -6,6 +6,7 @@
 //! looking it up.
 
 use ahash::AHashMap;
+use wide::u8x16;
 
 use super::scan::{self, Problem, Scanned};
 use super::tree;
@@ -49,8 +50,8 @@ enum Use {
 #[derive(Default)]
 struct Lead {
     /// The first sixteen of `bytes`, and which of those exist.
-    head: u128,
-    mask: u128,
+    head: u8x16,
+    mask: u8x16,
     bytes: Vec<u8>,
     usage: Use,
 }
@@ -59,8 +60,8 @@ impl Lead {
     fn learn(&mut self, bytes: &[u8], usage: Use) {
         let (mut head, length) = ([0; 16], bytes.len().min(16));
         head[..length].copy_from_slice(&bytes[..length]);
-        self.head = u128::from_le_bytes(head);
-        self.mask = u128::MAX >> (128 - 8 * length);
+        self.head = u8x16::from_array(head);
+        self.mask = u8x16::from_array((u128::MAX >> (128 - 8 * length)).to_le_bytes());
         self.bytes.clear();
         self.bytes.extend_from_slice(bytes);
         self.usage = usage;
@@ -69,9 +70,7 @@ impl Lead {
     #[inline(always)]
     fn begins(&self, rest: &[u8]) -> bool {
         match rest.first_chunk() {
-            Some(head) if self.bytes.len() <= 16 => {
-                u128::from_le_bytes(*head) & self.mask == self.head
-            }
+            Some(head) if self.bytes.len() <= 16 => u8x16::from_array(*head) & self.mask == self.head,
             _ => rest.starts_with(&self.bytes),
         }
     }
@@ -155,9 +154,7 @@ impl Projector {
             at = match usage {
                 Use::Skip => scan::skip(text, at, depth + 1)?,
                 Use::Slot(slot) => {
-                    let (value, after) = tree::value(text, at, depth + 1, Digits::NONE)?;
-                    slots[slot as usize] = value;
-                    after
+                    tree::value_into(text, at, depth + 1, &mut slots[slot as usize])?
                 }
                 Use::Enter(child) => {
                     self.children[child as usize].enter(text, at, depth + 1, slots)?

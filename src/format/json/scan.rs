@@ -1,5 +1,7 @@
 //! The tokens of JSON. Each function takes the position of a token and gives the position after it.
 
+use wide::u8x16;
+
 use crate::event::{Text, Value};
 use crate::format::MAX_DEPTH;
 use crate::format::error::{DecodeError, Reason};
@@ -89,29 +91,49 @@ pub fn end(text: &str, at: usize) -> Scanned<()> {
 
 #[inline(always)]
 fn word(text: &str, at: usize) -> Option<u64> {
-    Some(u64::from_le_bytes(text.as_bytes().get(at..at + 8)?.try_into().ok()?))
+    text.as_bytes().get(at..)?.first_chunk().copied().map(u64::from_le_bytes)
 }
 
 const fn each(byte: u8) -> u64 {
     u64::from_le_bytes([byte; 8])
 }
 
-/// The next quote, backslash or control character, or the end. Looks at eight bytes at a time.
+/// The first byte from `at` on that `stops` marks, or the end. Looks at sixteen bytes at a time, and
+/// `stops` must mark a zero.
 #[inline(always)]
-pub fn plain_text(text: &str, mut at: usize) -> usize {
-    while let Some(bytes) = word(text, at) {
-        let below = |bytes: u64, limit: u8| bytes.wrapping_sub(each(limit)) & !bytes;
-        // Flipping bit 1 moves the quote to 0x20, next to the control characters.
-        let hits = (below(bytes ^ each(2), 0x21) | below(bytes ^ each(b'\\'), 1)) & each(0x80);
-        if hits != 0 {
-            return at + hits.trailing_zeros() as usize / 8;
+fn find(text: &str, mut at: usize, stops: impl Fn(u8x16) -> u8x16) -> usize {
+    let bytes = text.as_bytes();
+    let marks = |chunk: &[u8; 16]| stops(u8x16::from_array(*chunk)).to_bitmask();
+    let Some((before, last)) = bytes.split_last_chunk() else {
+        return at + marks(&padded(bytes, at)).trailing_zeros() as usize;
+    };
+    while at < before.len()
+        && let Some(chunk) = bytes[at..].first_chunk()
+    {
+        match marks(chunk) {
+            0 => at += 16,
+            marks => return at + marks.trailing_zeros() as usize,
         }
-        at += 8;
     }
-    while !matches!(peek(text, at), b'"' | b'\\' | ..0x20) {
-        at += 1;
-    }
-    at
+    let rest = (marks(last) | 1 << 16).unbounded_shr((at - before.len()) as u32);
+    at + if rest == 0 { 0 } else { rest.trailing_zeros() as usize }
+}
+
+/// What a text of under sixteen bytes has from `at` on, and then zeros.
+#[inline(never)]
+fn padded(bytes: &[u8], at: usize) -> [u8; 16] {
+    let (mut chunk, rest) = ([0; 16], bytes.get(at..).unwrap_or_default());
+    chunk[..rest.len()].copy_from_slice(rest);
+    chunk
+}
+
+/// The next quote, backslash or control character, or the end.
+#[inline(always)]
+pub fn plain_text(text: &str, at: usize) -> usize {
+    find(text, at, |bytes| {
+        let is = |byte| bytes.simd_eq(u8x16::splat(byte));
+        is(b'"') | is(b'\\') | bytes.simd_eq(bytes.min(u8x16::splat(0x1f)))
+    })
 }
 
 #[inline(always)]
@@ -182,18 +204,11 @@ fn leading_digits(bytes: u64) -> usize {
 }
 
 #[inline(always)]
-fn skip_digits(text: &str, mut at: usize) -> usize {
-    while let Some(bytes) = word(text, at) {
-        let count = leading_digits(bytes);
-        at += count;
-        if count < 8 {
-            return at;
-        }
-    }
-    while peek(text, at).is_ascii_digit() {
-        at += 1;
-    }
-    at
+fn skip_digits(text: &str, at: usize) -> usize {
+    find(text, at, |bytes| {
+        let values = bytes - u8x16::splat(b'0');
+        values.simd_eq(values.max(u8x16::splat(10)))
+    })
 }
 
 const POWERS: [u64; 16] = {
@@ -238,7 +253,7 @@ fn is_whole_part(text: &str, first: usize, after: usize) -> bool {
 }
 
 #[inline(always)]
-fn number(text: &str, start: usize) -> Scanned<(Value, usize)> {
+fn number(text: &str, start: usize, into: &mut Value) -> Scanned {
     let negative = peek(text, start) == b'-';
     let first = start + usize::from(negative);
     let (whole, point) = digits(text, first, 0);
@@ -250,18 +265,23 @@ fn number(text: &str, start: usize) -> Scanned<(Value, usize)> {
                 if decimals > 0 && after - first <= 16 && peek(text, after) | 0x20 != b'e' {
                     // Both are exact as floats, so the quotient is correctly rounded.
                     let size = all as i64 as f64 / POWERS[decimals] as i64 as f64;
-                    return Ok((Value::Float(if negative { -size } else { size }), after));
+                    fill(into, Value::Float(if negative { -size } else { size }));
+                    return Ok(after);
                 }
             }
             b'e' | b'E' => {}
             _ if point - first <= 18 && !(negative && whole == 0) => {
                 let size = whole as i64;
-                return Ok((Value::Int(if negative { -size } else { size }), point));
+                fill(into, Value::Int(if negative { -size } else { size }));
+                return Ok(point);
             }
             _ => {}
         }
     }
-    any_number(text, start)
+    any_number(text, start).map(|(value, after)| {
+        *into = value;
+        after
+    })
 }
 
 #[inline(always)]
@@ -325,16 +345,39 @@ fn not_finite(text: &str, start: usize) -> Scanned {
     if is_word { Ok(first + word.len()) } else { Err(Problem::Value.at(start)) }
 }
 
-/// Reads any value but a list or an object.
+/// Reads any value but a list or an object. It is built where it will stay, since values are large.
 #[inline(always)]
-pub fn scalar(text: &str, at: usize) -> Scanned<(Value, usize)> {
-    match peek(text, at) {
-        b'"' => string(text, at).map(|(string, after)| (Value::Str(string), after)),
-        ..=b'9' => number(text, at),
-        b't' => Ok((Value::Bool(true), literal(text, at, "true")?)),
-        b'f' => Ok((Value::Bool(false), literal(text, at, "false")?)),
-        _ => Ok((Value::Null, null(text, at)?)),
+pub fn scalar(text: &str, at: usize, into: &mut Value) -> Scanned {
+    let (value, after) = match peek(text, at) {
+        b'"' => {
+            let stop = plain_text(text, at + 1);
+            if peek(text, stop) == b'"' {
+                fill(into, Value::Str(Text::new(&text[at + 1..stop])));
+                return Ok(stop + 1);
+            }
+            string(text, at).map(|(string, after)| (Value::Str(string), after))?
+        }
+        ..=b'9' => return number(text, at, into),
+        b't' => (Value::Bool(true), literal(text, at, "true")?),
+        b'f' => (Value::Bool(false), literal(text, at, "false")?),
+        _ => (Value::Null, null(text, at)?),
+    };
+    *into = value;
+    Ok(after)
+}
+
+/// A slot is nearly always null, and then has nothing to drop.
+#[inline(always)]
+fn fill(slot: &mut Value, value: Value) {
+    if !slot.is_null() {
+        clear(slot);
     }
+    std::mem::forget(std::mem::replace(slot, value));
+}
+
+#[cold]
+fn clear(slot: &mut Value) {
+    *slot = Value::Null;
 }
 
 /// Checks a value that is inside `depth` others, and builds nothing.
@@ -405,4 +448,23 @@ pub fn name(text: &str, at: usize) -> Scanned<(Text, usize)> {
     expect_name(text, at)?;
     let (name, after) = string(text, at)?;
     Ok((name, colon(text, after)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_end_at_the_right_byte_wherever_they_lie() {
+        for length in 0..50 {
+            for (stop, ending) in (0..length).flat_map(|at| ["\"", "\\", "\x1f"].map(|it| (at, it)))
+            {
+                let text = format!("{}{ending}{}", "7".repeat(stop), "0".repeat(length - stop - 1));
+                for from in 0..=length {
+                    let expected = if from <= stop { stop } else { length };
+                    assert_eq!([plain_text(&text, from), skip_digits(&text, from)], [expected; 2]);
+                }
+            }
+        }
+    }
 }

@@ -29,7 +29,25 @@ pub fn value(text: &str, at: usize, depth: usize, digits: &Digits) -> Scanned<(V
     match scan::peek(text, at) {
         b'{' => object(text, at, depth, digits),
         b'[' => list(text, at, depth, &|at| value(text, at, depth + 1, digits)),
-        _ => scan::scalar(text, at),
+        _ => {
+            let mut value = Value::Null;
+            scan::scalar(text, at, &mut value).map(|after| (value, after))
+        }
+    }
+}
+
+/// The same, into a slot.
+#[inline(always)]
+pub fn value_into(text: &str, at: usize, depth: usize, slot: &mut Value) -> Scanned {
+    #[inline(never)]
+    fn nested(text: &str, at: usize, depth: usize, slot: &mut Value) -> Scanned {
+        let after;
+        (*slot, after) = value(text, at, depth, Digits::NONE)?;
+        Ok(after)
+    }
+    match scan::peek(text, at) {
+        b'{' | b'[' => nested(text, at, depth, slot),
+        _ => scan::scalar(text, at, slot),
     }
 }
 

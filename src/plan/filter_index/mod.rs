@@ -25,12 +25,27 @@ const FEW: usize = 6;
 
 #[derive(Debug, Default)]
 pub struct FilterIndex {
-    unindexed: Vec<u32>,
+    unindexed: Vec<(u32, Option<Word>)>,
     shapes: Vec<Shape>,
     hasher: RandomState,
     text: Option<Box<TextIndex>>,
     /// Whether a filter can't be judged before the whole event is read.
     pub needs_whole_event: bool,
+}
+
+/// A filter's first condition, if it is the commonest kind, such as `type = 'login'`.
+#[derive(Debug)]
+struct Word {
+    slot: usize,
+    text: Value,
+    is_whole_filter: bool,
+}
+
+impl Word {
+    fn of(conditions: &[Expr]) -> Option<Self> {
+        let (slot, text) = equality(conditions.first()?).filter(|it| it.1.as_str().is_some())?;
+        Some(Self { slot, text, is_whole_filter: conditions.len() == 1 })
+    }
 }
 
 /// The filters with equalities on the same slots.
@@ -88,7 +103,10 @@ impl FilterIndex {
             || filters.iter().flat_map(|it| it.1).any(|condition| condition.any(&is_whole));
         let mut index = Self { text, needs_whole_event, ..Self::default() };
         if !enabled || filters.len() <= FEW {
-            index.unindexed = filters.iter().map(|(filter, _)| *filter).collect();
+            index.unindexed = filters
+                .iter()
+                .map(|(filter, conditions)| (*filter, Word::of(conditions).filter(|_| enabled)))
+                .collect();
             return index;
         }
         let mut shapes = AHashMap::new();
@@ -150,7 +168,13 @@ impl FilterIndex {
         if let Some(text) = self.text.as_ref().filter(|_| by_text) {
             text.candidates(event).into_iter().for_each(|(filter, sure)| candidate(filter, sure));
         }
-        self.unindexed.iter().for_each(|&filter| candidate(filter, false));
+        for (filter, word) in &self.unindexed {
+            match word.as_ref().map(|word| (word, event.value(word.slot))) {
+                Some((word, found @ Value::Str(_))) if *found != word.text => {}
+                Some((word, Value::Str(_))) => candidate(*filter, word.is_whole_filter),
+                _ => candidate(*filter, false),
+            }
+        }
         for shape in &self.shapes {
             let values = || shape.slots.iter().map(|&slot| event.value(slot));
             let same = |bucket: &Bucket| bucket.values.iter().eq(values());
