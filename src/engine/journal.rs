@@ -98,6 +98,14 @@ impl Journal {
         self.unwritten.replace(VecDeque::new())
     }
 
+    /// Takes back the room of the events that were written, since about as many will follow.
+    pub fn reuse(&mut self, mut written: VecDeque<(Row, Life)>) {
+        let room = 4 * written.len();
+        written.clear();
+        written.shrink_to(room);
+        self.unwritten = Some(written);
+    }
+
     /// Begins a checkpoint.
     pub fn begin(&mut self, clock: Micros) {
         self.clock = clock;

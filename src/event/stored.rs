@@ -23,12 +23,27 @@ impl Writer<'_> {
 
     /// LEB128.
     #[inline]
-    pub fn unsigned(&mut self, mut number: u64) {
-        while number >= 0x80 {
-            self.0.push(number as u8 | 0x80);
-            number >>= 7;
+    pub fn unsigned(&mut self, number: u64) {
+        match number {
+            ..0x80 => self.0.push(number as u8),
+            _ => self.long_unsigned(number),
         }
-        self.0.push(number as u8);
+    }
+
+    /// Times and offsets are most of what is written, so eight bytes are made at once.
+    fn long_unsigned(&mut self, number: u64) {
+        const MORE: u64 = 0x8080_8080_8080_8080;
+        let halves = number & 0x0fff_ffff | (number << 4) & 0x0fff_ffff_0000_0000;
+        let quarters = halves & 0x0000_3fff_0000_3fff | (halves << 2) & 0x3fff_0000_3fff_0000;
+        let sevens = quarters & 0x007f_007f_007f_007f | (quarters << 1) & 0x7f00_7f00_7f00_7f00;
+        if number >> 56 > 0 {
+            self.0.extend_from_slice(&(sevens | MORE).to_le_bytes());
+            return self.unsigned(number >> 56);
+        }
+        let last = (sevens | 1).ilog2() as usize / 8;
+        let end = self.0.len() + last + 1;
+        self.0.extend_from_slice(&(sevens | MORE & !(u64::MAX << (8 * last))).to_le_bytes());
+        self.0.truncate(end);
     }
 
     /// Zigzag, then LEB128.
@@ -299,6 +314,17 @@ impl<'a> Reader<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn numbers_of_every_length_are_leb128() {
+        let edges =
+            (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit, 0xa5c3_96e1_7b4d_2f18 >> bit]);
+        for number in edges.chain([u64::MAX]) {
+            let mut bytes = Vec::new();
+            Writer(&mut bytes).unsigned(number);
+            assert_eq!(bytes, postcard::to_extend(&number, Vec::new()).unwrap(), "{number}");
+        }
+    }
 
     fn field(name: &str) -> Column {
         Column::Field(vec![name.into()])

@@ -270,13 +270,12 @@ impl Decoder {
         if NULLS {
             self.nullify_slots();
         }
-        let mut event = self.event(record, 0)?;
+        self.push_event(record, 0, out)?;
         if let Some(slot) = self.whole_slot
-            && wanted(&event)
+            && let Some(event) = out.last_mut().filter(|event| wanted(event))
         {
             event.values[slot] = self.whole(record)?;
         }
-        out.push(event);
         Ok(())
     }
 
@@ -351,17 +350,21 @@ impl Decoder {
         {
             return Err(stray::refusal(format_args!("`{}`", dotted(path))));
         }
-        let mut event = self.event(record, (out.len() - first) as u32)?;
-        if let Some(slot) = self.whole_slot {
+        self.push_event(record, (out.len() - first) as u32, out)?;
+        if let Some((slot, event)) = self.whole_slot.zip(out.last_mut()) {
             event.values[slot] = self.coerced(object)?;
         }
-        out.push(event);
         Ok(())
     }
 
     /// Makes an event of the filled slots, and leaves them null.
     #[inline(always)]
-    fn event(&mut self, record: &Record, index: u32) -> Result<Event, DecodeError> {
+    fn push_event(
+        &mut self,
+        record: &Record,
+        index: u32,
+        out: &mut Vec<Event>,
+    ) -> Result<(), DecodeError> {
         let time = self.timing.read(record, &self.slots)?;
         for (coercion, holders) in &mut self.coercions {
             coercion.note_event_time(time);
@@ -377,12 +380,19 @@ impl Decoder {
         }
         let (columns, own) = self.slots.split_at_mut(self.width);
         own.iter_mut().for_each(|value| *value = Value::Null);
-        Ok(Event {
+        // With room made first, the event is built where it will stay.
+        out.extend(std::iter::once_with(|| Event {
             time,
             stream: self.id,
             origin: Origin { index, ..Origin::at(record.partition, record.offset) },
-            values: take_all(columns),
-        })
+            values: take_few(columns),
+        }));
+        if let Some(rest @ [_, ..]) = columns.get_mut(INLINE..)
+            && let Some(event) = out.last_mut()
+        {
+            event.values.extend(rest.iter_mut().map(std::mem::take));
+        }
+        Ok(())
     }
 
     fn nullify_slots(&mut self) {
@@ -396,17 +406,17 @@ impl Decoder {
     }
 }
 
-/// A few values are moved in one piece, which is much quicker than collecting them.
+/// How many values lie within an event.
+const INLINE: usize = 4;
+
+/// The first values are moved in one piece, which is much quicker than collecting them.
 #[inline(always)]
-fn take_all(slots: &mut [Value]) -> Values {
-    let mut take = |at: usize| slots.get_mut(at).map_or(Value::Null, std::mem::take);
-    let inline = [take(0), take(1), take(2), take(3)];
-    let filled = slots.len().min(inline.len());
-    let mut values = Values::from_buf_and_len(inline, filled);
-    if let Some(rest @ [_, ..]) = slots.get_mut(values.len()..) {
-        values.extend(rest.iter_mut().map(std::mem::take));
+fn take_few(slots: &mut [Value]) -> Values {
+    if let Some(first) = slots.first_chunk_mut::<INLINE>() {
+        return Values::from_buf(std::mem::take(first));
     }
-    values
+    let mut take = |at: usize| slots.get_mut(at).map_or(Value::Null, std::mem::take);
+    Values::from_buf_and_len([take(0), take(1), take(2), Value::Null], slots.len())
 }
 
 fn header(record: &Record, name: &str) -> Value {

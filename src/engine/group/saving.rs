@@ -18,7 +18,10 @@ impl GroupState {
         let (clock, mut journal) = (self.clock(), std::mem::take(&mut self.journal));
         journal.begin(clock);
         match journal.take_unwritten() {
-            Some(rows) => journal.write_events((plan, &self.plan), rows.iter(), changes),
+            Some(rows) => {
+                journal.write_events((plan, &self.plan), rows.iter(), changes);
+                journal.reuse(rows);
+            }
             None => {
                 self.each_row(&mut |rows| {
                     journal.write_events((plan, &self.plan), rows.iter(), changes)

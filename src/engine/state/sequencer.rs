@@ -17,6 +17,9 @@ use crate::event::{Corrupt, Micros, Reader, Value, Writer};
 use super::keyed::KeyedState;
 use super::keys::KeyId;
 
+/// A batch is sorted at this size, while it is in the processor's cache, and so never moves to grow.
+const LONGEST_RUN: usize = if cfg!(test) { 16 } else { 4_096 };
+
 /// The stores whose filters an event passed, each with the event's key there. Each is a hold.
 pub type Hits = SmallVec<[(u32, KeyId); 2]>;
 
@@ -48,6 +51,9 @@ impl Sequencer {
         self.usage.waiting += 1;
         self.usage.bytes += waiting.row.bytes();
         self.unsorted.push(waiting);
+        if self.unsorted.len() >= LONGEST_RUN {
+            self.sort();
+        }
     }
 
     #[inline]
@@ -89,9 +95,10 @@ impl Sequencer {
         self.runs.peek()?.0.get(ahead)
     }
 
+    #[inline(never)]
     fn sort(&mut self) {
         let mut run = std::mem::take(&mut self.unsorted);
-        self.unsorted.reserve(run.len().min(1024));
+        self.unsorted.reserve(run.len().min(LONGEST_RUN));
         run.shrink_to(2 * run.len());
         run.sort_by(|a, b| a.row.order(&b.row));
         self.runs.push(Run(run.into()));

@@ -70,7 +70,9 @@ impl Lead {
     #[inline(always)]
     fn begins(&self, rest: &[u8]) -> bool {
         match rest.first_chunk() {
-            Some(head) if self.bytes.len() <= 16 => u8x16::from_array(*head) & self.mask == self.head,
+            Some(head) if self.bytes.len() <= 16 => {
+                u8x16::from_array(*head) & self.mask == self.head
+            }
             _ => rest.starts_with(&self.bytes),
         }
     }
