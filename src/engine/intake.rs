@@ -91,22 +91,19 @@ impl Engine {
         kept
     }
 
-    /// Takes an event from the shuffle into the groups that want it.
-    pub fn admit(&mut self, event: &Event) {
+    /// Takes an event from the shuffle into the groups that want it. Returns what [`Self::route`] does.
+    pub fn admit(&mut self, event: &Event) -> usize {
         let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
         filter(event, true, &mut self.takers, context, |_| {});
+        let mut kept = 0;
         for takers in self.takers.chunk_by(same_group) {
-            if let Taker::Store { group, .. } = takers[0]
-                && !self.groups[group as usize].is_in_place()
-            {
-                self.groups[group as usize].take_new(
-                    event,
-                    takers,
-                    self.placement.local(),
-                    context,
-                );
+            let Taker::Store { group, .. } = takers[0] else { continue };
+            let group = &mut self.groups[group as usize];
+            if !group.is_in_place() {
+                kept += group.take_new(event, takers, self.placement.local(), context).bytes;
             }
         }
+        kept
     }
 
     /// Takes an event that is new to one group, and that the others have had.

@@ -63,7 +63,7 @@ impl Rig {
         self.engine.route(&mut events[0], false, &mut self.out, &mut |_, event| {
             shuffled.push(event.clone())
         });
-        shuffled.into_iter().for_each(|event| self.engine.admit(&event));
+        shuffled.into_iter().for_each(|event| _ = self.engine.admit(&event));
     }
 
     /// Moves the clock, and returns the records of the matches since the last call.

@@ -70,7 +70,7 @@ impl Tasks {
     /// Reads the task's shuffle, and works towards `clock` for so many steps.
     fn work(&mut self, task: usize, clock: Micros, steps: u64) {
         let rig = &mut self.rigs[task];
-        self.unread[task].drain(..).for_each(|event| rig.engine.admit(&event));
+        self.unread[task].drain(..).for_each(|event| _ = rig.engine.admit(&event));
         for group in 0..self.plan.groups.len() {
             rig.engine.advance(group, clock, &mut { steps }, &mut rig.out);
         }

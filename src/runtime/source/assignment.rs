@@ -101,15 +101,17 @@ impl Assignment {
         let mut grown = false;
         for (topic, streams) in &context.deployment.wiring.topics {
             let known = context.known_topics.get(topic).map_or(0, |topic| topic.partitions);
-            let noted = self.growth.get(topic).map_or(0, Vec::len);
-            let news = if noted > 0 && known <= self.opened(topic) {
+            let is_noted = self.growth.get(topic).is_some_and(|growth| !growth.is_empty());
+            let news = if is_noted && known <= self.opened(topic) {
                 continue;
             } else if self.reads(topic, 0, context) {
                 let watermarks = self.watermarks(context);
                 let floor = streams.iter().map(|id| watermarks[id.index()]).max();
                 vec![Growth { partitions: known, floor: floor.unwrap_or(BEGINNING) }]
             } else {
-                let told = watermark_table.growth(topic).iter().skip(noted);
+                // Without transactions, the finder may have forgotten a step that it had told of.
+                let is_new = |growth: &&Growth| !is_noted || growth.partitions > self.opened(topic);
+                let told = watermark_table.growth(topic).iter().filter(is_new);
                 told.take_while(|growth| growth.partitions <= known).copied().collect()
             };
             for growth in news {

@@ -147,8 +147,7 @@ impl Receiver {
             log.start(topic, partition, Some(self.inbox.position))?;
             self.fetching = true;
         }
-        let (most, before) =
-            (self.read_size.records(context.batch_bytes / 2, RECORDS_A_STEP), matcher.admitted);
+        let most = self.read_size.records(context.batch_bytes / 2, RECORDS_A_STEP);
         let batch = log.take(topic, partition, most)?;
         let mut delivery = Delivery {
             engine: &mut matcher.engine,
@@ -157,6 +156,7 @@ impl Receiver {
             starts_changed: false,
             warming,
             has_notes: false,
+            admitted: 0,
             version: 0,
             deployment,
         };
@@ -170,9 +170,9 @@ impl Receiver {
             }
             delivery.version = self.awaited_version;
             self.inbox.read(offset, value, deployment, &mut delivery).map_err(damaged)?;
-            matcher.admitted += value.len();
         }
-        self.read_size.note(most, batch.records.len(), matcher.admitted - before);
+        self.read_size.note(most, batch.records.len(), delivery.admitted);
+        matcher.admitted += delivery.admitted;
         let (any, position) = (!batch.records.is_empty(), batch.position);
         let Delivery { starts_changed, has_notes, .. } = delivery;
         if has_notes {
@@ -200,6 +200,8 @@ struct Delivery<'a> {
     starts_changed: bool,
     warming: &'a mut Warming,
     has_notes: bool,
+    /// What its events add to the batch. Reports add nothing, or they could fill batch after batch.
+    admitted: usize,
     /// The catalog version of the record being read.
     version: u64,
     deployment: &'a Deployment,
@@ -208,7 +210,7 @@ struct Delivery<'a> {
 impl FrameHandler for Delivery<'_> {
     #[inline]
     fn event(&mut self, event: Event) {
-        self.engine.admit(&event);
+        self.admitted += self.engine.admit(&event);
     }
 
     fn notes(&mut self, sender: u32, notes: Notes) {
@@ -222,7 +224,7 @@ impl FrameHandler for Delivery<'_> {
 
     #[inline]
     fn history(&mut self, id: HandoverId, event: Event) {
-        self.warming.admit(id, event);
+        self.admitted += self.warming.admit(id, &event);
     }
 
     fn switch(&mut self, sender: u32, mut switch: Switch) {

@@ -129,10 +129,8 @@ impl Warming {
     }
 
     #[inline]
-    pub fn admit(&mut self, id: HandoverId, event: Event) {
-        if let Some(rehearsal) = self.rehearsals.get_mut(&id) {
-            rehearsal.engine.admit(&event);
-        }
+    pub fn admit(&mut self, id: HandoverId, event: &Event) -> usize {
+        self.rehearsals.get_mut(&id).map_or(0, |rehearsal| rehearsal.engine.admit(event))
     }
 
     pub fn is_rehearsing(&self) -> bool {

@@ -4,7 +4,7 @@
 //! Where input trickles in, its second half waits until nothing is warming. That bounds the switches,
 //! so a version that never takes over is caught too.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc::{Receiver, TryRecvError};
 
 use fastrand::Rng;
@@ -156,17 +156,18 @@ impl Edits {
     /// Whether every task runs the newest version, in which no pattern is warming.
     fn is_warm(&self) -> bool {
         let services = self.run.alive().into_iter().map(|it| self.run.world.service(it));
-        let mut tasks = 0;
+        let (mut tasks, mut versions) = (0, BTreeSet::new());
         for service in services {
             let (Some(deployment), status) = (service.deployment(), service.status()) else {
                 return false;
             };
+            versions.insert(deployment.version);
             let warms = |it: &Pattern| Warming::of(&it.name, &deployment, &status).is_some();
             let current =
                 status.tasks.iter().filter(|task| task.catalog_version == deployment.version);
             tasks += current.count() * usize::from(!self.patterns.iter().any(warms));
         }
-        tasks == self.run.world.config.tasks as usize && self.is_quiet()
+        tasks == self.run.world.config.tasks as usize && versions.len() == 1 && self.is_quiet()
     }
 
     /// Returns the number of matches compared.

@@ -260,7 +260,11 @@ impl Run {
         let inputs = inputs.iter().map(|it| format!("{}[{}] {}", it.topic, it.partition, it.value));
         let inputs = inputs.collect::<Vec<_>>().join("\n");
         let how = format!("{arrival:?}, {keying:?}, {tasks} tasks, exactly once: {exactly_once}");
-        format!("{how}\n{yaml}{inputs}")
+        let mut text = format!("{how}\n{yaml}{inputs}");
+        for service in self.alive().into_iter().map(|it| world.service(it)) {
+            text += &format!("\n{}", serde_json::json!(*service.status()));
+        }
+        text
     }
 
     fn values(&self, sink: &str) -> Vec<String> {
@@ -353,6 +357,17 @@ fn a_sender_that_falls_back_causes_no_false_match() {
     for seed in [19_351, 25_746, 61_504] {
         Run::new(seed, Sabotage::None).play().unwrap();
     }
+}
+
+/// With batches of a few bytes, reports come faster than a task would read them one to a batch.
+#[test]
+fn reports_do_not_pile_up_in_the_shuffle() {
+    Run::new(2_155, Sabotage::None).play().unwrap();
+}
+
+#[test]
+fn a_finder_that_falls_back_leaves_no_partition_unread() {
+    Run::new(3_853, Sabotage::None).play().unwrap();
 }
 
 fn is_caught(sabotage: Sabotage) -> bool {
