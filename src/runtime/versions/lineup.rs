@@ -40,6 +40,8 @@ pub struct HandoverPlan {
     pub members: Vec<usize>,
     /// Their groups.
     pub groups: BTreeSet<GroupId>,
+    /// The other handovers, in which their formers take over.
+    pub earlier: BTreeSet<HandoverId>,
     /// The groups whose clocks decide which version a match falls to.
     pub deciding: BTreeSet<GroupId>,
     /// The topics' streams that feed the members and their formers.
@@ -139,12 +141,13 @@ impl Lineup {
 
 impl HandoverPlan {
     fn new(phase: Phase) -> Self {
-        let (members, groups, deciding, sources) = Default::default();
+        let (members, groups, earlier, deciding, sources) = Default::default();
         let (has_unordered, is_pinned, rehearsal, rejoins_after) = Default::default();
         Self {
             phase,
             members,
             groups,
+            earlier,
             deciding,
             sources,
             has_unordered,
@@ -160,6 +163,7 @@ impl HandoverPlan {
         self.members.push(versions.len() - 1);
         self.groups.extend(plan.group_of(member.pattern));
         for version in &versions[member.eldest..] {
+            self.earlier.extend(version.handover.filter(|it| Some(*it) != member.handover));
             self.sources.extend(&version.sources);
             self.deciding.extend(plan.group_of(version.pattern));
             let pattern = &plan.patterns[version.pattern];

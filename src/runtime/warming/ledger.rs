@@ -128,6 +128,10 @@ impl Ledger {
         self.told.iter().filter_map(|notes| notes.handovers.get(&id)?.bid).max()
     }
 
+    fn has_all_bids(&self, id: HandoverId) -> bool {
+        self.progress(id).is_some_and(|all| all.iter().all(|progress| progress.bid.is_some()))
+    }
+
     /// Where any task's history is incomplete.
     pub fn history_gaps(&self, id: HandoverId) -> StreamTimes {
         greatest(self.told.iter().filter_map(|notes| Some(&notes.handovers.get(&id)?.gaps)))
@@ -147,10 +151,16 @@ impl Ledger {
             }
         }
         for (id, handover) in &deployment.lineup.handovers {
-            let bids = self.progress(*id).and_then(|all| all.iter().map(|it| it.bid).collect());
+            // The shares depend on which switch is first. One that has no bid yet will be later.
+            let is_bidding = |earlier: &HandoverId| {
+                self.greatest_bid(*earlier).is_some()
+                    && !self.has_all_bids(*earlier)
+                    && self.standings.get(earlier).is_some_and(|it| it.switch.is_none())
+            };
             let decided = match has_no_history((*id, handover), &agreed, deployment) {
                 true => Some(BEGINNING),
-                false => bids.and_then(|bids: Vec<Micros>| bids.into_iter().max()),
+                false if !self.has_all_bids(*id) || handover.earlier.iter().any(is_bidding) => None,
+                false => self.greatest_bid(*id),
             };
             let wait = handover.rejoins_after.filter(|_| decided != Some(BEGINNING)).unwrap_or(0);
             let Some(standing) = self.standings.get_mut(id) else { continue };

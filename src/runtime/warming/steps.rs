@@ -32,7 +32,10 @@ impl Warming {
             }
             let Some(standing) = self.ledger.standings.get_mut(&id) else { continue };
             // Other tasks may need the matches of the patterns upstream until the switch.
-            let is_through = |it: &Rehearsal| it.clocks().values().all(|clock| *clock >= switch);
+            // One whose disk has failed stays, so that the task is known to be void.
+            let is_through = |it: &Rehearsal| {
+                it.clocks().values().all(|clock| *clock >= switch) && it.engine.failure().is_none()
+            };
             if switching.have_all_taken_over(standing)
                 && self.rehearsals.get(&id).is_none_or(is_through)
             {
@@ -104,6 +107,9 @@ impl Warming {
             let may_bid = rehearsal.is_none_or(|it| {
                 it.behind.is_none() && self.ledger.have_all_reached(Step::Ready, id)
             });
+            // A version that a later one has overtaken must not tie with it.
+            let later = deployment.lineup.handovers.iter().filter(|it| it.1.earlier.contains(&id));
+            let overtaken = later.filter_map(|(id, _)| self.ledger.standings.get(id)?.bid).max();
             let Some(standing) = self.ledger.standings.get_mut(&id) else { continue };
             standing.step = step;
             if may_bid && standing.bid.is_none() {
@@ -113,8 +119,8 @@ impl Warming {
                         .stream_id(stream)
                         .is_some_and(|id| handover.sources.contains(&id))
                 });
-                standing.bid =
-                    Some(read.map(|(_, time)| time.saturating_add(1)).max().unwrap_or(BEGINNING));
+                let passed = read.map(|(_, time)| time).chain(overtaken).max();
+                standing.bid = Some(passed.map_or(BEGINNING, |time| time.saturating_add(1)));
             }
         }
         self.pause_for_bids(matcher, deployment);

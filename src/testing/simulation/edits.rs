@@ -314,6 +314,16 @@ fn every_seed_divides_the_matches_among_the_versions() {
 }
 
 #[test]
+fn a_disk_that_fails_at_a_switch_loses_no_waiting_event() {
+    [9_346, 27_641, 28_282].into_iter().for_each(|seed| _ = Edits::new(seed).play().unwrap());
+}
+
+#[test]
+fn two_edits_that_are_warm_at_the_same_time_both_settle() {
+    [10_386, 15_969].into_iter().for_each(|seed| _ = Edits::new(seed).play().unwrap());
+}
+
+#[test]
 fn a_former_that_goes_on_for_one_more_event_is_caught() {
     let mut failures = (0..2_000).filter_map(|seed| {
         let mut edits = Edits::new(seed);
