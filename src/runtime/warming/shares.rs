@@ -90,8 +90,11 @@ impl Shares {
                 };
                 let times = from..NEVER;
                 shares.all.push(Share { times, earliest: opening, switch, lead: 0, marks: None });
-                if version.replaces && later.iter().any(|later| agreed.switch(later) < switch) {
-                    // A later edit was warm first.
+                let overtakes = |later: &VersionPlan| {
+                    later.handover == version.handover || agreed.switch(later) < switch
+                };
+                if version.replaces && later.iter().any(overtakes) {
+                    // A later edit was warm first, or waited for its turn together with this one.
                     shares.all[index].times = NEVER..NEVER;
                 } else if let Some(former) = holder.replace(index) {
                     shares.hand_over(former, index, deployment);
@@ -128,6 +131,7 @@ impl Shares {
         let groups = groups.filter(|(from, to)| placed(*from) == placed(*to));
         if let Some((groups, handover)) = groups.zip(versions[successor].handover)
             && has_switched
+            && versions[former].handover != Some(handover)
             && succession.carries_marks()
         {
             let succession = Succession { shift: -lead, ..succession };

@@ -31,11 +31,13 @@ impl<'a> Search<'a, '_> {
         }
         // From the back, because a leading collection's reach depends on the last event.
         for &variable in collections.iter().rev() {
-            found = found.iter().flat_map(|binding| self.collect(variable, binding)).collect();
+            let tried = found.iter().take_while(|_| self.fuel.get() > 0);
+            found = tried.flat_map(|binding| self.collect(variable, binding)).collect();
         }
         found.retain(|binding| {
             let tests = self.parts.iter().filter(|part| part.owner == Owner::Match);
-            self.fits_window(binding)
+            self.fuel.get() > 0
+                && self.fits_window(binding)
                 && tests.into_iter().all(|part| self.scope.holds(part, binding))
                 && !self.branch.negations(pattern).any(|at| self.is_blocked(at, binding))
                 && !self.branch.skipped.iter().any(|&at| self.could_bind(at, binding))

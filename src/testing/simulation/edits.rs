@@ -320,7 +320,7 @@ fn a_disk_that_fails_at_a_switch_loses_no_waiting_event() {
 
 #[test]
 fn two_edits_that_are_warm_at_the_same_time_both_settle() {
-    [10_386, 15_969].into_iter().for_each(|seed| _ = Edits::new(seed).play().unwrap());
+    [10_386, 15_969, 71_374].into_iter().for_each(|seed| _ = Edits::new(seed).play().unwrap());
 }
 
 #[test]
