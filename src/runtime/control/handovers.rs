@@ -19,7 +19,7 @@ use crate::runtime::versions::handover::{Footing, Handover, HandoverId, Phase, S
 use crate::runtime::versions::seating::Seating;
 
 /// Each of these catalog versions costs every worker a client of Kafka. Later ones wait, as one.
-const MOST_REHEARSALS: usize = 8;
+const MOST_REHEARSALS: usize = if cfg!(test) { 3 } else { 8 };
 
 /// The catalog version that is being made, and the one before it.
 #[derive(Clone, Copy)]

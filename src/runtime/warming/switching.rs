@@ -137,7 +137,12 @@ impl Switching<'_> {
                 || engine.clock(group) >= times.end
                     && version.handover.is_none_or(|own| self.has_taken_over(ledger, own, group))
         };
-        self.handover.members.iter().all(|&member| {
+        // Of one pattern's versions that take over together, the last speaks for all.
+        let lineages = self
+            .handover
+            .members
+            .chunk_by(|a, b| lineup.versions[*a].eldest == lineup.versions[*b].eldest);
+        lineages.filter_map(<[usize]>::last).all(|&member| {
             let (version, from) = (&lineup.versions[member], self.shares.all[member].times.start);
             from != NEVER
                 && plan.group_of(version.pattern).is_none_or(|group| engine.clock(group) >= from)
