@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import time
+import urllib.error
 import urllib.request
 import uuid
 from collections.abc import Callable, Iterator
@@ -119,7 +120,10 @@ class Session:
 
     def call(self, method: str, path: str, body: str | None = None) -> dict[str, Any]:
         """A call of the running service's API."""
-        return dict(json.loads(self.request(method, f"/api/v1{path}", body)))
+        try:
+            return dict(json.loads(self.request(method, f"/api/v1{path}", body)))
+        except urllib.error.HTTPError as refusal:
+            raise Failure(f"{method} {path} was refused: {refusal.read().decode()}") from refusal
 
     def is_ready(self) -> bool:
         try:

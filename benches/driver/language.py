@@ -61,7 +61,8 @@ KINDS: dict[str, tuple[Make, Callable[[random.Random, str], str], Make]] = {
     "contains": (
         lambda r: f"{word(r, 3, 20)}.{r.choice(['com', 'net', 'org'])}",
         lambda r, key: f"https://www.{key}/{word(r, 20, 40)}",
-        lambda r: f"https://www.{word(r, 3, 20)}.dev/{word(r, 20, 40)}",
+        # The digit keeps it from holding a key such as `www.net`.
+        lambda r: f"https://www.1{word(r, 3, 20)}.dev/{word(r, 20, 40)}",
     ),
 }
 

@@ -51,7 +51,8 @@ def alongside(
     bystander = rule("live", output).replace("tuned", "bystander")
     bystander = bystander.replace("SUPPRESS FOR 30 DAYS ", "")
     bystander = bystander.replace("9999ms", f"{9999 * 1_000_000 // LIVE_RATE} MICROSECONDS")
-    reader = "PATTERN reader := A FROM history AS A WHERE A.value < 0 INTO NULLOUTPUT"
+    # The API may only use the topics that the files do.
+    reader = f"PATTERN reader := A FROM history AS A WHERE A.value < 0 INTO {unused}"
     file = write(session.bench, {"history": history, "live": live}, [bystander, reader])
     with session.sequela(file, output) as child, ThreadPoolExecutor(1) as pool:
         session.wait(child, lambda: has_read(session, "history", count))
