@@ -167,6 +167,14 @@ mod tests {
     }
 
     #[test]
+    fn the_bytes_that_name_a_group_are_pinned() {
+        let (partitioner, serializer) = (Partitioner::Crc32, Serializer::Long);
+        let (part, readers) = (Some(2), Readers(Some(7)));
+        let topic = Partitioning { partitioner, serializer, part, partitions: 300, readers };
+        assert_eq!(topic.identity(), [1, 2, 3, 1, 44, 1, 0, 0, 7, 0, 0, 0]);
+    }
+
+    #[test]
     fn the_ring_has_every_task_once_and_keeps_its_order() {
         let order = |tasks| {
             let ring = Ring::new(tasks);

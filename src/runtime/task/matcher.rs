@@ -14,7 +14,7 @@ use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::worker::context::Context;
 
 /// Roughly what an event takes in memory beyond its bytes in a shuffle record.
-pub const EVENT_OVERHEAD: u64 = 128;
+const EVENT_OVERHEAD: u64 = 128;
 
 pub fn new_engine(plan: Arc<Plan>, task: u32, context: &Context) -> Engine {
     let (tables, config) = (context.shared.tables.clone(), &context.shared.config);
@@ -56,15 +56,11 @@ impl Matcher {
     /// Returns an estimate of the memory that the event will take while it waits.
     #[inline]
     pub fn route(&mut self, event: &mut Event, late: bool, plan: &Plan, read: &mut Read) -> u64 {
-        let (outbox, mut copies) = (&mut self.outbox, 0);
-        let before = outbox.bytes();
-        let kept = self.engine.route(event, late, &mut self.output, &mut |task, event| {
-            outbox.event(task, event, plan);
-            copies += 1;
-        });
-        self.admitted += kept;
-        read.shuffled += copies;
-        (outbox.bytes() - before + kept) as u64 + (copies + u64::from(kept > 0)) * EVENT_OVERHEAD
+        let routed =
+            Routed::of(event, late, (&mut self.engine, plan), &mut self.output, &mut self.outbox);
+        self.admitted += routed.kept;
+        read.shuffled += routed.copies;
+        routed.memory
     }
 
     /// Routes the matches that other patterns read, and writes the outputs. Returns what
@@ -135,5 +131,34 @@ impl Matcher {
         let dropped = self.engine.replan(new.plan.clone());
         self.configure(new);
         dropped + orphaned as u64
+    }
+}
+
+/// Where an event went, in a task's own engine or in a rehearsal's.
+pub struct Routed {
+    /// What [`Engine::route`] returns.
+    pub kept: usize,
+    /// How many tasks it was sent to.
+    pub copies: u64,
+    /// An estimate of what it will take while it waits.
+    pub memory: u64,
+}
+
+impl Routed {
+    #[inline]
+    pub fn of(
+        event: &mut Event,
+        late: bool,
+        (engine, plan): (&mut Engine, &Plan),
+        output: &mut Output,
+        outbox: &mut Outbox,
+    ) -> Self {
+        let (before, mut copies) = (outbox.bytes(), 0);
+        let kept = engine.route(event, late, output, &mut |task, event| {
+            outbox.event(task, event, plan);
+            copies += 1;
+        });
+        let overhead = (copies + u64::from(kept > 0)) * EVENT_OVERHEAD;
+        Self { kept, copies, memory: (outbox.bytes() - before + kept) as u64 + overhead }
     }
 }

@@ -11,7 +11,7 @@ use crate::event::{Corrupt, Event, Micros, StreamId};
 use crate::plan::GroupId;
 use crate::runtime::shuffle::Outbox;
 use crate::runtime::task::checkpoint::Live;
-use crate::runtime::task::matcher::{EVENT_OVERHEAD, Matcher, new_engine};
+use crate::runtime::task::matcher::{Matcher, Routed, new_engine};
 use crate::runtime::time::progress::{BEGINNING, NEVER};
 use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::versions::handover::HandoverId;
@@ -126,14 +126,10 @@ impl Rehearsal {
     /// Returns an estimate of the memory that the event will take.
     #[inline]
     pub fn route(&mut self, event: &mut Event) -> u64 {
-        let (outbox, plan, mut copies) = (&mut self.outbox, &self.plan.plan, 0);
-        let before = outbox.bytes();
-        let kept = self.engine.route(event, false, &mut self.output, &mut |task, event| {
-            outbox.event(task, event, plan);
-            copies += 1;
-        });
-        self.admitted += kept;
-        (outbox.bytes() - before + kept) as u64 + (copies + u64::from(kept > 0)) * EVENT_OVERHEAD
+        let engine = (&mut self.engine, &*self.plan.plan);
+        let routed = Routed::of(event, false, engine, &mut self.output, &mut self.outbox);
+        self.admitted += routed.kept;
+        routed.memory
     }
 
     /// Gives each group a turn. No clock passes a match whose version isn't known yet: `bid` is the
