@@ -9,18 +9,19 @@
 
 use std::collections::VecDeque;
 
-use crate::event::{Micros, Value, stable_hash};
+use crate::event::{Event, Micros, Value, stable_hash};
 use crate::plan::Group;
 
 use super::context::Work;
 use super::cursor::Cursor;
 use super::head_starts::HeadStarts;
 use super::journal::Journal;
+use super::lookahead::{AHEAD, look_ahead};
 use super::output::Usage;
 use super::processor::Processor;
 use super::row::Row;
 use super::spill::Shelf;
-use super::state::{Holder, Pane, Sequencer, Timers, Waiting};
+use super::state::{Hits, Holder, NO_TIME, Pane, Sequencer, Timers, Waiting};
 
 /// Searches go by time, so expiry can wait for this many ticks and timers, and run in a tight loop.
 const EXPIRY_INTERVAL: u64 = 128;
@@ -86,15 +87,17 @@ impl Schedule {
         (self.clock, self.cursor) = (clock, cursor);
     }
 
-    #[inline]
-    pub fn push(&mut self, waiting: Waiting) {
-        self.sequencer.push(waiting);
+    /// See [`Sequencer::push`].
+    #[inline(always)]
+    pub fn push(&mut self, event: &Event, columns: (u8, &[u32]), hits: Hits) -> &Waiting {
+        self.sequencer.push(event, columns, hits)
     }
 
     /// The time of the earliest event or timer.
     pub fn next_time(&self) -> Option<Micros> {
-        let begun = self.cursor.as_ref().map(|_| self.clock);
-        [begun, self.sequencer.next_time(), self.timers.next_time()].into_iter().flatten().min()
+        let begun = self.cursor.as_ref().map_or(NO_TIME, |_| self.clock);
+        Some(begun.min(self.sequencer.next_time()).min(self.timers.next_time()))
+            .filter(|time| *time != NO_TIME)
     }
 
     /// Goes through the waiting events in no order, each once for every store that it will enter.
@@ -150,23 +153,31 @@ impl Schedule {
         }
         let (mut last, mut since_expiry, mut held) = (None, 0, None);
         loop {
-            let event = self.sequencer.next_time().unwrap_or(Micros::MAX);
-            let timer = self.timers.next_time().unwrap_or(Micros::MAX);
+            let (event, timer) = (self.sequencer.next_time(), self.timers.next_time());
             let begun = !self.tick.is_empty() || !self.firing.is_empty();
             let now = if begun { self.clock } else { event.min(timer) };
             let spent = *budget == 0 && last.is_some_and(|last| last < now);
             if now >= target || spent {
                 (self.clock, self.cursor) = (self.clock.max(now.min(target)), None);
                 expire(self.clock, processor, journal);
+                self.sequencer.rest();
                 self.head_starts.expire(self.clock);
                 processor.state_mut().expire_spilled(self.clock);
                 return now >= target;
             }
             journal.note_progress();
             since_expiry += 1;
-            if since_expiry % EXPIRY_INTERVAL == 0 {
+            if since_expiry >= EXPIRY_INTERVAL {
+                since_expiry = 0;
                 expire(now, processor, journal);
                 *budget = budget.saturating_sub(self.steps_of_growth(&mut held, processor));
+            }
+            if !begun && event <= timer && now > self.clock && !self.head_starts.reach(now) {
+                let limits = (target, &mut *budget, &mut since_expiry);
+                if let Some(time) = self.process_lone_events(limits, group, processor, work) {
+                    last = Some(time);
+                    continue;
+                }
             }
             if !begun {
                 match event <= timer {
@@ -190,6 +201,43 @@ impl Schedule {
         }
     }
 
+    /// Processes events for as long as each is a whole tick, as most are, and nothing else is due
+    /// before it. Returns the time of the last.
+    #[inline(never)]
+    fn process_lone_events(
+        &mut self,
+        (target, budget, since_expiry): (Micros, &mut u64, &mut u64),
+        group: &Group,
+        processor: &mut Processor,
+        work: &mut Work,
+    ) -> Option<Micros> {
+        let (mut last, mut time) = (None, self.sequencer.next_time());
+        let (mut steps, mut left) = (0, EXPIRY_INTERVAL - *since_expiry);
+        while let Some(waiting) = self.sequencer.first_if_alone(time) {
+            processor.store_inline(group, waiting, &mut self.timers, self.clock, work);
+            steps += 1 + processor.wake(group, waiting, work);
+            processor.finish(waiting);
+            self.sequencer.drop_first();
+            self.look_ahead(group, processor, work);
+            last = Some(std::mem::replace(&mut time, self.sequencer.next_time()));
+            left -= 1;
+            if left == 0 || steps >= *budget || time >= target || time > self.timers.next_time() {
+                break;
+            }
+        }
+        (*budget, *since_expiry) = (budget.saturating_sub(steps), EXPIRY_INTERVAL - left);
+        last
+    }
+
+    /// Call it after each event that leaves the sequencer.
+    #[inline(always)]
+    fn look_ahead(&self, group: &Group, processor: &Processor, work: &Work) {
+        let upcoming = self.sequencer.upcoming();
+        if upcoming.len().is_multiple_of(AHEAD) && processor.state().stores().outgrows_cache() {
+            look_ahead(upcoming, group, processor, work);
+        }
+    }
+
     /// Stores some of the waiting events below the clock. They wake no pattern, since they did so
     /// before the restore or the change of plan. True when all are stored.
     pub fn catch_up(
@@ -200,16 +248,19 @@ impl Schedule {
         work: &mut Work,
     ) -> bool {
         let (mut steps, mut held) = (0, None);
-        while let Some(time) = self.sequencer.next_time().filter(|time| *time < self.clock) {
+        while let time = self.sequencer.next_time()
+            && time < self.clock
+        {
             if steps >= CAUGHT_UP_AT_ONCE {
                 return false;
             }
             self.store_tick(time, group, processor, work);
             steps += self.tick.len() as u64 + processor.state().take_disk_steps();
             steps += self.steps_of_growth(&mut held, processor);
-            self.tick.drain(..).for_each(|waiting| processor.finish(waiting));
+            self.tick.drain(..).for_each(|waiting| processor.finish(&waiting));
         }
         expire(self.clock, processor, journal);
+        self.sequencer.rest();
         true
     }
 
@@ -231,16 +282,14 @@ impl Schedule {
     ) {
         self.sequencer.recall(time, processor.state_mut());
         while let Some(mut waiting) = self.sequencer.pop_at(time) {
-            if processor.state().stores().outgrows_cache() {
-                processor.prefetch_upcoming(group, &self.sequencer);
-            }
+            self.look_ahead(group, processor, work);
             // Without transactions an event may arrive twice, and one copy may lack the columns
             // that only newer patterns read. The copy with more values is kept.
             while let Some(mut copy) = self.sequencer.pop_copy(&waiting.row) {
                 if copy.row.known() > waiting.row.known() {
                     std::mem::swap(&mut copy, &mut waiting);
                 }
-                processor.finish(copy);
+                processor.finish(&copy);
             }
             if self.head_starts.reach(time) {
                 self.store_for_keys_ahead(&mut waiting, group, processor, work);
@@ -266,7 +315,7 @@ impl Schedule {
                 hits.retain(|hit| hit.1 != key);
                 let (mut done, clock) = (Waiting { row: row.clone(), hits: own }, ahead.clock);
                 processor.store(group, &mut done, &mut self.timers, clock.max(self.clock), work);
-                processor.finish(done);
+                processor.finish(&done);
             }
         }
     }
@@ -362,7 +411,7 @@ impl Schedule {
     fn skip_to_cursor(&mut self, processor: &mut Processor) {
         let Some(cursor) = &self.cursor else { return };
         while let Some(done) = self.tick.pop_front_if(|next| Cursor::at(&next.row) <= *cursor) {
-            processor.finish(done);
+            processor.finish(&done);
         }
         self.firing.retain(|&(key_hash, _)| Cursor::Timers { key_hash } > *cursor);
     }
@@ -380,10 +429,10 @@ impl Schedule {
             *budget = budget.saturating_sub(1 + processor.wake(group, &waiting, work));
             if *budget == 0 && work.stops_within_time && !self.tick.is_empty() {
                 let cursor = Cursor::at(&waiting.row);
-                processor.finish(waiting);
+                processor.finish(&waiting);
                 return Some(cursor);
             }
-            processor.finish(waiting);
+            processor.finish(&waiting);
         }
         None
     }

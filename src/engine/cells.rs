@@ -1,143 +1,193 @@
 //! A few small values, packed into the bytes of a row.
 //!
-//! A cell is its slot, a head and the value's bytes. A head below [`TYPED`] is the length of a text.
-//! Any other names a type, and has the length in its low four bits.
+//! A cell is its slot, a head and the value's bytes. The head has a type in its two high bits, and in
+//! the others the place where the cell ends.
 
-use crate::event::{Corrupt, Decimal, Text, Value, Writer};
+use crate::event::{Corrupt, Decimal, Text, Value, Writer, first_word};
 
 const BYTES: usize = 46;
 
-/// In place of a slot, after the last cell.
+/// In place of a slot and of a head, after the last cell.
 const END: u8 = u8::MAX;
 
-const TYPED: u8 = 0x40;
-const FALSE: u8 = 0x40;
-const TRUE: u8 = 0x50;
-const SHORT_INT: u8 = 0x64;
-const INT: u8 = 0x68;
-const FLOAT: u8 = 0x78;
-const TIMESTAMP: u8 = 0x88;
-const DURATION: u8 = 0x98;
+const TYPE_BITS: u8 = 0xc0;
+const TEXT: u8 = 0x00;
+/// Of four bytes, or of eight.
+const INT: u8 = 0x40;
+const FLOAT: u8 = 0x80;
+/// One of the following, and for most eight bytes.
+const TAGGED: u8 = 0xc0;
+
+const FALSE: u8 = 0;
+const TRUE: u8 = 1;
+const TIMESTAMP: u8 = 2;
+const DURATION: u8 = 3;
 /// The coefficient, with the scale in the low byte.
-const DECIMAL: u8 = 0xa8;
+const DECIMAL: u8 = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Cells([u8; BYTES]);
 
+/// A cell's type and bytes.
+type Cell<'a> = (u8, &'a [u8]);
+
+#[derive(Clone, Copy)]
+pub enum Number {
+    Int(i64),
+    Float(f64),
+}
+
 impl Cells {
     pub const EMPTY: Self = Self([END; BYTES]);
 
-    /// Fills empty cells with the values that aren't null. False if they don't fit.
+    /// Fills empty cells with the values in `slots` that aren't null. False if they don't fit.
     #[inline(always)]
-    pub fn pack<'a>(&mut self, values: impl Iterator<Item = (u32, &'a Value)>) -> bool {
-        let mut free = &mut self.0[..];
-        for (slot, value) in values {
-            let (head, word) = match *value {
-                Value::Null => continue,
-                Value::Str(ref text) => {
-                    let Some(rest) = put(free, slot, text.len() as u8, text.as_bytes()) else {
-                        return false;
-                    };
-                    free = rest;
-                    continue;
-                }
-                Value::Int(number) if let Ok(short) = i32::try_from(number) => {
-                    let Some(rest) = put(free, slot, SHORT_INT, &short.to_le_bytes()) else {
-                        return false;
-                    };
-                    free = rest;
-                    continue;
-                }
-                Value::Int(number) => (INT, Some(number)),
-                Value::Float(number) => (FLOAT, Some(number.to_bits() as i64)),
-                Value::Timestamp(time) => (TIMESTAMP, Some(time)),
-                Value::Duration(length) => (DURATION, Some(length)),
-                Value::Decimal(number) if let Some(word) = decimal_word(number) => {
-                    (DECIMAL, Some(word))
-                }
-                Value::Bool(flag) => (if flag { TRUE } else { FALSE }, None),
-                Value::Decimal(_) | Value::List(_) | Value::Object(_) => return false,
+    pub fn pack(&mut self, values: &[Value], slots: &[u32]) -> bool {
+        let mut at = 0;
+        for &slot in slots {
+            let Some(value) = values.get(slot as usize) else { continue };
+            let after = if let Value::Int(number) = *value {
+                let length = if i32::try_from(number).is_ok() { 4 } else { 8 };
+                self.put_word((at, slot), INT, number as u64, length)
+            } else if let Some(text) = value.as_str().filter(|text| text.len() <= 8) {
+                self.put_word((at, slot), TEXT, first_word(text.as_bytes()), text.len())
+            } else {
+                self.put_other((at, slot), value)
             };
-            let rest = match word {
-                Some(word) => put(free, slot, head, &word.to_le_bytes()),
-                None => put(free, slot, head, &[]),
-            };
-            let Some(rest) = rest else { return false };
-            free = rest;
+            let Some(after) = after else { return false };
+            at = after;
         }
+        self.0.get_mut(at..at + 2).into_iter().for_each(|next| next.fill(END));
         true
     }
 
-    /// The head of a slot's cell, and the bytes from its value on.
+    /// Writes a cell of a word's first bytes, and gives the place of the next.
     #[inline(always)]
-    fn find(&self, slot: usize) -> Option<(u8, &[u8])> {
-        let (slot, mut at) = (u8::try_from(slot).ok().filter(|slot| *slot != END)?, 0);
-        while at < BYTES - 1 && self.0[at] != END {
-            if self.0[at] == slot {
-                return Some((self.0[at + 1], &self.0[at + 2..]));
-            }
-            at += 2 + length(self.0[at + 1]);
+    fn put_word(
+        &mut self,
+        place: (usize, u32),
+        kind: u8,
+        word: u64,
+        length: usize,
+    ) -> Option<usize> {
+        let (at, slot) = place;
+        if at > BYTES - 10 || slot >= END.into() {
+            return self.put(place, kind, &word.to_le_bytes()[..length]);
         }
-        None
+        // The whole word is written, and the next cell covers what is too much.
+        let after = at + 2 + length;
+        (self.0[at], self.0[at + 1]) = (slot as u8, kind | after as u8);
+        self.0[at + 2..][..8].copy_from_slice(&word.to_le_bytes());
+        Some(after)
     }
 
-    /// The bytes that are in use, or a few fewer that [`Cells::from_bytes`] puts back.
+    #[inline(never)]
+    fn put(&mut self, (at, slot): (usize, u32), kind: u8, bytes: &[u8]) -> Option<usize> {
+        let (slot, after) =
+            (u8::try_from(slot).ok().filter(|it| *it != END)?, at + 2 + bytes.len());
+        let [first, second, own @ ..] = self.0.get_mut(at..after)? else { return None };
+        (*first, *second) = (slot, kind | after as u8);
+        own.copy_from_slice(bytes);
+        Some(after)
+    }
+
+    #[inline(never)]
+    fn put_other(&mut self, place: (usize, u32), value: &Value) -> Option<usize> {
+        let (tag, word) = match *value {
+            Value::Null => return Some(place.0),
+            Value::Float(number) => return self.put_word(place, FLOAT, number.to_bits(), 8),
+            Value::Str(ref text) => return self.put(place, TEXT, text.as_bytes()),
+            Value::Bool(flag) => {
+                return self.put(place, TAGGED, &[if flag { TRUE } else { FALSE }]);
+            }
+            Value::Timestamp(time) => (TIMESTAMP, time),
+            Value::Duration(length) => (DURATION, length),
+            Value::Decimal(number) => (DECIMAL, decimal_word(number)?),
+            Value::Int(_) | Value::List(_) | Value::Object(_) => return None,
+        };
+        let mut bytes = [tag; 9];
+        bytes[1..].copy_from_slice(&word.to_le_bytes());
+        self.put(place, TAGGED, &bytes)
+    }
+
+    /// The slot of the cell at `at`, the cell, and the place of the next. None after the last.
+    #[inline(always)]
+    fn cell(&self, at: usize) -> Option<(u8, Cell<'_>, usize)> {
+        let [slot, head] = *self.0.get(at..)?.first_chunk()?;
+        let after = usize::from(head & !TYPE_BITS);
+        Some((slot, (head & TYPE_BITS, self.0.get(at + 2..after)?), after))
+    }
+
+    fn cells(&self) -> impl Iterator<Item = (u8, Cell<'_>, usize)> {
+        std::iter::successors(self.cell(0), |(.., after)| self.cell(*after))
+    }
+
+    #[inline(always)]
+    fn find(&self, slot: usize) -> Option<Cell<'_>> {
+        let mut at = 0;
+        while usize::from(self.0[at]) != slot {
+            at = Some(usize::from(self.0[at + 1] & !TYPE_BITS)).filter(|at| *at < BYTES - 1)?;
+        }
+        self.cell(at).map(|(_, cell, _)| cell)
+    }
+
+    /// The bytes that are in use.
     pub fn bytes(&self) -> &[u8] {
-        &self.0[..self.0.iter().rposition(|byte| *byte != END).map_or(0, |last| last + 1)]
+        &self.0[..self.cells().last().map_or(0, |(.., after)| after)]
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Corrupt> {
         let mut cells = Self::EMPTY;
         cells.0.get_mut(..bytes.len()).ok_or(Corrupt("a row is too long"))?.copy_from_slice(bytes);
-        Ok(cells)
+        // A head that led backwards would make a search for a slot go round for ever.
+        let is_whole = cells.bytes().len() == bytes.len();
+        is_whole.then_some(cells).ok_or(Corrupt("a row's cells are out of order"))
     }
 
     pub fn slots(&self) -> impl Iterator<Item = usize> {
-        let next = |at: &usize| Some(at + 2 + length(*self.0.get(at + 1)?));
-        let slots = std::iter::successors(Some(0), next).map_while(|at| self.0.get(at).copied());
-        slots.take_while(|slot| *slot != END).map(usize::from)
-    }
-
-    #[inline]
-    pub fn value(&self, slot: usize) -> Value {
-        self.find(slot).map_or(Value::Null, |(head, bytes)| unpack(head, bytes))
+        self.cells().map(|(slot, ..)| slot.into())
     }
 
     #[inline(always)]
-    pub fn integer(&self, slot: usize) -> Option<i64> {
-        match self.find(slot)? {
-            (SHORT_INT, bytes) => Some(i32::from_le_bytes(*bytes.first_chunk()?).into()),
-            (INT, bytes) => Some(i64::from_le_bytes(*bytes.first_chunk()?)),
-            _ => None,
-        }
+    pub fn value(&self, slot: usize) -> Value {
+        self.find(slot).map_or(Value::Null, unpack)
     }
 
-    /// As [`Writer::value`] of [`Cells::value`], without checking a text once more.
+    #[inline(always)]
+    pub fn number(&self, slot: usize) -> Option<Number> {
+        number(self.find(slot)?)
+    }
+
+    /// As [`Writer::value`] of each slot's [`Cells::value`], without checking a text once more.
     #[inline]
-    pub fn write(&self, slot: usize, out: &mut Writer) {
-        match self.find(slot) {
-            Some((length @ ..TYPED, bytes)) => out.text_value(&bytes[..usize::from(length)]),
-            Some((head, bytes)) => out.value(&unpack(head, bytes)),
-            None => out.value(&Value::Null),
+    pub fn write(&self, slots: &[u32], out: &mut Writer) {
+        let mut at = 0;
+        for &slot in slots {
+            // Cells are in the order of the slots, unless they were packed for other ones.
+            let cell = match self.cell(at) {
+                Some((own, cell, after)) if u32::from(own) == slot => {
+                    at = after;
+                    Some(cell)
+                }
+                _ => self.find(slot as usize),
+            };
+            match cell {
+                Some((TEXT, bytes)) => out.text_value(bytes),
+                Some(cell) if let Some(Number::Int(it)) = number(cell) => out.integer_value(it),
+                other => out.value(&other.map_or(Value::Null, unpack)),
+            }
         }
     }
 }
 
-/// Writes a cell at the start of `free`, and gives what is left.
 #[inline(always)]
-fn put<'a>(free: &'a mut [u8], slot: u32, head: u8, bytes: &[u8]) -> Option<&'a mut [u8]> {
-    let slot = u8::try_from(slot).ok().filter(|slot| *slot != END)?;
-    let ([first, second, own @ ..], rest) = free.split_at_mut_checked(2 + bytes.len())? else {
-        return None;
-    };
-    (*first, *second) = (slot, head);
-    own.copy_from_slice(bytes);
-    Some(rest)
-}
-
-#[inline(always)]
-fn length(head: u8) -> usize {
-    usize::from(if head < TYPED { head } else { head & 0x0f })
+fn number(cell: Cell) -> Option<Number> {
+    Some(match cell {
+        (INT, &[a, b, c, d]) => Number::Int(i32::from_le_bytes([a, b, c, d]).into()),
+        (INT, bytes) => Number::Int(i64::from_le_bytes(*bytes.first_chunk()?)),
+        (FLOAT, bytes) => Number::Float(f64::from_le_bytes(*bytes.first_chunk()?)),
+        _ => return None,
+    })
 }
 
 fn decimal_word(number: Decimal) -> Option<i64> {
@@ -145,18 +195,24 @@ fn decimal_word(number: Decimal) -> Option<i64> {
     Some(shifted | i64::from(u8::try_from(number.scale()).ok()?))
 }
 
-#[inline]
-fn unpack(head: u8, bytes: &[u8]) -> Value {
-    let word = || bytes.first_chunk().map_or(0, |word| i64::from_le_bytes(*word));
-    match head {
-        SHORT_INT => Value::Int(bytes.first_chunk().map_or(0, |it| i32::from_le_bytes(*it)).into()),
-        INT => Value::Int(word()),
-        FLOAT => Value::Float(f64::from_bits(word() as u64)),
-        ..TYPED => Text::from_utf8(&bytes[..usize::from(head)]).map_or(Value::Null, Value::Str),
-        FALSE | TRUE => Value::Bool(head == TRUE),
-        TIMESTAMP => Value::Timestamp(word()),
-        DURATION => Value::Duration(word()),
-        _ => Decimal::new((word() >> 8).into(), (word() as u8).into())
+#[inline(always)]
+fn unpack(cell: Cell) -> Value {
+    match number(cell) {
+        Some(Number::Int(number)) => Value::Int(number),
+        Some(Number::Float(number)) => Value::Float(number),
+        None => unpack_other(cell),
+    }
+}
+
+#[inline(never)]
+fn unpack_other((kind, bytes): Cell) -> Value {
+    let word = bytes.last_chunk().map_or(0, |word| i64::from_le_bytes(*word));
+    match (kind, bytes.first()) {
+        (TEXT, _) => Text::from_utf8(bytes).map_or(Value::Null, Value::Str),
+        (_, Some(&tag @ (FALSE | TRUE))) => Value::Bool(tag == TRUE),
+        (_, Some(&TIMESTAMP)) => Value::Timestamp(word),
+        (_, Some(&DURATION)) => Value::Duration(word),
+        _ => Decimal::new((word >> 8).into(), (word as u8).into())
             .map_or(Value::Null, Value::Decimal),
     }
 }
@@ -167,7 +223,9 @@ mod tests {
 
     fn packed(values: &[(u32, Value)]) -> Option<Cells> {
         let mut cells = Cells::EMPTY;
-        cells.pack(values.iter().map(|(slot, value)| (*slot, value))).then_some(cells)
+        let mut all = vec![Value::Null; 256];
+        values.iter().for_each(|(slot, value)| all[*slot as usize] = value.clone());
+        cells.pack(&all, &Vec::from_iter(values.iter().map(|it| it.0))).then_some(cells)
     }
 
     #[test]
@@ -192,6 +250,18 @@ mod tests {
             assert_eq!(format!("{:?}", cells.value(254)), format!("{value:?}"));
             assert_eq!((cells.value(3), cells.value(255)), (Value::Int(1), Value::Null));
             assert_eq!(cells.slots().collect::<Vec<_>>(), [3, 254]);
+        }
+    }
+
+    #[test]
+    fn a_value_fits_up_to_the_last_byte() {
+        let values = [(Value::Int(-7), 4), (Value::Int(1 << 40), 8), (Value::text("abc"), 3)];
+        for ((value, bytes), before) in values.iter().flat_map(|it| (30..45).map(move |n| (it, n)))
+        {
+            let cells = packed(&[(0, Value::text("x".repeat(before))), (1, value.clone())]);
+            let back = cells.map(|cells| Cells::from_bytes(cells.bytes()).unwrap());
+            let found = back.map(|cells| (cells.value(1), cells.slots().count()));
+            assert_eq!(found, (4 + before + bytes <= BYTES).then(|| (value.clone(), 2)));
         }
     }
 

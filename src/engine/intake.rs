@@ -1,115 +1,115 @@
 //! Takes events in: filters them, runs the patterns that need no order, and finds the tasks and
 //! stores that need the rest.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::mismatch::Culprit;
-use crate::event::{Event, Value, canonical};
-use crate::plan::{Group, PatternId, Plan, Taker};
+use crate::event::{Event, Micros, Value, canonical};
+use crate::plan::{Expr, Filter, Group, PatternId, Plan, StreamPlan, Taker, prefetch};
 
 use super::Engine;
 use super::context::{Alone, Context, Work};
+use super::group::GroupState;
+use super::lookahead::AHEAD;
 use super::output::Output;
+use super::placement::Placement;
 use super::record::emit;
 use super::row::Row;
 use super::search::{Bindings, Found, View};
 use super::segments::Life;
 
+/// What a task kept of some events.
+#[derive(Clone, Copy, Default)]
+pub struct Kept {
+    pub events: u64,
+    /// About what they add to a checkpoint.
+    pub bytes: usize,
+}
+
+/// What stays the same for a batch of one stream's events.
+struct Router<'a> {
+    work: Work<'a>,
+    groups: &'a mut [GroupState],
+    unordered_shares: &'a BTreeMap<PatternId, Range<Micros>>,
+    placement: Placement,
+    keeps_own: bool,
+    late: bool,
+    send: &'a mut dyn FnMut(u32, &Event),
+    kept: Kept,
+    keyless: u64,
+}
+
 impl Engine {
-    /// Takes an event that this task read or derived. Runs the patterns that need no order, and
-    /// unless the event is `late`, keeps it or calls `send` once for each task that needs it.
-    /// Returns about the bytes that what it kept adds to a checkpoint.
+    /// Takes events that this task read or derived. Runs the patterns that need no order, and unless
+    /// they are `late`, keeps each or calls `send` once for each task that needs it.
     pub fn route(
         &mut self,
-        event: &mut Event,
+        events: &mut [Event],
         late: bool,
         out: &mut Output,
         send: &mut dyn FnMut(u32, &Event),
-    ) -> usize {
+    ) -> Kept {
         let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.ledger };
-        let mut work = Work {
-            context,
-            limits: self.limits,
-            stops_within_time: self.stops_within_time,
-            tallies: &mut self.tallies,
-            out,
+        let mut router = Router {
+            work: Work {
+                context,
+                limits: self.limits,
+                stops_within_time: self.stops_within_time,
+                tallies: &mut self.tallies,
+                out,
+            },
+            groups: &mut self.groups,
+            unordered_shares: &self.unordered_shares,
+            placement: self.placement,
+            keeps_own: false,
+            late,
+            send,
+            kept: Kept::default(),
+            keyless: 0,
         };
-        let stream = event.stream.index();
-        self.streams[stream].read += 1;
-        for (slot, lookup) in &context.plan.streams[stream].lookups {
-            let row = lookup.value(&Alone { context, event });
-            event.values.get_mut(*slot).into_iter().for_each(|value| *value = row.clone());
-            work.blame_shared(Culprit::Column(event.stream, *slot as u32));
+        for batch in events.chunk_by_mut(|a, b| a.stream == b.stream) {
+            let id = batch[0].stream.index();
+            let (stream, counts) = (&context.plan.streams[id], &mut self.streams[id]);
+            router.keeps_own = self.keeps_own && !stream.definition.fed_by_patterns;
+            router.route(stream, batch, &mut self.takers);
+            counts.read += batch.len() as u64;
+            counts.keyless += std::mem::take(&mut router.keyless);
         }
-        if context.plan.floats_only {
-            let decimals = event.values.iter_mut().filter(|value| value.has_decimals());
-            decimals.for_each(|value| *value = value.without_decimals());
-        }
-        let by_text = !context.plan.streams[stream].index.has_ruled_out(event);
-        let id = event.stream;
-        filter(event, by_text, &mut self.takers, context, |filter| {
-            work.blame_shared(Culprit::Filter(id, filter))
-        });
-
-        let placement = self.placement;
-        let keeps_own = self.keeps_own && !context.plan.streams[stream].definition.fed_by_patterns;
-        let (mut keyless, mut kept, mut tasks) = (false, 0, SmallVec::<[u32; 8]>::new());
-        for takers in self.takers.chunk_by(same_group) {
-            let has_key = match takers[0] {
-                Taker::Branch { pattern, branch } => {
-                    let pattern = pattern as PatternId;
-                    let share = self.unordered_shares.get(&pattern);
-                    share.is_some_and(|share| !share.contains(&event.time))
-                        || report_at_once(pattern, branch as usize, event, late, &mut work)
-                }
-                Taker::Store { .. } if late => true,
-                Taker::Store { group, .. } => {
-                    let is_ours = |group: &Group, route, key: &Value| {
-                        let owner = placement.owner(group, route, key);
-                        let is_ours = keeps_own && owner == placement.task;
-                        if !is_ours && !tasks.contains(&owner) {
-                            tasks.push(owner);
-                        }
-                        is_ours
-                    };
-                    let taken =
-                        self.groups[group as usize].take_new(event, takers, is_ours, context);
-                    kept += taken.bytes;
-                    taken.has_keys
-                }
-            };
-            if !has_key {
-                keyless = true;
-                work.blame_shared(Culprit::Key(takers[0]));
-            }
-        }
-        if !tasks.is_empty() {
-            shed_whole(event, &self.takers, context.plan);
-            tasks.iter().for_each(|task| send(*task, event));
-        }
-        self.streams[stream].keyless += u64::from(keyless);
-        kept
+        router.kept
     }
 
-    /// Takes an event from the shuffle into the groups that want it. Returns what [`Self::route`] does.
+    /// Takes an event from the shuffle into the groups that want it. Returns about the bytes that it
+    /// adds to a checkpoint.
     pub fn admit(&mut self, event: &Event) -> usize {
         let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
-        filter(event, true, &mut self.takers, context, |_| {});
-        let mut kept = 0;
-        for takers in self.takers.chunk_by(same_group) {
-            let Taker::Store { group, .. } = takers[0] else { continue };
-            let group = &mut self.groups[group as usize];
-            if !group.is_in_place() {
-                kept += group.take_new(event, takers, self.placement.local(), context).bytes;
+        let stream = &context.plan.streams[event.stream.index()];
+        let (groups, is_ours) = (&mut self.groups, self.placement.local());
+        let mut take = |takers: &[Taker]| match takers[0] {
+            Taker::Store { group, .. } if !groups[group as usize].is_in_place() => {
+                groups[group as usize].take_new(event, takers, &is_ours, context).bytes
             }
+            _ => 0,
+        };
+        match takers(stream, event, true, &mut self.takers, context, |_| {}) {
+            [only] => take(std::array::from_ref(only)),
+            all => all.chunk_by(same_group).map(take).sum(),
         }
-        kept
     }
 
     /// Takes an event that is new to one group, and that the others have had.
     pub(super) fn admit_to(&mut self, group: usize, event: &Event) {
         let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
-        filter(event, true, &mut self.takers, context, |_| {});
+        filter(
+            &context.plan.streams[event.stream.index()],
+            event,
+            true,
+            &mut self.takers,
+            context,
+            |_| {},
+        );
         let is_its = |taker: &Taker| matches!(*taker, Taker::Store { group: own, .. } if own as usize == group);
         self.takers.retain(is_its);
         self.groups[group].take_new(event, &self.takers, self.placement.local(), context);
@@ -124,7 +124,14 @@ impl Engine {
         wanted: impl Fn(u32) -> bool,
     ) -> Life {
         let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
-        filter(event, true, &mut self.takers, context, |_| {});
+        filter(
+            &context.plan.streams[event.stream.index()],
+            event,
+            true,
+            &mut self.takers,
+            context,
+            |_| {},
+        );
         self.takers.retain(|taker| {
             matches!(*taker, Taker::Store { group: own, store } if own as usize == group && wanted(store))
         });
@@ -132,10 +139,149 @@ impl Engine {
     }
 }
 
+impl Router<'_> {
+    /// `room` is for the takers of an event.
+    fn route(&mut self, stream: &StreamPlan, batch: &mut [Event], room: &mut Vec<Taker>) {
+        let context = self.work.context;
+        if !stream.lookups.is_empty() || context.plan.floats_only {
+            batch.iter_mut().for_each(|event| self.complete(stream, event));
+        }
+        if stream.index.outgrows_cache() {
+            return self.route_by_steps(stream, batch, room);
+        }
+        for event in batch {
+            let id = event.stream;
+            let blame = |filter| self.work.blame_shared(Culprit::Filter(id, filter));
+            // Most events have one taker at most, and a copy of the code for that has no loops.
+            match takers(stream, event, false, room, context, blame) {
+                [] => {}
+                [only] => self.deal(event, std::array::from_ref(only)),
+                several => self.deal_to_several(event, several),
+            }
+        }
+    }
+
+    /// As [`Router::route`], with each step taken for several events, whose cache misses then overlap.
+    #[inline(never)]
+    fn route_by_steps(&mut self, stream: &StreamPlan, batch: &mut [Event], room: &mut Vec<Taker>) {
+        let (context, mut candidates) = (self.work.context, Vec::new());
+        for events in batch.chunks_mut(AHEAD) {
+            candidates.clear();
+            stream.index.candidates_of_all(events, |at, filter, sure| {
+                prefetch(&stream.filters[filter as usize]);
+                candidates.push((at, filter, sure));
+            });
+            for own in candidates.chunk_by(|a, b| a.0 == b.0) {
+                let event = &mut events[own[0].0];
+                room.clear();
+                for &(_, filter, sure) in own {
+                    try_filter(&stream.filters[filter as usize], sure, event, room, context);
+                    self.work.blame_shared(Culprit::Filter(event.stream, filter));
+                }
+                match &mut room[..] {
+                    [only] => self.deal(event, std::array::from_ref(only)),
+                    several => {
+                        several.sort_unstable();
+                        self.deal_to_several(event, several);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Fills in the columns that decoders leave null, and takes out what the stored format lacks.
+    #[inline(never)]
+    fn complete(&mut self, stream: &StreamPlan, event: &mut Event) {
+        let context = self.work.context;
+        for (slot, lookup) in &stream.lookups {
+            let row = lookup.value(&Alone { context, event });
+            event.values.get_mut(*slot).into_iter().for_each(|value| *value = row.clone());
+            self.work.blame_shared(Culprit::Column(event.stream, *slot as u32));
+        }
+        if context.plan.floats_only {
+            let decimals = event.values.iter_mut().filter(|value| value.has_decimals());
+            decimals.for_each(|value| *value = value.without_decimals());
+        }
+    }
+
+    #[inline(never)]
+    fn deal_to_several(&mut self, event: &mut Event, takers: &[Taker]) {
+        self.deal(event, takers);
+    }
+
+    /// Gives an event to its takers here, and sends it to the tasks of the others.
+    #[inline(always)]
+    fn deal(&mut self, event: &mut Event, takers: &[Taker]) {
+        let (context, placement) = (self.work.context, &self.placement);
+        let (mut keyless, mut kept, mut tasks) = (false, 0, SmallVec::<[u32; 8]>::new());
+        let mut rest = takers;
+        while let [first, others @ ..] = rest {
+            let own;
+            (own, rest) =
+                rest.split_at(1 + others.iter().take_while(|it| same_group(first, it)).count());
+            let has_key = match *first {
+                Taker::Branch { pattern, branch } => {
+                    let (pattern, branch) = (pattern as PatternId, branch as usize);
+                    let share = self.unordered_shares.get(&pattern);
+                    share.is_some_and(|share| !share.contains(&event.time))
+                        || report_at_once(pattern, branch, event, self.late, &mut self.work)
+                }
+                Taker::Store { .. } if self.late => true,
+                Taker::Store { group, .. } => {
+                    let is_ours = |group: &Group, route, key: &Value| {
+                        let owner = placement.owner(group, route, key);
+                        let is_ours = self.keeps_own && owner == placement.task;
+                        if !is_ours && !tasks.contains(&owner) {
+                            tasks.push(owner);
+                        }
+                        is_ours
+                    };
+                    let taken = self.groups[group as usize].take_new(event, own, is_ours, context);
+                    kept += taken.bytes;
+                    taken.has_keys
+                }
+            };
+            if !has_key {
+                keyless = true;
+                self.work.blame_shared(Culprit::Key(*first));
+            }
+        }
+        if !tasks.is_empty() {
+            shed_whole(event, takers, context.plan);
+            tasks.iter().for_each(|task| (self.send)(*task, event));
+        }
+        self.kept.bytes += kept;
+        self.kept.events += u64::from(kept > 0);
+        self.keyless += u64::from(keyless);
+    }
+}
+
+/// What [`filter`] lists, without a copy where one filter's takers are all.
+#[inline(always)]
+fn takers<'a>(
+    stream: &'a StreamPlan,
+    event: &Event,
+    is_shuffled: bool,
+    room: &'a mut Vec<Taker>,
+    context: Context,
+    tried: impl FnMut(u32),
+) -> &'a [Taker] {
+    match stream.index.at_a_glance(event) {
+        Some(Some(only)) => &stream.filters[only as usize].takers,
+        Some(None) => &[],
+        None => {
+            let by_text = is_shuffled || !stream.index.has_ruled_out(event);
+            filter(stream, event, by_text, room, context, tried);
+            room
+        }
+    }
+}
+
 /// Lists the stores and branches whose filters the event passes, sorted by group. `tried` is called
 /// after each filter, with its number. Without `by_text`, none in the index of text is tried.
-#[inline]
+#[inline(never)]
 fn filter(
+    stream: &StreamPlan,
     event: &Event,
     by_text: bool,
     takers: &mut Vec<Taker>,
@@ -143,20 +289,30 @@ fn filter(
     mut tried: impl FnMut(u32),
 ) {
     takers.clear();
-    let stream = &context.plan.streams[event.stream.index()];
-    let scope = Alone { context, event };
     stream.index.candidates(event, by_text, |number, sure| {
-        let filter = &stream.filters[number as usize];
-        if sure || context.plan.conditions(filter).iter().all(|condition| condition.holds(&scope)) {
-            match filter.takers[..] {
-                [only] => takers.push(only),
-                ref all => takers.extend_from_slice(all),
-            }
-        }
+        try_filter(&stream.filters[number as usize], sure, event, takers, context);
         tried(number);
     });
     if takers.len() > 1 {
         takers.sort_unstable();
+    }
+}
+
+/// Adds the filter's takers if the event passes, as it does if that is `sure`.
+#[inline(always)]
+fn try_filter(
+    filter: &Filter,
+    sure: bool,
+    event: &Event,
+    takers: &mut Vec<Taker>,
+    context: Context,
+) {
+    let holds = |condition: &Expr| condition.holds(&Alone { context, event });
+    if sure || context.plan.conditions(filter).iter().all(holds) {
+        match filter.takers[..] {
+            [only] => takers.push(only),
+            ref all => takers.extend_from_slice(all),
+        }
     }
 }
 
@@ -178,6 +334,7 @@ fn same_group(a: &Taker, b: &Taker) -> bool {
 }
 
 /// Runs one branch of a pattern that needs no order. False if the event has no key.
+#[inline(never)]
 fn report_at_once(
     id: PatternId,
     number: usize,
@@ -193,7 +350,8 @@ fn report_at_once(
     let view = View::stateless(context, pattern, &key);
     let input = pattern.inputs.iter().position(|input| *input == event.stream).unwrap_or(0);
     let columns = pattern.needs.columns.iter().filter(|(stream, _)| *stream == event.stream);
-    let row = Row::new(event, input as u8, columns.map(|(_, slot)| *slot));
+    let slots: SmallVec<[u32; 16]> = columns.map(|(_, slot)| *slot).collect();
+    let row = Row::new(event, input as u8, &slots);
     let found = Found::single(number, &row);
     let scope = Bindings::of_match(&view, &found);
     let tally = work.tallies.of(id, context.plan);

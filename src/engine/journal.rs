@@ -59,10 +59,11 @@ pub struct Journal {
 
 impl Journal {
     /// Notes a new event for the next checkpoint.
-    #[inline]
+    #[inline(always)]
     pub fn note(&mut self, waiting: &Waiting, group: &Group) {
         if let Some(unwritten) = &mut self.unwritten {
-            unwritten.push_back((waiting.row.clone(), life(waiting, group)));
+            let life = life(waiting, group);
+            waiting.row.copy_to(|row| unwritten.push_back((row, life)));
         }
     }
 
@@ -292,7 +293,7 @@ pub fn read_totals(
     let row = |reader: &mut Reader| {
         let event = read_event(reader, inputs)?;
         let input = inputs.iter().position(|(stream, _)| *stream == event.stream).unwrap_or(0);
-        Ok(Row::new(&event, input as u8, 0..event.values.len() as u32))
+        Ok(Row::new(&event, input as u8, &Vec::from_iter(0..event.values.len() as u32)))
     };
     let (id, key) = (reader.unsigned()?, reader.value()?);
     let panes = (0..reader.count()?).map(|_| Pane::read(reader, row));

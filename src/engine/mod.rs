@@ -22,7 +22,7 @@ mod head_starts;
 mod intake;
 mod journal;
 mod live_records;
-mod memory;
+mod lookahead;
 mod mismatch;
 mod operators;
 mod output;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::event::Micros;
 use crate::language::{Window, members};
-use crate::plan::{Cause, Ending, Group, GroupId, PatternId, Plan};
+use crate::plan::{Cause, Ending, Group, GroupId, PatternId, Plan, prefetch};
 
 use super::context::Work;
 use super::gaps::Gaps;
@@ -98,6 +98,14 @@ impl Operators {
         whole.members(self.id)[member as usize]
     }
 
+    /// Starts to load what it has of a member.
+    #[inline]
+    pub fn prefetch(&self, member: u32, whole: &Plan) {
+        prefetch(&self.starts[member as usize]);
+        prefetch(&whole.members(self.id)[member as usize]);
+        prefetch(&self.plan.members[member as usize]);
+    }
+
     /// Reports one key's matches of one pattern that the occasion ends. Returns the steps taken.
     pub fn report(
         &self,
@@ -112,7 +120,7 @@ impl Operators {
         }
         let whole = work.context.plan;
         let id = self.pattern(holder.0, whole);
-        let plan = &*whole.patterns[id];
+        let plan = &*self.plan.members[holder.0 as usize].plan;
         let mut spent = Spent::default();
         loop {
             let harvested = self.harvest(state, holder, occasion, &mut spent, work);
@@ -120,8 +128,8 @@ impl Operators {
                 continue;
             }
             let first = match harvested {
-                Ok(Some(first)) if plan.wants_first_only() => first,
-                Ok(_) => break,
+                Ok(Some(first)) => first,
+                Ok(None) => break,
                 Err(Exceeded(limit)) => {
                     self.cut(state, holder, time, limit, work);
                     break;
@@ -201,7 +209,7 @@ impl Operators {
             Harvest { found: Vec::new(), first_only: false, waits, steps: 0, limits: work.limits };
         let tally = work.tallies.of(id, context.plan);
         let counts = tally.for_search(branch, &member.plan, context.plan);
-        let outcome = Search::run(&view, branch, horizon, anchor, &mut harvest, counts);
+        let outcome = Search::run(&view, branch, &horizon, &anchor, &mut harvest, counts);
         tally.counts.steps += harvest.steps;
         work.blame(id);
         outcome.map(|()| harvest.waits.unwrap_or_default())
@@ -216,7 +224,7 @@ impl Operators {
         }
     }
 
-    /// Searches, and emits what is found in the order of rank.
+    /// Searches, and emits what is found in the order of rank. Gives the first, if only that is wanted.
     #[inline]
     fn harvest(
         &self,
@@ -269,7 +277,7 @@ impl Operators {
                 spent.reported += 1;
             }
         }
-        Ok(Some(First { last: first.last.clone(), suppressed }))
+        Ok(first_only.then(|| First { last: first.last.clone(), suppressed }))
     }
 
     /// `RESET ON`. It drops waiting matches too, since their events can no longer be bound.
@@ -324,7 +332,7 @@ fn search<'a>(
 ) -> Result<(), Exceeded> {
     let plan = view.pattern;
     let mut run = |branch: usize, anchor: Anchor<'a>| {
-        Search::run(view, branch, horizon, anchor, harvest, tally.for_search(branch, plan, whole))
+        Search::run(view, branch, &horizon, &anchor, harvest, tally.for_search(branch, plan, whole))
     };
     match occasion {
         Occasion::Event(row, causes) => {

@@ -41,21 +41,33 @@ impl Pipeline {
     /// Takes an event that the caller has judged, by a [`PartitionTime`] of its own.
     #[inline]
     pub fn push_judged(&mut self, event: &mut Event, late: bool) {
-        self.route(event, late);
+        self.route_one(event, late);
         self.route_derived();
     }
 
+    /// Takes events that are all on time.
+    pub fn push_on_time(&mut self, events: &mut [Event]) {
+        // The matches that other patterns read follow each event at once.
+        let mut streams = self.engine.plan.streams.iter();
+        if streams.any(|it| it.read && !it.writers.is_empty()) || self.until < Micros::MAX {
+            return events.iter_mut().for_each(|event| self.push_judged(event, false));
+        }
+        self.route(events, false);
+    }
+
     #[inline]
-    fn route(&mut self, event: &mut Event, late: bool) {
+    fn route_one(&mut self, event: &mut Event, late: bool) {
         // An event that the clock will never reach needn't wait for it.
         let unwanted = late || event.time >= self.until;
-        let mut shuffled = None;
-        self.engine.route(event, unwanted, &mut self.output, &mut |_, event| {
-            shuffled = Some(event.clone())
-        });
-        if let Some(event) = shuffled {
-            self.engine.admit(&event);
-        }
+        self.route(std::slice::from_mut(event), unwanted);
+    }
+
+    /// The groups of a later plan are not in place, and take their events as if from a shuffle.
+    #[inline]
+    fn route(&mut self, events: &mut [Event], late: bool) {
+        let mut sent = Vec::new();
+        self.engine.route(events, late, &mut self.output, &mut |_, event| sent.push(event.clone()));
+        sent.iter().for_each(|event| _ = self.engine.admit(event));
     }
 
     #[inline]
@@ -63,7 +75,7 @@ impl Pipeline {
         while !self.output.derived.is_empty() {
             std::mem::take(&mut self.output.derived)
                 .iter_mut()
-                .for_each(|event| self.route(event, false));
+                .for_each(|event| self.route_one(event, false));
         }
     }
 

@@ -16,7 +16,7 @@ impl Placement {
     }
 
     /// The task that owns `key`. A group without a key is placed whole.
-    #[inline]
+    #[inline(never)]
     pub fn owner(self, group: &Group, route: u32, key: &Value) -> u32 {
         if let Some(topic) = group.partitioning.filter(|it| it.suits(self.ring.tasks()))
             && let Some(partition) = topic.partition_of(key)

@@ -12,16 +12,14 @@ use crate::plan::{Cause, Due, Group, GroupId, Stage, Wake};
 use super::condense::{condense, is_due};
 use super::context::{Context, Work};
 use super::deadlines::{Deadlines, Stored};
-use super::memory::prefetch;
 use super::operators::{Occasion, Operators};
 use super::output::Usage;
 use super::row::Row;
 use super::search::{Bindings, View, index_value, windows};
 use super::state::{
-    Address, Buffer, Holder, KeyId, KeyedState, Mark, NamedTimer, Pane, Sequencer, Timers, Waiting,
+    Address, Buffer, Entry, Holder, KeyId, KeyedState, Mark, NamedTimer, Pane, Stores, Timers,
+    Waiting,
 };
-
-const WAKES_A_LINE: usize = 64 / size_of::<Wake>();
 
 /// Events must be stored in processing order. No call leaves work half done for the next.
 #[derive(Debug)]
@@ -63,7 +61,7 @@ impl Processor {
 
     /// Stores an event, and takes the stores that turn it away off its hits. Timers below `clock`
     /// have fired before, and are not set again.
-    #[inline]
+    #[inline(never)]
     pub fn store(
         &mut self,
         group: &Group,
@@ -72,15 +70,31 @@ impl Processor {
         clock: Micros,
         work: &mut Work,
     ) {
-        let Waiting { row, hits } = waiting;
-        hits.retain(|&mut (store, key)| {
-            self.state.touch(key, row.time);
-            let entered = self.enter(group, (store, key), row, timers, clock, work);
-            if !entered {
-                self.state.drop_hold(key);
+        self.store_inline(group, waiting, timers, clock, work);
+    }
+
+    /// The same, for the one loop that is worth a copy of it.
+    #[inline(always)]
+    pub fn store_inline(
+        &mut self,
+        group: &Group,
+        waiting: &mut Waiting,
+        timers: &mut Timers,
+        clock: Micros,
+        work: &mut Work,
+    ) {
+        const REFUSED: u32 = u32::MAX;
+        let mut is_refused = false;
+        for hit in &mut waiting.hits[..] {
+            self.state.touch(hit.1, waiting.row.time);
+            if !self.enter(group, *hit, &waiting.row, timers, clock, work) {
+                self.state.drop_hold(hit.1);
+                (hit.0, is_refused) = (REFUSED, true);
             }
-            entered
-        });
+        }
+        if is_refused {
+            waiting.hits.retain(|(store, _)| *store != REFUSED);
+        }
         if group.computes_deadlines {
             let stored =
                 Stored { group, operators: &self.operators, state: &mut self.state, clock };
@@ -94,8 +108,8 @@ impl Processor {
     }
 
     /// Ends an event's wait: drops its holds on its keys.
-    #[inline]
-    pub fn finish(&mut self, waiting: Waiting) {
+    #[inline(always)]
+    pub fn finish(&mut self, waiting: &Waiting) {
         waiting.hits.iter().for_each(|(_, key)| self.state.drop_hold(*key));
     }
 
@@ -167,34 +181,33 @@ impl Processor {
         newest.is_some_and(|pane| row.order(&pane.last).is_le())
     }
 
-    /// Starts to load what the next events will touch. A row is reached through its buffer, so
-    /// buffers are fetched six events ahead, and rows three.
-    #[inline]
-    pub fn prefetch_upcoming(&self, group: &Group, sequencer: &Sequencer) {
-        let key_of = |upcoming: &Waiting| upcoming.hits.first().map(|(_, key)| *key);
-        if let Some(upcoming) = sequencer.upcoming(6) {
-            for &(store, key) in upcoming.hits.iter().take(2) {
-                prefetch(&group.stores[store as usize]);
-                self.state.stores().prefetch(Address { store, key, index: key });
-            }
-            let buffers =
-                key_of(upcoming).into_iter().flat_map(|key| self.state.stores().of_key(key));
-            buffers.for_each(|buffer| prefetch(&buffer.rows));
+    /// False if the store's gate or index turns the event away.
+    #[inline(always)]
+    fn enter(
+        &mut self,
+        group: &Group,
+        (number, key): (u32, KeyId),
+        row: &Row,
+        timers: &mut Timers,
+        clock: Micros,
+        work: &mut Work,
+    ) -> bool {
+        let entry = self.state.stores().entry(number);
+        if entry == Entry::OnTerms {
+            return self.enter_on_terms(group, (number, key), row, timers, clock, work);
         }
-        if let Some(upcoming) = sequencer.upcoming(3) {
-            let buffers =
-                key_of(upcoming).into_iter().flat_map(|key| self.state.stores().of_key(key));
-            buffers.filter_map(|buffer| buffer.rows.held().back()).for_each(prefetch);
-            for &(store, _) in upcoming.hits.iter().take(2) {
-                let wakes = group.stores[store as usize].wakes.iter();
-                wakes.step_by(WAKES_A_LINE).take(12).for_each(prefetch);
-            }
+        self.state.count_fed(number);
+        if entry == Entry::Kept {
+            let address = Address { store: number, key, index: key };
+            let entries = self.push(group, address, row, timers, clock).entries();
+            self.enforce_limit(group, (address, entries), row.time, clock, work);
         }
+        true
     }
 
-    /// False if the store's gate or index turns the event away.
-    #[inline]
-    fn enter(
+    /// As [`Processor::enter`], for a store that has a gate or an index, or is condensed.
+    #[inline(never)]
+    fn enter_on_terms(
         &mut self,
         group: &Group,
         (number, key): (u32, KeyId),
@@ -219,23 +232,49 @@ impl Processor {
         if store.condensing.is_some() && self.is_in_panes(address, row) {
             return true;
         }
-        let mut buffer = Some(self.state.push(address, row.clone()));
-        if !store.alarms.is_empty() {
-            let previous = buffer.and_then(|buffer| buffer.rows.previous());
-            set_alarms(group, address, (previous, row.time), timers, clock);
-        }
-        let is_over = |buffer: &Buffer| buffer.entries() > work.limits.entries_per_key as u64;
+        let buffer = self.push(group, address, row, timers, clock);
+        let mut entries = buffer.entries();
         if let Some(rule) = &store.condensing
-            && buffer.is_some_and(|buffer| is_over(buffer) || is_due(rule, buffer, row.time))
+            && (entries > work.limits.entries_per_key as u64 || is_due(rule, buffer, row.time))
         {
             condense((group, rule), (&self.operators, &mut self.state), address, row.time, work);
-            buffer = self.state.stores().get(address);
+            entries = self.state.stores().get(address).map_or(0, Buffer::entries);
         }
-        if buffer.is_some_and(|buffer| buffer.entries() > work.limits.entries_per_key as u64) {
-            self.overflow(group, address, row.time, clock, work);
-        }
+        self.enforce_limit(group, (address, entries), row.time, clock, work);
         index.into_iter().for_each(|index| self.state.drop_hold(index));
         true
+    }
+
+    /// Appends a row to its buffer, and sets its timers.
+    #[inline(always)]
+    fn push(
+        &mut self,
+        group: &Group,
+        address: Address,
+        row: &Row,
+        timers: &mut Timers,
+        clock: Micros,
+    ) -> &Buffer {
+        let has_alarms = self.state.stores().has_alarms(address.store);
+        let buffer = self.state.push(address, row);
+        if has_alarms {
+            set_alarms(group, address, (buffer.rows.previous(), row.time), timers, clock);
+        }
+        buffer
+    }
+
+    #[inline(always)]
+    fn enforce_limit(
+        &mut self,
+        group: &Group,
+        (address, entries): (Address, u64),
+        time: Micros,
+        clock: Micros,
+        work: &mut Work,
+    ) {
+        if entries > work.limits.entries_per_key as u64 {
+            self.overflow(group, address, time, clock, work);
+        }
     }
 
     /// None if the event is turned away. Otherwise its index values, if the store has an index.
@@ -288,54 +327,93 @@ impl Processor {
 
     /// Searches each pattern that the event could complete, and applies its resets. Returns the
     /// steps taken.
-    #[inline]
+    #[inline(always)]
     pub fn wake(&mut self, group: &Group, waiting: &Waiting, work: &mut Work) -> u64 {
         let stores = self.state.stores();
-        for &(store, key) in &waiting.hits {
-            let previous = LazyCell::new(|| {
-                let rows = &stores.get(Address { store, key, index: key })?.rows;
-                rows.previous().filter(|time| *time < waiting.row.time)
-            });
-            for wake in &group.stores[store as usize].wakes {
-                let open = |guard: u32| {
-                    stores.is_occupied(guard)
-                        && !(wake.fenced
-                            && previous.is_some_and(|time| stores.newest(guard) < time))
-                };
-                if wake.guard.is_none_or(open) {
-                    self.wakes.push(((wake.member, key), wake.cause));
+        let steps = match waiting.hits[..] {
+            [(store, _)] if stores.wakes(store).is_empty() => 0,
+            [hit @ (store, key)] if stores.wakes(store).len() == 1 => {
+                let only = &group.wakes[stores.wakes(store).start as usize];
+                let passes = is_open(only, stores, &previous(stores, hit, &waiting.row));
+                match passes {
+                    true => self.wake_one(&[((only.member, key), only.cause)], &waiting.row, work),
+                    false => 0,
                 }
             }
+            _ => self.wake_many(group, waiting, work),
+        };
+        steps + self.state.take_disk_steps()
+    }
+
+    #[inline(never)]
+    fn wake_many(&mut self, group: &Group, waiting: &Waiting, work: &mut Work) -> u64 {
+        let stores = self.state.stores();
+        for &hit @ (store, key) in &waiting.hits {
+            let previous = previous(stores, hit, &waiting.row);
+            stores.each_armed(store, |number| {
+                let wake = &group.wakes[number];
+                if is_open(wake, stores, &previous) {
+                    self.wakes.push(((wake.member, key), wake.cause));
+                }
+            });
         }
         if self.wakes.is_empty() {
-            return self.state.take_disk_steps();
+            return 0;
         }
         let mut wakes = std::mem::take(&mut self.wakes);
         wakes.sort_unstable();
-        let mut steps = 0;
-        for causes in wakes.chunk_by(|a, b| a.0 == b.0) {
-            let (holder, last) = causes[causes.len() - 1];
-            let ends = &causes[..causes.len() - usize::from(last == Cause::Resets)];
-            if !ends.is_empty() {
-                steps += self.operators.report(
-                    &mut self.state,
-                    holder,
-                    Occasion::Event(&waiting.row, ends),
-                    work,
-                );
-            }
-            if last == Cause::Resets {
-                self.operators.reset(&mut self.state, holder, &waiting.row);
-            }
-        }
+        let each = wakes.chunk_by(|a, b| a.0 == b.0);
+        let steps = each.map(|causes| self.wake_one(causes, &waiting.row, work)).sum();
         wakes.clear();
         self.wakes = wakes;
-        steps + self.state.take_disk_steps()
+        steps
+    }
+
+    /// Wakes one pattern for one key. The causes are sorted.
+    #[inline(always)]
+    fn wake_one(&mut self, causes: &[(Holder, Cause)], row: &Row, work: &mut Work) -> u64 {
+        let (holder, last) = causes[causes.len() - 1];
+        let steps = match &causes[..causes.len() - usize::from(last == Cause::Resets)] {
+            [] => 0,
+            ends => {
+                self.operators.report(&mut self.state, holder, Occasion::Event(row, ends), work)
+            }
+        };
+        if last == Cause::Resets {
+            self.operators.reset(&mut self.state, holder, row);
+        }
+        steps
     }
 }
 
+/// The time of the key's event before `row` in the store that it has just entered, if that is earlier.
+#[inline(always)]
+fn previous<'a>(
+    stores: &'a Stores,
+    (store, key): (u32, KeyId),
+    row: &'a Row,
+) -> LazyCell<Option<Micros>, impl FnOnce() -> Option<Micros> + 'a> {
+    LazyCell::new(move || {
+        let rows = &stores.get(Address { store, key, index: key })?.rows;
+        rows.previous().filter(|time| *time < row.time)
+    })
+}
+
+/// Whether the wake's guard lets it through.
+#[inline(always)]
+fn is_open(
+    wake: &Wake,
+    stores: &Stores,
+    previous: &LazyCell<Option<Micros>, impl FnOnce() -> Option<Micros>>,
+) -> bool {
+    wake.guard.is_none_or(|guard| {
+        stores.is_occupied(guard)
+            && !(wake.fenced && previous.is_some_and(|time| stores.newest(guard) < time))
+    })
+}
+
 /// Sets the timers of an event at `time`. `previous` is the time of the one before it in its buffer.
-#[inline]
+#[inline(never)]
 fn set_alarms(
     group: &Group,
     Address { store, key, .. }: Address,

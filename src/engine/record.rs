@@ -1,14 +1,14 @@
 //! Turns a match into its output record, its id, and events for the patterns that read it.
 
-use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::event::{Column, Event, Micros, Origin, Text, Value, canonical, stable_hash};
+use crate::language::Repeat;
 use crate::plan::{PatternId, Record, Selected, as_text};
 
 use super::output::{Match, Output, Turn};
 use super::row::Row;
-use super::search::{Bindings, Found, View};
+use super::search::{Bindings, Bound, Found, View};
 
 /// `rank` counts the key's matches that end together. `chain` is false for a late event's match.
 pub fn emit(
@@ -47,7 +47,11 @@ pub fn emit(
 
 #[inline]
 fn key_and_headers(view: &View, found: &Found) -> (Value, Vec<(Text, Text)>) {
-    let partition_key = || output_key(&view.pattern.definition.pattern.keys, view.key);
+    let partition_key = || match view.pattern.named_keys {
+        0 => Value::Null,
+        1 => view.key.clone(),
+        _ => named_key(&view.pattern.definition.pattern.keys, view.key),
+    };
     let Some(alert) = &view.pattern.branches[found.branch].alert else {
         return (partition_key(), Vec::new());
     };
@@ -88,7 +92,7 @@ fn named_key(names: &[Text], key: &Value) -> Value {
 fn record(view: &View, found: &Found) -> Value {
     let scope = Bindings::of_match(view, found);
     let named = |items: &[(Text, crate::plan::Expr)]| {
-        Value::Object(items.iter().map(|(name, expr)| (name.clone(), expr.value(&scope))).collect())
+        Value::Object(items.iter().map(|(name, expr)| (name.clone(), scope.value(expr))).collect())
     };
     match &view.pattern.branches[found.branch].record {
         Record::Named(items) => named(items),
@@ -141,32 +145,33 @@ fn spread(items: &[Selected], scope: &Bindings) -> Value {
     Value::Object(fields.into())
 }
 
-type Bytes = SmallVec<[u8; 256]>;
-
 /// Consumers deduplicate by it, so it must stay the same from release to release.
 fn id(view: &View, found: &Found) -> u128 {
-    let mut bytes = Bytes::from_slice(view.pattern.name().as_bytes());
+    let mut bytes = Vec::with_capacity(256);
+    bytes.extend_from_slice(view.pattern.name().as_bytes());
     bytes.push(0);
     bytes.extend_from_slice(&(found.branch as u16).to_be_bytes());
     put_time(&mut bytes, found.window.map_or(0, |(start, _)| start));
-    let variables = &view.pattern.branches[found.branch].variables;
-    for (variable, rows) in variables.iter().zip(&found.bound) {
-        bytes.extend_from_slice(&(rows.len() as u32).to_be_bytes());
-        // The rest of a run or a collection follows from its ends, and there may be very many.
-        let inner = if variable.is_selective()
-            && !matches!(variable.repeat, crate::language::Repeat::Times(_))
-        {
-            rows.len().saturating_sub(2)
-        } else {
-            0
-        };
-        for row in (0..rows.len()).step_by(inner + 1).filter_map(|index| rows.get(index)) {
-            // A lineage tells apart only matches of one time.
-            if row.lineage().is_some() {
-                put_time(&mut bytes, row.time);
-            }
-            put_origin(&mut bytes, row);
+    let put = |bytes: &mut Vec<u8>, row: &Row| {
+        // A lineage tells apart only matches of one time.
+        if row.lineage().is_some() {
+            put_time(bytes, row.time);
         }
+        put_origin(bytes, row);
+    };
+    for (index, rows) in found.bound.iter().enumerate() {
+        bytes.extend_from_slice(&(rows.len() as u32).to_be_bytes());
+        if let Bound::One(row) = rows {
+            put(&mut bytes, row);
+            continue;
+        }
+        // The rest of a run or a collection follows from its ends, and there may be very many.
+        let variable = &view.pattern.branches[found.branch].variables[index];
+        let is_told_by_ends =
+            variable.is_selective() && !matches!(variable.repeat, Repeat::Times(_));
+        let inner = if is_told_by_ends { rows.len().saturating_sub(2) } else { 0 };
+        let told = (0..rows.len()).step_by(inner + 1).filter_map(|index| rows.get(index));
+        told.for_each(|row| put(&mut bytes, row));
     }
     xxh3_128(&bytes)
 }
@@ -174,7 +179,7 @@ fn id(view: &View, found: &Found) -> u128 {
 /// Sorts matches of equal times by their last events, then by the pattern's name, then by rank.
 fn lineage(view: &View, pattern: PatternId, found: &Found, rank: u64) -> Box<[u8]> {
     let plan = view.context.plan;
-    let mut bytes = Bytes::new();
+    let mut bytes = Vec::with_capacity(256);
     put_position(&mut bytes, view, found.last);
     bytes.extend_from_slice(view.pattern.name().as_bytes());
     bytes.extend_from_slice(&[0, u8::from(!found.ended_by_event)]);
@@ -190,7 +195,7 @@ fn lineage(view: &View, pattern: PatternId, found: &Found, rank: u64) -> Box<[u8
 }
 
 /// [`Found::rank`] as bytes. To bound them, it gives up on matches that begin with many equal events.
-fn put_rank_across_keys(bytes: &mut Bytes, view: &View, found: &Found) {
+fn put_rank_across_keys(bytes: &mut Vec<u8>, view: &View, found: &Found) {
     const MOST_EVENTS: usize = 16;
     put_position(bytes, view, found.first);
     bytes.extend_from_slice(&(!(found.count as u32)).to_be_bytes());
@@ -203,7 +208,7 @@ fn put_rank_across_keys(bytes: &mut Bytes, view: &View, found: &Found) {
 }
 
 /// Sorts in processing order.
-fn put_position(bytes: &mut Bytes, view: &View, row: &Row) {
+fn put_position(bytes: &mut Vec<u8>, view: &View, row: &Row) {
     let stream = view.pattern.inputs[usize::from(row.input())];
     put_time(bytes, row.time);
     bytes.extend_from_slice(view.context.plan.streams[stream.index()].definition.name.as_bytes());
@@ -211,11 +216,12 @@ fn put_position(bytes: &mut Bytes, view: &View, row: &Row) {
     put_origin(bytes, row);
 }
 
-fn put_time(bytes: &mut Bytes, time: Micros) {
+fn put_time(bytes: &mut Vec<u8>, time: Micros) {
     bytes.extend_from_slice(&(time ^ Micros::MIN).to_be_bytes());
 }
 
-fn put_origin(bytes: &mut Bytes, row: &Row) {
+#[inline(always)]
+fn put_origin(bytes: &mut Vec<u8>, row: &Row) {
     match row.lineage() {
         Some(lineage) => bytes.extend_from_slice(lineage),
         None => {

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use crate::event::{Corrupt, Event, Micros, Origin, Reader, StreamId, Value, Values, Writer};
 
-use super::cells::Cells;
+use super::cells::{Cells, Number};
 
 #[derive(Clone, Debug)]
 pub struct Row {
@@ -34,27 +34,34 @@ const _: () = assert!(size_of::<Row>() <= 72);
 
 impl Row {
     /// The event's values in `slots`.
-    #[inline]
-    pub fn new(event: &Event, input: u8, slots: impl Iterator<Item = u32> + Clone) -> Self {
-        let all = &event.values[..];
-        let values = slots.filter_map(move |slot| Some((slot, all.get(slot as usize)?)));
-        let Origin { ref lineage, partition, offset, index } = event.origin;
+    pub fn new(event: &Event, input: u8, slots: &[u32]) -> Self {
+        let mut row = Self::bare(event, input);
+        row.fill(event, slots);
+        row
+    }
+
+    /// The first half of [`Row::new`], so that the second can happen where the row will stay.
+    #[inline(always)]
+    pub fn bare(event: &Event, input: u8) -> Self {
+        let Origin { partition, offset, index, .. } = event.origin;
         let body = Body::Packed { input, cells: Cells::EMPTY };
-        let mut row = Self { time: event.time, partition, offset, index, body };
-        let is_packed = match &mut row.body {
-            Body::Packed { cells, .. } if lineage.is_none() => cells.pack(values.clone()),
+        Self { time: event.time, partition, offset, index, body }
+    }
+
+    #[inline(always)]
+    pub fn fill(&mut self, event: &Event, slots: &[u32]) {
+        let is_packed = match (&mut self.body, &event.origin.lineage) {
+            (Body::Packed { cells, .. }, None) => cells.pack(&event.values, slots),
             _ => false,
         };
         if !is_packed {
-            row.body = Body::listed(input, values, lineage.as_deref());
+            self.body = Body::listed(self.input(), event, slots);
         }
-        row
     }
 
     /// A place in processing order, with no values.
     pub fn at(time: Micros, input: u8, origin: Origin) -> Self {
-        let event = Event { time, stream: StreamId::default(), origin, values: Values::new() };
-        Self::new(&event, input, std::iter::empty())
+        Self::new(&Event { time, ..Event::blank(StreamId::default(), origin, 0) }, input, &[])
     }
 
     pub fn event(&self, stream: StreamId) -> Event {
@@ -92,7 +99,7 @@ impl Row {
         Origin { lineage: self.lineage().map(Box::from), partition, offset, index }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(&self, slot: usize) -> Cow<'_, Value> {
         match &self.body {
             Body::Packed { cells, .. } => Cow::Owned(cells.value(slot)),
@@ -103,11 +110,27 @@ impl Row {
         }
     }
 
-    /// None unless it is a packed integer.
+    /// None unless it is a packed integer or float.
     #[inline(always)]
-    pub fn integer(&self, slot: usize) -> Option<i64> {
+    pub fn number(&self, slot: usize) -> Option<Number> {
         let Body::Packed { cells, .. } = &self.body else { return None };
-        cells.integer(slot)
+        cells.number(slot)
+    }
+
+    /// Hands a copy to `keep`. One of a packed row is then made where it will stay.
+    #[inline(always)]
+    pub fn copy_to(&self, mut keep: impl FnMut(Self)) {
+        match self.body {
+            Body::Packed { input, cells } => {
+                keep(Self { body: Body::Packed { input, cells }, ..*self })
+            }
+            Body::Listed { .. } => keep(self.clone_listed()),
+        }
+    }
+
+    #[inline(never)]
+    fn clone_listed(&self) -> Self {
+        self.clone()
     }
 
     /// How many of its values aren't null.
@@ -134,11 +157,9 @@ impl Row {
         out.signed(self.time);
         out.coordinates(self.lineage(), self.partition, self.offset, self.index);
         out.unsigned(slots.len() as u64);
-        for &slot in slots {
-            match &self.body {
-                Body::Packed { cells, .. } => cells.write(slot as usize, out),
-                Body::Listed { .. } => out.value(&self.value(slot as usize)),
-            }
+        match &self.body {
+            Body::Packed { cells, .. } => cells.write(slots, out),
+            _ => slots.iter().for_each(|slot| out.value(&self.value(*slot as usize))),
         }
     }
 
@@ -206,12 +227,10 @@ impl Row {
 
 impl Body {
     #[inline(never)]
-    fn listed<'a>(
-        input: u8,
-        values: impl Iterator<Item = (u32, &'a Value)> + Clone,
-        lineage: Option<&[u8]>,
-    ) -> Self {
-        let mut known = values.filter(|(_, value)| !value.is_null());
+    fn listed(input: u8, event: &Event, slots: &[u32]) -> Self {
+        let values = slots.iter().map(|slot| (*slot, event.value(*slot as usize)));
+        let (mut known, lineage) =
+            (values.filter(|(_, value)| !value.is_null()), event.origin.lineage.as_deref());
         // A range has a trusted length, which spares a second allocation.
         let values = (0..known.clone().count()).map(|_| known.next());
         let values = values.map(|it| it.map(|(slot, value)| (slot, value.clone())));

@@ -1,6 +1,6 @@
 //! What is counted for each pattern, and the probe orders that follow from it.
 
-use crate::plan::{BranchCounts, PatternId, PatternPlan, Plan, order_joins};
+use crate::plan::{BranchCounts, PatternId, PatternPlan, Plan, order_joins, prefetch};
 
 use super::Engine;
 use super::output::Counts;
@@ -34,13 +34,20 @@ impl Tallies {
         Self(plan.patterns.iter().map(|_| None).collect())
     }
 
+    /// Starts to load the way to a tally.
+    #[inline]
+    pub fn prefetch_entry(&self, pattern: PatternId) {
+        prefetch(&self.0[pattern]);
+    }
+
+    #[inline]
     pub fn get(&self, pattern: PatternId) -> Option<&Tally> {
         self.0[pattern].as_deref()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(&mut self, pattern: PatternId, plan: &Plan) -> &mut Tally {
-        self.0[pattern].get_or_insert_with(|| Box::new(Tally::new(&plan.patterns[pattern], plan)))
+        self.0[pattern].get_or_insert_with(|| Box::new(Tally::new(&plan.patterns[pattern])))
     }
 
     /// Carries the counts over to the patterns of the same names.
@@ -61,11 +68,11 @@ impl Tallies {
 }
 
 impl Tally {
-    fn new(pattern: &PatternPlan, plan: &Plan) -> Self {
-        let branches = pattern.branches.iter().map(|branch| {
-            let order = order_joins(pattern, branch, None, plan.rules.order_joins);
-            let order = order.iter().map(|probe| probe.variable as u8).collect();
-            BranchCounts { order, ..BranchCounts::new(branch) }
+    #[inline(never)]
+    fn new(pattern: &PatternPlan) -> Self {
+        let branches = pattern.branches.iter().map(|branch| BranchCounts {
+            order: branch.first_order.to_vec(),
+            ..BranchCounts::new(branch)
         });
         Self { counts: Counts::default(), branches: branches.collect(), revised: Vec::new() }
     }

@@ -9,6 +9,7 @@ mod path;
 mod projection;
 mod stored;
 mod stored_format;
+mod text;
 mod time;
 mod value;
 
@@ -20,6 +21,7 @@ pub use partitioning::{Partitioner, Partitioning, Readers, Ring, Serializer, jav
 pub use projection::{Column, Projection};
 pub use stored::{ColumnMap, Corrupt, Reader, Writer};
 pub use stored_format::StoredFormat;
+pub use text::{first_word, same_text, short_text};
 pub use time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, Rfc3339, SECOND, Spelled};
 pub use value::{Kind, Text, Value};
 
@@ -51,7 +53,9 @@ impl Origin {
 }
 
 /// A few values lie within their event, which saves an allocation and a cache miss.
-pub type Values = smallvec::SmallVec<[Value; 4]>;
+pub type Values = smallvec::SmallVec<[Value; INLINE]>;
+
+const INLINE: usize = 4;
 
 /// One event, cut down to the columns of its stream's [`Projection`].
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +68,41 @@ pub struct Event {
 }
 
 impl Event {
+    /// An event with a null in each of `width` slots.
+    pub fn blank(stream: StreamId, origin: Origin, width: usize) -> Self {
+        Self { time: 0, stream, origin, values: Values::from_elem(Value::Null, width) }
+    }
+
+    /// Appends such an event. It is made where it will stay, since it is large.
+    #[inline(always)]
+    pub fn push_blank(
+        events: &mut Vec<Self>,
+        stream: StreamId,
+        origin: Origin,
+        width: usize,
+    ) -> &mut Self {
+        let nulls = || Values::from_buf_and_len(Default::default(), width.min(INLINE));
+        let at = events.len();
+        let origin = std::iter::once(origin);
+        events.extend(origin.map(|origin| Self { time: 0, stream, origin, values: nulls() }));
+        if width > INLINE {
+            events[at].values = Values::from_vec(vec![Value::Null; width]);
+        }
+        &mut events[at]
+    }
+
+    /// Empties a batch. Most hold nothing that must be freed, and one look at all is quicker than
+    /// a call for each value.
+    pub fn clear_all(events: &mut Vec<Self>) {
+        let owns_memory = |Self { origin, values, .. }: &Self| {
+            values.spilled() || origin.lineage.is_some() || values.iter().any(Value::owns_memory)
+        };
+        match events.iter().any(owns_memory) {
+            true => events.clear(),
+            false => events.drain(..).for_each(std::mem::forget),
+        }
+    }
+
     /// The value in `slot`. A column that was added after the event was read is null.
     #[inline]
     pub fn value(&self, slot: usize) -> &Value {

@@ -4,10 +4,13 @@
 //! ([`Writer::columns`]) and the reader maps them onto its own slots. The records that use these
 //! pieces carry the version; a change here needs a new version of each of them.
 
-use super::{Column, Decimal, Event, Origin, Projection, StreamId, Text, Value, Values};
+use super::{Column, Decimal, Event, Origin, Projection, StreamId, Text, Value};
 
 /// Far above the depth that decoders accept, which chains of patterns add to.
 const MAX_DEPTH: usize = 512;
+
+/// In each byte of LEB128, the bit which says that another follows.
+const MORE: u64 = 0x8080_8080_8080_8080;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a stored record is damaged or was written by a newer release: {0}")]
@@ -32,7 +35,6 @@ impl Writer<'_> {
 
     /// Times and offsets are most of what is written, so eight bytes are made at once.
     fn long_unsigned(&mut self, number: u64) {
-        const MORE: u64 = 0x8080_8080_8080_8080;
         let halves = number & 0x0fff_ffff | (number << 4) & 0x0fff_ffff_0000_0000;
         let quarters = halves & 0x0000_3fff_0000_3fff | (halves << 2) & 0x3fff_0000_3fff_0000;
         let sevens = quarters & 0x007f_007f_007f_007f | (quarters << 1) & 0x7f00_7f00_7f00_7f00;
@@ -74,7 +76,7 @@ impl Writer<'_> {
         match value {
             Value::Null => self.byte(0),
             Value::Bool(flag) => self.byte(1 + u8::from(*flag)),
-            Value::Int(number) => self.tagged(3, *number),
+            Value::Int(number) => self.integer_value(*number),
             Value::Float(number) => {
                 self.byte(4);
                 self.0.extend_from_slice(&number.to_le_bytes());
@@ -108,6 +110,11 @@ impl Writer<'_> {
     pub fn text_value(&mut self, text: &[u8]) {
         self.byte(5);
         self.bytes(text);
+    }
+
+    #[inline]
+    pub fn integer_value(&mut self, number: i64) {
+        self.tagged(3, number);
     }
 
     #[inline]
@@ -155,7 +162,13 @@ impl Writer<'_> {
         self.signed(event.time);
         self.origin(&event.origin);
         self.unsigned(event.values.len() as u64);
-        event.values.iter().for_each(|value| self.value(value));
+        for value in &event.values {
+            match value {
+                Value::Int(number) => self.integer_value(*number),
+                Value::Str(text) => self.text_value(text.as_bytes()),
+                other => self.value(other),
+            }
+        }
     }
 }
 
@@ -164,6 +177,13 @@ impl Writer<'_> {
 pub struct ColumnMap {
     slots: Vec<Option<usize>>,
     width: usize,
+}
+
+impl ColumnMap {
+    /// An event with a null in each slot.
+    pub fn blank(&self, stream: StreamId) -> Event {
+        Event::blank(stream, Origin::default(), self.width)
+    }
 }
 
 pub struct Reader<'a>(pub &'a [u8]);
@@ -180,8 +200,27 @@ impl<'a> Reader<'a> {
         Ok(*first)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn unsigned(&mut self) -> Result<u64, Corrupt> {
+        if let [small @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Ok((*small).into());
+        }
+        // Times and offsets are most of what is read, so eight bytes are taken at once.
+        let word = self.0.first_chunk().map_or(MORE, |bytes| u64::from_le_bytes(*bytes));
+        let ends = !word & MORE;
+        if ends == 0 {
+            return self.unsigned_by_bytes();
+        }
+        self.0 = &self.0[ends.trailing_zeros() as usize / 8 + 1..];
+        let sevens = word & (ends ^ (ends - 1));
+        let quarters = sevens & 0x007f_007f_007f_007f | (sevens & 0x7f00_7f00_7f00_7f00) >> 1;
+        let halves = quarters & 0x0000_3fff_0000_3fff | (quarters & 0x3fff_0000_3fff_0000) >> 2;
+        Ok(halves & 0x0fff_ffff | (halves & 0x0fff_ffff_0000_0000) >> 4)
+    }
+
+    #[inline(never)]
+    fn unsigned_by_bytes(&mut self) -> Result<u64, Corrupt> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {
             let byte = self.byte()?;
@@ -193,7 +232,7 @@ impl<'a> Reader<'a> {
         Err(Corrupt("a number is too long"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn signed(&mut self) -> Result<i64, Corrupt> {
         let zigzag = self.unsigned()?;
         Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
@@ -285,6 +324,7 @@ impl<'a> Reader<'a> {
         Ok(ColumnMap { slots: slots.collect::<Result<_, _>>()?, width: onto.columns.len() })
     }
 
+    #[inline(always)]
     pub fn origin(&mut self) -> Result<Origin, Corrupt> {
         let out_of_range = |_| Corrupt("a source coordinate is out of range");
         Ok(Origin {
@@ -296,18 +336,38 @@ impl<'a> Reader<'a> {
     }
 
     pub fn event(&mut self, stream: StreamId, columns: &ColumnMap) -> Result<Event, Corrupt> {
-        let (time, origin) = (self.signed()?, self.origin()?);
-        let mut values = Values::with_capacity(columns.width);
-        values.resize_with(columns.width, Value::default);
-        for stored in 0..self.count()? {
-            let value = self.value()?;
-            match columns.slots.get(stored) {
-                Some(Some(slot)) => values[*slot] = value,
-                Some(None) => {}
-                None => return Err(Corrupt("an event has more values than columns")),
+        let mut event = columns.blank(stream);
+        self.event_into(&mut event, columns).map(|()| event)
+    }
+
+    /// Overwrites an event that [`ColumnMap::blank`] made.
+    pub fn event_into(&mut self, event: &mut Event, columns: &ColumnMap) -> Result<(), Corrupt> {
+        // A copy of its own stays in registers.
+        let (mut own, values) = (Reader(self.0), &mut event.values[..]);
+        (event.time, event.origin) = (own.signed()?, own.origin()?);
+        values.iter_mut().for_each(Value::clear);
+        let slots = columns.slots.get(..own.count()?);
+        for slot in slots.ok_or(Corrupt("an event has more values than columns"))? {
+            let mut dropped = Value::Null;
+            let into = slot.and_then(|slot| values.get_mut(slot)).unwrap_or(&mut dropped);
+            match own.0 {
+                [3, rest @ ..] => {
+                    own.0 = rest;
+                    into.fill(Value::Int(own.signed()?));
+                }
+                [5, rest @ ..] => {
+                    own.0 = rest;
+                    into.fill(Value::text(own.text()?));
+                }
+                _ => {
+                    self.0 = own.0;
+                    into.fill(self.value()?);
+                    own.0 = self.0;
+                }
             }
         }
-        Ok(Event { time, stream, origin, values })
+        self.0 = own.0;
+        Ok(())
     }
 }
 
@@ -323,6 +383,11 @@ mod tests {
             let mut bytes = Vec::new();
             Writer(&mut bytes).unsigned(number);
             assert_eq!(bytes, postcard::to_extend(&number, Vec::new()).unwrap(), "{number}");
+            for following in [&[][..], &[0xff; 9], &[0; 9]] {
+                let all = [&bytes, following].concat();
+                let mut reader = Reader(&all);
+                assert_eq!((reader.unsigned(), reader.0), (Ok(number), following));
+            }
         }
     }
 

@@ -10,6 +10,7 @@ use serde::ser::{Error, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::decimal::{Decimal, PAST_INTEGERS};
+use super::text::same_text;
 use super::time::{MILLISECOND, Micros, Rfc3339};
 
 pub type Text = compact_str::CompactString;
@@ -142,6 +143,38 @@ impl Value {
         matches!(self, Self::Null)
     }
 
+    /// Puts `value` in its place. A slot is nearly always null, and then has nothing to drop.
+    #[inline(always)]
+    pub fn fill(&mut self, value: Self) {
+        #[cold]
+        fn clear(slot: &mut Value) {
+            *slot = Value::Null;
+        }
+        if !self.is_null() {
+            clear(self);
+        }
+        std::mem::forget(std::mem::replace(self, value));
+    }
+
+    /// If not, it needn't be dropped, which spares a call.
+    #[inline(always)]
+    pub fn owns_memory(&self) -> bool {
+        match self {
+            Self::Str(text) => text.is_heap_allocated(),
+            Self::List(_) | Self::Object(_) => true,
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        match self.owns_memory() {
+            true => *self = Self::Null,
+            false => std::mem::forget(std::mem::take(self)),
+        }
+    }
+
+    #[inline]
     pub fn kind(&self) -> Kind {
         match self {
             Self::Null => Kind::Null,
@@ -191,6 +224,7 @@ impl Value {
         }
     }
 
+    #[inline(always)]
     pub fn as_str(&self) -> Option<&str> {
         match self {
             Self::Str(text) => Some(text),
@@ -263,17 +297,6 @@ impl PartialEq for Value {
             _ => self.equals(other),
         }
     }
-}
-
-/// Most compared text is a word or an id, which is shorter than a call to `memcmp`.
-#[inline(always)]
-fn same_text(a: &[u8], b: &[u8]) -> bool {
-    a.len() == b.len()
-        && if a.len() <= 8 {
-            a.iter().zip(b).fold(0, |all, (a, b)| all | (a ^ b)) == 0
-        } else {
-            a == b
-        }
 }
 
 impl Value {

@@ -16,9 +16,7 @@ use super::time::Timing;
 use super::unpack::Unpacker;
 use super::watch::Watch;
 use crate::catalog::{Dialect, FieldType, Format, Schema, Stream};
-use crate::event::{
-    Census, Column, Event, Micros, Origin, Projection, StreamId, Text, Value, Values,
-};
+use crate::event::{Census, Column, Event, Micros, Origin, Projection, StreamId, Text, Value};
 
 pub struct Decoder {
     stream: Stream,
@@ -28,15 +26,17 @@ pub struct Decoder {
     exploder: Option<Exploder>,
     route: Route,
     shape: Shape,
-    /// The event being read: the projection's slots, then those that only the decoder needs.
-    slots: Vec<Value>,
+    /// The projection's slots. While an event is read, it also has those that only the decoder needs.
     width: usize,
+    read_width: usize,
     timing: Timing,
     /// Each declared type, with the slots that hold its field and how far down its path they stand.
     coercions: Vec<(Coercion, Vec<(usize, usize)>)>,
     whole_slot: Option<usize>,
     key_slot: Option<usize>,
     header_slots: Vec<(usize, Text)>,
+    /// Whether there is a coercion, a key slot or a header slot.
+    has_extras: bool,
     schemas: Arc<dyn Schemas>,
     /// With a decoder of whole events, for the few records whose names it asks for.
     watch: Option<Box<(Watch, Decoder)>>,
@@ -95,7 +95,8 @@ impl Decoder {
 
             (Coercion::new(path, *to, stream.time.format_of(path).is_some()), holders)
         });
-        let coercions = coercions.collect();
+        let coercions: Vec<_> = coercions.collect();
+        let key_slot = projection.slot(&Column::RecordKey);
         let unpacker = Unpacker::of_stream(stream, &shape, schemas.clone());
         let json_fields = JsonFields::new(&stream.fields, &stream.dialect);
         let route = match (&stream.unnest, &stream.explode) {
@@ -116,12 +117,13 @@ impl Decoder {
             exploder: stream.explode.as_deref().map(Exploder::new),
             route,
             shape,
-            slots: vec![Value::Null; count],
             width,
+            read_width: count,
             timing,
+            has_extras: !coercions.is_empty() || key_slot.is_some() || !header_slots.is_empty(),
             coercions,
             whole_slot: projection.slot(&Column::Whole),
-            key_slot: projection.slot(&Column::RecordKey),
+            key_slot,
             header_slots,
             read: paths.iter().map(|(slot, path)| (*slot, path.to_vec())).collect(),
             passed_strays: false,
@@ -169,6 +171,7 @@ impl Decoder {
 
     /// Appends the record's events, all or none. [`Column::Whole`] is filled only in the events
     /// that `wanted` accepts.
+    #[inline]
     pub fn decode(
         &mut self,
         record: &Record,
@@ -176,10 +179,7 @@ impl Decoder {
         out: &mut Vec<Event>,
     ) -> Result<(), DecodeError> {
         let before = out.len();
-        self.append(record, wanted, out).inspect_err(|_| {
-            out.truncate(before);
-            self.slots.fill(Value::Null);
-        })?;
+        self.append(record, wanted, out).inspect_err(|_| out.truncate(before))?;
         self.countdown -= 1;
         if self.countdown == 0 {
             self.look(record, &out[before..]);
@@ -224,7 +224,7 @@ impl Decoder {
         self.timing.take_ambiguous()
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(
         &mut self,
         record: &Record,
@@ -261,19 +261,21 @@ impl Decoder {
         wanted: &dyn Fn(&Event) -> bool,
         out: &mut Vec<Event>,
     ) -> Result<(), DecodeError> {
-        match self.unpacker.payloads.project(record, &mut self.slots) {
+        let event = self.push_blank(record, 0, out);
+        match self.unpacker.payloads.project(record, &mut event.values) {
             Ok(true) => {}
             // It may be a list, several objects or a string, or have a stray byte.
-            Ok(false) | Err(DecodeError::Bad { .. }) => return self.append_each(record, out),
+            Ok(false) | Err(DecodeError::Bad { .. }) => {
+                out.pop();
+                return self.append_each(record, out);
+            }
             Err(unavailable) => return Err(unavailable),
         }
         if NULLS {
-            self.nullify_slots();
+            self.nullify(event);
         }
-        self.push_event(record, 0, out)?;
-        if let Some(slot) = self.whole_slot
-            && let Some(event) = out.last_mut().filter(|event| wanted(event))
-        {
+        self.complete(record, event)?;
+        if let Some(slot) = self.whole_slot.filter(|_| wanted(event)) {
             event.values[slot] = self.whole(record)?;
         }
         Ok(())
@@ -290,7 +292,6 @@ impl Decoder {
     /// Reads the record whole, and makes events of each object that it holds.
     #[inline(never)]
     fn append_each(&mut self, record: &Record, out: &mut Vec<Event>) -> Result<(), DecodeError> {
-        self.slots.fill(Value::Null);
         let mut elements = self.unpacker.objects(record)?;
         if let Some(path) = &self.stream.unnest {
             for outer in std::mem::take(&mut elements) {
@@ -343,60 +344,64 @@ impl Decoder {
         first: usize,
         out: &mut Vec<Event>,
     ) -> Result<(), DecodeError> {
-        self.shape.fill_children(&object, &mut self.slots);
-        self.nullify_slots();
+        let event = self.push_blank(record, (out.len() - first) as u32, out);
+        self.shape.fill_children(&object, &mut event.values);
+        self.nullify(event);
         if self.unpacker.has_strays
-            && let Some((_, path)) = self.read.iter().find(|it| stray::is_marked(&self.slots[it.0]))
+            && let Some((_, path)) = self.read.iter().find(|it| stray::is_marked(event.value(it.0)))
         {
             return Err(stray::refusal(format_args!("`{}`", dotted(path))));
         }
-        self.push_event(record, (out.len() - first) as u32, out)?;
-        if let Some((slot, event)) = self.whole_slot.zip(out.last_mut()) {
+        self.complete(record, event)?;
+        if let Some(slot) = self.whole_slot {
             event.values[slot] = self.coerced(object)?;
         }
         Ok(())
     }
 
-    /// Makes an event of the filled slots, and leaves them null.
     #[inline(always)]
-    fn push_event(
-        &mut self,
+    fn push_blank<'a>(
+        &self,
         record: &Record,
         index: u32,
-        out: &mut Vec<Event>,
-    ) -> Result<(), DecodeError> {
-        let time = self.timing.read(record, &self.slots)?;
-        for (coercion, holders) in &mut self.coercions {
-            coercion.note_event_time(time);
-            for &mut (slot, depth) in holders {
-                coercion.apply(&mut self.slots[slot], depth)?;
-            }
+        out: &'a mut Vec<Event>,
+    ) -> &'a mut Event {
+        let origin = Origin { index, ..Origin::at(record.partition, record.offset) };
+        Event::push_blank(out, self.id, origin, self.read_width)
+    }
+
+    /// Finishes an event whose fields have been read.
+    #[inline(always)]
+    fn complete(&mut self, record: &Record, event: &mut Event) -> Result<(), DecodeError> {
+        event.time = self.timing.read(record, &event.values)?;
+        if self.has_extras {
+            self.add_extras(record, event)?;
         }
-        if let Some(slot) = self.key_slot {
-            self.slots[slot] = self.unpacker.key(record)?;
-        }
-        for (slot, name) in &self.header_slots {
-            self.slots[*slot] = header(record, name);
-        }
-        let (columns, own) = self.slots.split_at_mut(self.width);
-        own.iter_mut().for_each(|value| *value = Value::Null);
-        // With room made first, the event is built where it will stay.
-        out.extend(std::iter::once_with(|| Event {
-            time,
-            stream: self.id,
-            origin: Origin { index, ..Origin::at(record.partition, record.offset) },
-            values: take_few(columns),
-        }));
-        if let Some(rest @ [_, ..]) = columns.get_mut(INLINE..)
-            && let Some(event) = out.last_mut()
-        {
-            event.values.extend(rest.iter_mut().map(std::mem::take));
+        if self.read_width > self.width {
+            event.values.truncate(self.width);
         }
         Ok(())
     }
 
-    fn nullify_slots(&mut self) {
-        self.slots.iter_mut().for_each(|value| nullify(value, &self.stream.dialect));
+    #[inline(never)]
+    fn add_extras(&mut self, record: &Record, event: &mut Event) -> Result<(), DecodeError> {
+        for (coercion, holders) in &mut self.coercions {
+            coercion.note_event_time(event.time);
+            for &mut (slot, depth) in holders {
+                coercion.apply(&mut event.values[slot], depth)?;
+            }
+        }
+        if let Some(slot) = self.key_slot {
+            event.values[slot] = self.unpacker.key(record)?;
+        }
+        for (slot, name) in &self.header_slots {
+            event.values[*slot] = header(record, name);
+        }
+        Ok(())
+    }
+
+    fn nullify(&self, event: &mut Event) {
+        event.values.iter_mut().for_each(|value| nullify(value, &self.stream.dialect));
     }
 
     fn coerced(&self, mut whole: Value) -> Result<Value, DecodeError> {
@@ -404,19 +409,6 @@ impl Decoder {
         self.coercions.iter().try_for_each(|(coercion, _)| coercion.apply(&mut whole, 0))?;
         Ok(whole)
     }
-}
-
-/// How many values lie within an event.
-const INLINE: usize = 4;
-
-/// The first values are moved in one piece, which is much quicker than collecting them.
-#[inline(always)]
-fn take_few(slots: &mut [Value]) -> Values {
-    if let Some(first) = slots.first_chunk_mut::<INLINE>() {
-        return Values::from_buf(std::mem::take(first));
-    }
-    let mut take = |at: usize| slots.get_mut(at).map_or(Value::Null, std::mem::take);
-    Values::from_buf_and_len([take(0), take(1), take(2), Value::Null], slots.len())
 }
 
 fn header(record: &Record, name: &str) -> Value {

@@ -76,11 +76,16 @@ impl Payloads {
     }
 
     /// Fills `slots` from the value. False if that is no object, and must be read whole.
-    #[inline]
+    #[inline(always)]
     pub fn project(&mut self, record: &Record, slots: &mut [Value]) -> Result<bool, DecodeError> {
         if self.format == Format::Json && record.value.first() == Some(&b'{') {
             return self.json.project(record.value, slots);
         }
+        self.project_other(record, slots)
+    }
+
+    #[inline(never)]
+    fn project_other(&mut self, record: &Record, slots: &mut [Value]) -> Result<bool, DecodeError> {
         if let Some(Ok(Compiled::Avro(plain, _))) = &self.given
             && !self.has_registry
         {

@@ -40,8 +40,12 @@ struct Remote {
 impl ShardPool {
     /// The calling thread does everything.
     pub fn alone(setup: Setup) -> Self {
+        Self::with_own_shard(setup, true)
+    }
+
+    fn with_own_shard(setup: Setup, is_alone: bool) -> Self {
         let setup = Arc::new(setup);
-        let own = Shard::new(setup.clone());
+        let own = Shard::new(setup.clone(), is_alone);
         Self { setup, own, others: Vec::new(), helper: None, keyless: vec![Vec::new()] }
     }
 
@@ -50,12 +54,14 @@ impl ShardPool {
         // Dealing ahead would hold matches back while a pipe is quiet.
         let may_share = setup.keys.is_some() && !jobs.may_block();
         let shards = if may_share { shards.min(threads).min(MOST_SHARDS) } else { 1 };
-        let mut pool = Self { helper: Some(jobs.helper()), ..Self::alone(setup) };
+        let mut pool =
+            Self { helper: Some(jobs.helper()), ..Self::with_own_shard(setup, shards <= 1) };
         for _ in 1..shards {
             let (batches, inbox) = mpsc::channel();
             let (outbox, slices) = mpsc::sync_channel(2 * BATCHES_AHEAD);
             let (setup, jobs, main) = (pool.setup.clone(), jobs.clone(), thread::current());
-            let serve = move || serve(Shard::new(setup), jobs.helper(), (inbox, outbox), &main);
+            let serve =
+                move || serve(Shard::new(setup, false), jobs.helper(), (inbox, outbox), &main);
             let thread = thread::Builder::new().name("shard".into()).spawn(serve)?.thread().clone();
             pool.others.push(Remote { thread, batches, slices });
             pool.keyless.push(Vec::new());

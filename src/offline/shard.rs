@@ -54,7 +54,7 @@ pub type Rank = (Option<GroupId>, Micros, Turn);
 /// What one slice of work gave.
 pub struct Slice {
     pub text: Vec<u8>,
-    /// Each match, with its place in `text`.
+    /// Each match, with its place in `text`. For a shard that is alone, the first stands for all.
     pub matches: VecDeque<(Rank, Range<usize>)>,
     /// How many of them left a flow.
     pub matched: u64,
@@ -74,12 +74,13 @@ pub struct Shard {
     /// Given, and not begun.
     pub batches: VecDeque<Batch>,
     within_batch: bool,
+    is_alone: bool,
 }
 
 impl Shard {
-    pub fn new(setup: Arc<Setup>) -> Self {
+    pub fn new(setup: Arc<Setup>, is_alone: bool) -> Self {
         let pipeline = setup.pipeline();
-        Self { setup, pipeline, batches: VecDeque::new(), within_batch: false }
+        Self { setup, pipeline, batches: VecDeque::new(), within_batch: false, is_alone }
     }
 
     /// None when every batch is done.
@@ -98,18 +99,22 @@ impl Shard {
             matches.sort_by_key(rank);
         }
         let (mut text, mut matched) = (Vec::with_capacity(64 * matches.len()), 0);
-        let written = matches.drain(..).map(|found| {
+        let mut places = VecDeque::new();
+        for found in matches.iter() {
             let start = text.len();
-            matched += u64::from(lines.write(&found, &mut text));
-            (rank(&found), start..text.len())
-        });
-        let matches = written.collect();
+            matched += u64::from(lines.write(found, &mut text));
+            match places.back_mut() {
+                Some((_, Range { end, .. })) if self.is_alone => *end = text.len(),
+                _ => places.push_back((rank(found), start..text.len())),
+            }
+        }
+        matches.clear();
         let (resets, mismatches) = (std::mem::take(resets), std::mem::take(mismatches));
         let withheld = std::mem::take(withheld);
         let streams = (0..plan.streams.len() as u32).map(StreamId);
         Some(Slice {
             text,
-            matches,
+            matches: places,
             matched,
             warnings: Output { resets, mismatches, withheld, ..Output::default() },
             mismatches: self.pipeline.engine().take_mismatches(),

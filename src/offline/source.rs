@@ -86,10 +86,14 @@ impl Batch {
 
     /// Gives the events and watermarks to a pipeline, which the caller then advances.
     pub fn give(mut self, pipeline: &mut Pipeline) {
-        let mut late = self.late.iter().peekable();
-        for (index, event) in self.events.iter_mut().enumerate() {
-            pipeline.push_judged(event, late.next_if(|(at, _)| *at == index).is_some());
+        let mut start = 0;
+        for (late, _) in self.late {
+            pipeline.push_on_time(&mut self.events[start..late]);
+            pipeline.push_judged(&mut self.events[late], true);
+            start = late + 1;
         }
+        pipeline.push_on_time(&mut self.events[start..]);
+        Event::clear_all(&mut self.events);
         for (stream, watermark) in self.watermarks {
             match watermark {
                 Some(watermark) => pipeline.raise_watermark(stream, watermark),

@@ -62,6 +62,10 @@ pub fn compile(
     distinct.dedup();
     let mut plan = PatternPlan {
         definition: definition.clone(),
+        name: pattern.name.clone(),
+        window: pattern.window.unwrap_or(Window::Interval(0)),
+        wants_first_only: pattern.consuming || pattern.suppress.is_some_and(|quiet| quiet > 0),
+        named_keys: pattern.keys.len(),
         incarnation,
         inputs: distinct,
         ordered,
@@ -87,6 +91,12 @@ pub fn compile(
         rules::condense::apply(&mut plan, rules, Printer::stored(streams));
     }
     plan.needs.feeds.shrink_to_fit();
+    for number in 0..plan.branches.len() {
+        let order = rules::order_joins(&plan, &plan.branches[number], None, rules.order_joins);
+        let branch = &mut plan.branches[number];
+        branch.first_order = order.iter().map(|probe| probe.variable as u8).collect();
+        branch.traits = Traits::of(branch);
+    }
     plan
 }
 
@@ -131,6 +141,8 @@ fn branch(written: &language::Branch, lowering: &mut Lowering) -> Branch {
         searched: 0,
         leads: 0,
         ends: 0,
+        traits: Traits::default(),
+        first_order: Default::default(),
         histories,
         waits_on,
         record,

@@ -17,12 +17,6 @@ pub trait Scope {
     /// A column of the event at `place`. None if there is no such event.
     fn field(&self, place: Place, slot: usize) -> Option<Cow<'_, Value>>;
 
-    /// The same, if it is an integer that is had faster than by [`Scope::field`].
-    #[inline(always)]
-    fn integer(&self, _place: Place, _slot: usize) -> Option<i64> {
-        None
-    }
-
     /// The time, partition and offset of the event at `place`.
     fn position(&self, place: Place) -> Option<(Micros, i32, i64)>;
 
@@ -139,13 +133,6 @@ impl Expr {
     /// Whether a part of a condition holds: it is true, or absent.
     #[inline]
     pub fn holds<S: Scope>(&self, scope: &S) -> bool {
-        // The commonest filter, such as `type = 'login'`, is decided without a call.
-        if let Self::Compare(Comparison::Equal, sides) = self
-            && let [Self::Field(_), Self::Constant(wanted @ Value::Str(_))] = &**sides
-            && let Some(found @ Value::Str(_)) = sides[0].stored(scope).as_deref()
-        {
-            return found == wanted;
-        }
         matches!(self.truth(scope), Ok(Some(true)) | Err(Absent))
     }
 
@@ -167,18 +154,6 @@ impl Expr {
 
     #[inline]
     fn truth<S: Scope>(&self, scope: &S) -> Truth {
-        if let Self::Compare(comparison, sides) = self
-            && let [Self::Field(left), Self::Field(right)] = &**sides
-            && let Some(left) = scope.integer(left.place, left.slot as usize)
-            && let Some(right) = scope.integer(right.place, right.slot as usize)
-        {
-            return Ok(Some(comparison.holds(left.cmp(&right))));
-        }
-        self.other_truth(scope)
-    }
-
-    #[inline]
-    fn other_truth<S: Scope>(&self, scope: &S) -> Truth {
         if let Self::Compare(comparison, sides) = self
             && let Some(left) = sides[0].stored(scope)
             && let Some(right) = sides[1].stored(scope)

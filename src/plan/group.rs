@@ -31,9 +31,13 @@ pub struct Group {
     pub declared_key: bool,
     /// Whether some store has an alarm that is [`Due::Computed`].
     pub computes_deadlines: bool,
+    /// Whether some store is not [`Stage::Plain`].
+    pub has_stages: bool,
     pub routes: Vec<Route>,
     pub stores: Vec<Store>,
     pub members: Vec<Member>,
+    /// In the order of their stores.
+    pub wakes: Vec<Wake>,
 }
 
 /// One way to key one input.
@@ -61,8 +65,6 @@ pub struct Store {
     /// Whether it is a side of a hash join.
     pub is_indexed: bool,
     pub condensing: Option<Arc<Condensing>>,
-    /// The patterns that its events can complete or reset.
-    pub wakes: Vec<Wake>,
     /// The timers that its events set.
     pub alarms: Vec<Alarm>,
     /// The members that read this store, each with its own number for the feed. Never empty.
@@ -81,6 +83,7 @@ pub enum Stage {
 /// A pattern to search, or to reset, when an event enters a store.
 #[derive(Clone, Copy, Debug)]
 pub struct Wake {
+    pub store: u32,
     pub member: u32,
     /// A store from which every such match needs an event. While it is empty the search is skipped,
     /// without loading the pattern's plan.
@@ -165,9 +168,11 @@ impl Group {
             inputs,
             declared_key: true,
             computes_deadlines: false,
+            has_stages: false,
             routes: Vec::new(),
             stores: Vec::new(),
             members: Vec::with_capacity(patterns.len()),
+            wakes: Vec::new(),
         };
         let (mut routes, mut stores) = (AHashMap::new(), AHashMap::new());
         for (member, plan) in (0..).zip(patterns) {
@@ -191,6 +196,8 @@ impl Group {
             group.connect(member, &mut own);
             group.members.push(own);
         }
+        group.wakes.sort_by_key(|wake| wake.store);
+        group.has_stages = group.stores.iter().any(|store| store.stage != Stage::Plain);
         group
     }
 
@@ -203,6 +210,11 @@ impl Group {
             }
         }
         stores
+    }
+
+    #[inline(always)]
+    pub fn route_of(&self, store: u32) -> u32 {
+        if self.routes.len() == 1 { 0 } else { self.stores[store as usize].route }
     }
 
     /// The feed that a store was made for.
@@ -228,12 +240,7 @@ impl Group {
                         });
                     let guard = guard.map(store_of);
                     let cause = Cause::Ends { branch: number, variable: end as u8 };
-                    self.stores[store_of(end) as usize].wakes.push(Wake {
-                        member,
-                        guard,
-                        fenced,
-                        cause,
-                    });
+                    self.wakes.push(Wake { store: store_of(end), member, guard, fenced, cause });
                 }
             }
             self.computes_deadlines |= branch.waits_on.is_some();
@@ -262,8 +269,8 @@ impl Group {
             }
         }
         if let Some(feed) = plan.reset {
-            let wake = Wake { member, guard: None, fenced: false, cause: Cause::Resets };
-            self.stores[stores[feed] as usize].wakes.push(wake);
+            let (store, cause) = (stores[feed], Cause::Resets);
+            self.wakes.push(Wake { store, member, guard: None, fenced: false, cause });
         }
     }
 }
@@ -280,7 +287,6 @@ impl Store {
             },
             is_indexed: !feed.index.is_empty(),
             condensing: feed.condensing.clone(),
-            wakes: Vec::new(),
             alarms: Vec::new(),
             users: Vec::with_capacity(1),
         }

@@ -12,6 +12,7 @@ mod group;
 mod lower;
 mod observed;
 mod pattern;
+mod prefetch;
 mod print;
 mod reach;
 mod rules;
@@ -37,8 +38,10 @@ pub use expr::{Aggregate, Expr, Place, Rolling, history_start};
 pub use group::{Cause, Due, Group, Member, Stage, Wake};
 pub use observed::{BranchCounts, Observed};
 pub use pattern::{
-    Branch, Condition, Ending, KeyPart, Limit, PatternPlan, Record, Selected, Variable,
+    Branch, Condition, Ending, FieldComparison, Index, KeyPart, Limit, PatternPlan, Record,
+    Selected, Variable,
 };
+pub use prefetch::{prefetch, prefetch_with_next};
 pub use print::Printer;
 pub use rules::{Rules, order_joins};
 pub use scalar::{Cure, Flaw, as_text};
@@ -104,22 +107,32 @@ impl Plan {
         self.apart[pattern].0
     }
 
+    #[inline]
     pub fn group_of(&self, pattern: PatternId) -> Option<GroupId> {
         self.placement(pattern).map(|(group, _)| group)
     }
 
     /// An ordered pattern's group, and its number there.
+    #[inline]
     pub fn placement(&self, pattern: PatternId) -> Option<(GroupId, usize)> {
         self.placements[pattern]
     }
 
+    #[inline]
     pub fn members(&self, group: GroupId) -> &[PatternId] {
         &self.members[group]
     }
 
     /// The streams that the pattern feeds and other patterns read.
+    #[inline]
     pub fn chained(&self, pattern: PatternId) -> &[StreamId] {
         &self.readers[pattern]
+    }
+
+    /// Starts to load what [`Plan::chained`] reads.
+    #[inline]
+    pub fn prefetch_chained(&self, pattern: PatternId) {
+        prefetch(&self.readers[pattern]);
     }
 
     /// Whether some key is more than a plain column.

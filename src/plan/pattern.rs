@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
+use smallvec::SmallVec;
 
 use crate::catalog::Definition;
 use crate::event::{Micros, StreamId, Text};
@@ -16,6 +17,12 @@ use super::expr::{Expr, Field};
 #[derive(Debug)]
 pub struct PatternPlan {
     pub definition: Arc<Definition>,
+    /// What each search and match needs of the definition, which then stays out of the cache.
+    pub(super) name: Text,
+    pub(super) window: Window,
+    pub(super) wants_first_only: bool,
+    /// How many keys `PARTITION BY` names.
+    pub named_keys: usize,
     /// The catalog version at which the pattern's meaning last changed.
     pub incarnation: u64,
     /// In the order of their names.
@@ -37,12 +44,14 @@ pub struct PatternPlan {
 }
 
 impl PatternPlan {
+    #[inline]
     pub fn name(&self) -> &Text {
-        &self.definition.pattern.name
+        &self.name
     }
 
+    #[inline]
     pub fn window(&self) -> Window {
-        self.definition.pattern.window.unwrap_or(Window::Interval(0))
+        self.window
     }
 
     /// The start and the exclusive end of the [`Window::Local`] of this size that holds `time`.
@@ -62,9 +71,9 @@ impl PatternPlan {
     }
 
     /// Whether only the first match in rank is wanted of those that end together.
+    #[inline]
     pub fn wants_first_only(&self) -> bool {
-        let pattern = &self.definition.pattern;
-        pattern.consuming || pattern.suppress.is_some_and(|quiet| quiet > 0)
+        self.wants_first_only
     }
 
     /// Whether state kept for `other` is good for this.
@@ -151,12 +160,50 @@ pub struct Branch {
     /// The variables that can hold a match's first event, and its last.
     pub leads: VariableSet,
     pub ends: VariableSet,
+    pub traits: Traits,
+    /// The probe order until there are counts.
+    pub first_order: SmallVec<[u8; 8]>,
     /// The variable, reach and step of each `OVER`.
     pub histories: Vec<(u8, Micros, Option<Micros>)>,
     /// If a `FOR` is computed, the variables that must be bound to know the deadline.
     pub waits_on: Option<VariableSet>,
     pub record: Record,
     pub alert: Option<Box<Alert>>,
+}
+
+/// Which variables of a branch need each kind of care, so that a search pays only for what it uses.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traits {
+    /// Those that bind exactly one event, and need no other to choose it.
+    pub lone: VariableSet,
+    pub runs: VariableSet,
+    pub collections: VariableSet,
+    /// Those that a complete binding is checked against: negations, and the right sides of `NEXT`.
+    pub checked: VariableSet,
+    /// Those whose candidates are narrowed by more than their order with the others.
+    pub narrowed: VariableSet,
+    /// The fewest events that the searched variables bind together.
+    pub least_events: usize,
+}
+
+impl Traits {
+    /// Of a branch that the rules have finished with.
+    pub fn of(branch: &Branch) -> Self {
+        let (runs, collections) =
+            (branch.select(Variable::is_run), branch.select(Variable::is_collection));
+        let is_by_time = |range: &Range| matches!(range.limit, Limit::Time { .. });
+        let narrowed = branch.select(|it| {
+            it.role == Role::Next || !it.fences.is_empty() || it.ranges.iter().any(is_by_time)
+        });
+        Self {
+            lone: branch.select(|it| it.counts() == (1, 1)) & !runs & !collections,
+            runs,
+            collections,
+            checked: branch.select(|it| it.role != Role::Positive),
+            narrowed: if collections == 0 { narrowed } else { VariableSet::MAX },
+            least_events: members(branch.searched).map(|it| branch.variables[it].counts().0).sum(),
+        }
+    }
 }
 
 impl Branch {
@@ -271,6 +318,23 @@ pub struct Condition {
     pub from_second: bool,
     /// It can be tested on one element of `each` before the rest are known.
     pub stepwise: bool,
+    /// The same as `expr`, if that only compares fields.
+    pub fields: Option<FieldComparison>,
+}
+
+/// The commonest join condition, such as `A.value < B.value`, in a form that needs no evaluator.
+#[derive(Clone, Copy, Debug)]
+pub struct FieldComparison {
+    pub comparison: Comparison,
+    pub sides: [Field; 2],
+}
+
+impl FieldComparison {
+    fn of(expr: &Expr) -> Option<Self> {
+        let Expr::Compare(comparison, sides) = expr else { return None };
+        let [Expr::Field(left), Expr::Field(right)] = **sides else { return None };
+        Some(Self { comparison: *comparison, sides: [left, right] })
+    }
 }
 
 impl Condition {
@@ -287,7 +351,8 @@ impl Condition {
 
     /// A condition on plain variables.
     pub fn plain(expr: Expr) -> Self {
-        Self { needs: expr.variables(), expr, each: None, from_second: false, stepwise: false }
+        let (needs, fields) = (expr.variables(), FieldComparison::of(&expr));
+        Self { expr, needs, each: None, from_second: false, stepwise: false, fields }
     }
 }
 

@@ -164,8 +164,8 @@ impl Rescaler {
 
 /// The new tasks tell of their progress afresh, and no switch starts a pattern any longer.
 impl FrameHandler for Splitter {
-    fn event(&mut self, event: Event) {
-        self.admit(&event);
+    fn event(&mut self, event: &Event) {
+        self.admit(event);
     }
 
     fn switch(&mut self, _: u32, _: Switch) {}

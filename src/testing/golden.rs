@@ -60,8 +60,8 @@ fn sent(outbox: &mut Outbox) -> Vec<Vec<u8>> {
 struct Received(Vec<Event>, Vec<(u32, Switch)>, Vec<(u32, Report)>);
 
 impl FrameHandler for Received {
-    fn event(&mut self, event: Event) {
-        self.0.push(event);
+    fn event(&mut self, event: &Event) {
+        self.0.push(event.clone());
     }
 
     fn switch(&mut self, sender: u32, switch: Switch) {

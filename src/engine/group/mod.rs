@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use super::cursor::Cursor;
 use crate::event::{Event, Micros, Value};
-use crate::plan::{Group, GroupId, PatternPlan, Stage, Taker};
+use crate::plan::{Group, GroupId, PatternPlan, Taker};
 
 use super::advance::Schedule;
 use super::context::{Context, Work};
@@ -113,7 +113,7 @@ impl GroupState {
     }
 
     /// Takes a new event for its keys that are ours, unless the clock has passed it.
-    #[inline]
+    #[inline(always)]
     pub fn take_new(
         &mut self,
         event: &Event,
@@ -121,20 +121,14 @@ impl GroupState {
         is_ours: impl FnMut(&Group, u32, &Value) -> bool,
         context: Context,
     ) -> Taken {
-        let mut hits = Hits::new();
-        let has_keys = self.hold_keys(event, takers, is_ours, context, &mut hits);
-        if hits.is_empty() {
+        let (hits, has_keys) = self.hold_keys(event, takers, is_ours, context);
+        if hits.is_empty() || self.schedule.has_reached(event.time) {
+            hits.iter().for_each(|(_, key)| self.processor.state_mut().drop_hold(*key));
             return Taken { bytes: 0, has_keys };
         }
-        let waiting = Waiting { row: self.row(event), hits };
-        if self.schedule.has_reached(event.time) {
-            self.processor.finish(waiting);
-            return Taken { bytes: 0, has_keys };
-        }
-        let bytes = waiting.row.bytes() as usize - size_of::<Row>();
-        self.journal.note(&waiting, &self.plan);
-        self.schedule.push(waiting);
-        Taken { bytes, has_keys }
+        let waiting = enqueue(event, hits, &self.plan, &mut self.schedule);
+        self.journal.note(waiting, &self.plan);
+        Taken { bytes: waiting.row.bytes() as usize - size_of::<Row>(), has_keys }
     }
 
     /// Takes an event that the group had before a restore or a change of plan.
@@ -145,18 +139,13 @@ impl GroupState {
         placement: Placement,
         context: Context,
     ) -> Life {
-        let mut hits = Hits::new();
-        self.hold_keys(event, takers, placement.local(), context, &mut hits);
-        if hits.is_empty() {
-            return Life::NONE;
+        match self.hold_keys(event, takers, placement.local(), context) {
+            (hits, _) if hits.is_empty() => Life::NONE,
+            (hits, _) => life(enqueue(event, hits, &self.plan, &mut self.schedule), &self.plan),
         }
-        let waiting = Waiting { row: self.row(event), hits };
-        let life = life(&waiting, &self.plan);
-        self.schedule.push(waiting);
-        life
     }
 
-    /// Finds the event's key for each store, and holds those that this task owns, in `hits`. Returns
+    /// Finds the event's key for each store, and holds those that this task owns. Also returns
     /// whether it had every key that was asked for.
     #[inline(always)]
     fn hold_keys(
@@ -165,23 +154,28 @@ impl GroupState {
         takers: &[Taker],
         mut is_ours: impl FnMut(&Group, u32, &Value) -> bool,
         context: Context,
-        hits: &mut Hits,
-    ) -> bool {
-        let (group, state) = (&*self.plan, self.processor.state_mut());
-        let (mut keyed, mut staged) = (true, false);
+    ) -> (Hits, bool) {
+        if let [Taker::Store { store, .. }] = *takers {
+            let key = self.hold_key(event, store, &mut is_ours, context);
+            let hits = Hits::from_buf_and_len(
+                [(store, key.flatten().unwrap_or(0)); 2],
+                key.flatten().is_some().into(),
+            );
+            return (hits, key.is_some());
+        }
+        let (mut hits, mut keyed) = (Hits::new(), true);
         let mut known: Option<(u32, Option<KeyId>)> = None;
         for taker in takers {
             let Taker::Store { store, .. } = *taker else { continue };
-            let route = group.stores[store as usize].route;
-            staged |= group.stores[store as usize].stage != Stage::Plain;
+            let route = self.plan.route_of(store);
             let key = match known {
-                Some((same, key)) if same == route => key.inspect(|key| state.hold(*key)),
+                Some((same, key)) if same == route => {
+                    key.inspect(|key| self.state_mut().hold(*key))
+                }
                 _ => {
-                    let mut computed = None;
-                    let key = context.key(&group.routes[route as usize].key, event, &mut computed);
+                    let key = self.hold_key(event, store, &mut is_ours, context);
                     keyed &= key.is_some();
-                    let ours = |key: &&Value| self.in_place || is_ours(group, route, key);
-                    key.filter(ours).map(|key| state.acquire(key))
+                    key.flatten()
                 }
             };
             known = Some((route, key));
@@ -189,18 +183,43 @@ impl GroupState {
                 hits.push((store, key));
             }
         }
-        if staged {
-            hits.sort_by_key(|(store, _)| group.stores[*store as usize].stage);
+        if self.plan.has_stages {
+            hits.sort_by_key(|(store, _)| self.plan.stores[*store as usize].stage);
         }
-        keyed
+        (hits, keyed)
     }
 
-    /// Of an event that some store takes, so of one of the inputs.
+    /// None if the event lacks the store's key. Otherwise the key's number, if this task owns it.
     #[inline(always)]
-    fn row(&self, event: &Event) -> Row {
-        let input = self.plan.inputs.iter().position(|input| *input == event.stream).unwrap_or(0);
-        Row::new(event, input as u8, self.plan.columns[input].iter().copied())
+    fn hold_key(
+        &mut self,
+        event: &Event,
+        store: u32,
+        is_ours: &mut impl FnMut(&Group, u32, &Value) -> bool,
+        context: Context,
+    ) -> Option<Option<KeyId>> {
+        let (group, route, mut computed) = (&*self.plan, self.plan.route_of(store), None);
+        let key = context.key(&group.routes[route as usize].key, event, &mut computed)?;
+        if !self.in_place && !is_ours(group, route, key) {
+            return Some(None);
+        }
+        Some(Some(self.processor.state_mut().acquire(key)))
     }
+}
+
+/// Lets an event wait that some store takes, so one of the group's inputs.
+#[inline(always)]
+fn enqueue<'a>(
+    event: &Event,
+    hits: Hits,
+    group: &Group,
+    schedule: &'a mut Schedule,
+) -> &'a Waiting {
+    let input = match group.inputs[..] {
+        [_] => 0,
+        ref inputs => inputs.iter().position(|input| *input == event.stream).unwrap_or(0),
+    };
+    schedule.push(event, (input as u8, &group.columns[input]), hits)
 }
 
 /// Restores.

@@ -8,10 +8,14 @@ use crate::engine::state::Buffer;
 const FEW: usize = 3;
 
 /// In processing order.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
+#[repr(u8)]
 pub enum Bound<'a> {
-    /// How many, and the events. Most variables need no allocation.
-    Few(u8, [Option<&'a Row>; FEW]),
+    #[default]
+    None,
+    One(&'a Row),
+    /// How many, and the events, of which the rest repeat one. They need no allocation.
+    Few(u8, [&'a Row; FEW]),
     Many(Vec<&'a Row>),
     /// Neighbours in a buffer, which cost the same however many they are.
     Stretch(&'a Buffer, Range<usize>),
@@ -20,18 +24,7 @@ pub enum Bound<'a> {
     Condensed(&'a Buffer, Range<u32>, Range<u32>),
 }
 
-impl Default for Bound<'_> {
-    #[inline]
-    fn default() -> Self {
-        Self::Few(0, [None; FEW])
-    }
-}
-
 impl<'a> Bound<'a> {
-    pub fn one(row: &'a Row) -> Self {
-        Self::Few(1, [Some(row), None, None])
-    }
-
     #[inline]
     pub fn stretch(buffer: &'a Buffer, panes: Range<usize>, rows: Range<usize>) -> Self {
         let short = |range: Range<usize>| range.start as u32..range.end as u32;
@@ -41,9 +34,19 @@ impl<'a> Bound<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn len(&self) -> usize {
         match self {
+            Self::None => 0,
+            Self::One(_) => 1,
+            several => several.count(),
+        }
+    }
+
+    #[inline(never)]
+    fn count(&self) -> usize {
+        match self {
+            Self::None | Self::One(_) => self.len(),
             Self::Few(count, _) => usize::from(*count),
             Self::Many(rows) => rows.len(),
             Self::Stretch(_, range) => range.len(),
@@ -51,10 +54,20 @@ impl<'a> Bound<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Option<&'a Row> {
         match self {
-            Self::Few(_, rows) => *rows.get(index)?,
+            Self::None => None,
+            Self::One(row) => (index == 0).then_some(row),
+            several => several.nth(index),
+        }
+    }
+
+    #[inline(never)]
+    fn nth(&self, index: usize) -> Option<&'a Row> {
+        match self {
+            Self::None | Self::One(_) => self.get(index),
+            Self::Few(count, rows) => rows.get(index).filter(|_| index < (*count).into()).copied(),
             Self::Many(rows) => rows.get(index).copied(),
             Self::Stretch(buffer, range) => buffer.rows.get(range.clone().nth(index)?),
             Self::Condensed(buffer, panes, rows) => {
@@ -63,23 +76,31 @@ impl<'a> Bound<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn first(&self) -> Option<&'a Row> {
         self.get(0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn last(&self) -> Option<&'a Row> {
-        self.get(self.len().checked_sub(1)?)
+        match self {
+            Self::None => None,
+            Self::One(row) => Some(row),
+            Self::Few(count, rows) => rows.get(usize::from(*count).wrapping_sub(1)).copied(),
+            several => several.nth(several.count().checked_sub(1)?),
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &'a Row> {
         (0..self.len()).filter_map(|index| self.get(index))
     }
 
+    #[inline]
     pub fn contains(&self, row: &Row) -> bool {
         match self {
-            Self::Few(_, rows) => rows.iter().flatten().any(|one| one.is(row)),
+            Self::None => false,
+            Self::One(one) => one.is(row),
+            Self::Few(..) => self.iter().any(|one| one.is(row)),
             Self::Many(rows) => rows.binary_search_by(|one| one.order(row)).is_ok(),
             // A pattern with panes has no other variable that could ask.
             Self::Condensed(..) => false,
@@ -94,8 +115,10 @@ impl<'a> Bound<'a> {
     #[inline]
     pub fn push(&mut self, row: &'a Row) {
         match self {
+            Self::None => *self = Self::One(row),
+            Self::One(first) => *self = Self::Few(2, [first, row, row]),
             Self::Few(count, rows) if usize::from(*count) < FEW => {
-                rows[usize::from(*count)] = Some(row);
+                rows[usize::from(*count)] = row;
                 *count += 1;
             }
             Self::Many(rows) => rows.push(row),
@@ -107,13 +130,11 @@ impl<'a> Bound<'a> {
     #[inline]
     pub fn pop(&mut self) {
         match self {
-            Self::Few(count, rows) => {
-                *count -= 1;
-                rows[usize::from(*count)] = None;
-            }
+            Self::One(_) => *self = Self::None,
+            Self::Few(count, _) => *count -= 1,
             Self::Many(rows) => rows.truncate(rows.len() - 1),
             Self::Stretch(_, range) => range.end -= 1,
-            Self::Condensed(..) => {}
+            Self::None | Self::Condensed(..) => {}
         }
     }
 }

@@ -6,7 +6,6 @@ use crate::engine::row::Row;
 use crate::engine::state::Buffer;
 use crate::event::Micros;
 use crate::language::Window;
-use crate::plan::Variable;
 
 use super::bound::Bound;
 use super::ranges::only;
@@ -14,14 +13,15 @@ use super::{Flow, Search};
 
 impl<'a> Search<'a, '_> {
     /// The last is bound first, since a leading one reaches back from the match's last event.
-    #[inline]
+    #[inline(always)]
     pub(super) fn collect(&mut self) -> Flow {
-        match (self.branch.select(Variable::is_collection) & !self.complete).checked_ilog2() {
+        match (self.branch.traits.collections & !self.complete).checked_ilog2() {
             Some(index) => self.bind_collection(index as usize),
             None => self.finish(),
         }
     }
 
+    #[inline(never)]
     fn bind_collection(&mut self, index: usize) -> Flow {
         let variable = &self.branch.variables[index];
         let pinned = self.pinned(index);

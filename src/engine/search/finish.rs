@@ -10,6 +10,7 @@ use super::scope::Bindings;
 use super::{Exceeded, Flow, Search};
 
 impl<'a> Search<'a, '_> {
+    #[inline(never)]
     pub(super) fn finish(&mut self) -> Flow {
         let Some((lead, first, last, count)) = self.extent() else { return Ok(()) };
         let anchor = self.anchor;
@@ -26,8 +27,8 @@ impl<'a> Search<'a, '_> {
         if self.branch.histories.iter().any(unknown_history) {
             return Ok(());
         }
-        for (index, variable) in self.branch.variables.iter().enumerate() {
-            match variable.role {
+        for index in members(self.branch.traits.checked) {
+            match self.branch.variables[index].role {
                 Role::Positive => {}
                 Role::Next => {
                     let (next, taken) = (self.next_qualifying(index)?, self.bound[index].first());
@@ -43,7 +44,7 @@ impl<'a> Search<'a, '_> {
         }
         let found = Found {
             branch: self.number,
-            bound: self.bound.clone(),
+            bound: Found::copy(self.bound),
             first,
             last,
             count,
@@ -59,6 +60,7 @@ impl<'a> Search<'a, '_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn keep(&mut self, found: Found<'a>) -> Flow {
         self.counts.found += 1;
         if !self.harvest.first_only {
@@ -67,20 +69,31 @@ impl<'a> Search<'a, '_> {
             }
             self.harvest.found.push(found);
         } else if self.best.as_ref().is_none_or(|best| found.rank(best).is_lt()) {
-            self.best = Some(found);
+            *self.best = Some(found);
         }
         Ok(())
     }
 
     /// The variable that holds the first event, that event, the last, and how many there are.
-    #[inline]
+    #[inline(always)]
     pub(super) fn extent(&self) -> Option<(usize, &'a Row, &'a Row, usize)> {
-        let firsts =
-            members(self.branch.leads).filter_map(|lead| Some((lead, self.bound[lead].first()?)));
-        let (lead, first) = firsts.min_by(|a, b| a.1.order(b.1))?;
-        let lasts = members(self.branch.ends).filter_map(|end| self.bound[end].last());
-        let last = lasts.max_by(|a, b| a.order(b))?;
-        Some((lead, first, last, self.bound.iter().map(|rows| rows.len()).sum()))
+        let (mut opening, mut closing): (Option<(usize, &Row)>, Option<&Row>) = (None, None);
+        for lead in members(self.branch.leads) {
+            if let Some(row) = self.bound[lead].first()
+                && opening.is_none_or(|(_, first)| row.order(first).is_lt())
+            {
+                opening = Some((lead, row));
+            }
+        }
+        for end in members(self.branch.ends) {
+            if let Some(row) = self.bound[end].last()
+                && closing.is_none_or(|last| row.order(last).is_ge())
+            {
+                closing = Some(row);
+            }
+        }
+        let (lead, first) = opening?;
+        Some((lead, first, closing?, self.bound.iter().map(|rows| rows.len()).sum()))
     }
 
     /// The match's time. None if the match belongs to the search from another anchor.

@@ -28,13 +28,27 @@ impl<'a> Found<'a> {
     pub fn single(branch: usize, row: &'a Row) -> Self {
         Self {
             branch,
-            bound: smallvec::smallvec![Bound::one(row)],
+            bound: smallvec::smallvec![Bound::One(row)],
             first: row,
             last: row,
             count: 1,
             time: row.time,
             ended_by_event: true,
             window: None,
+        }
+    }
+
+    /// What `bound` holds. Most matches have a few lone events, which are copied without a loop.
+    #[inline(always)]
+    pub fn copy(bound: &[Bound<'a>]) -> SmallVec<[Bound<'a>; 4]> {
+        let at = |index: usize| match bound.get(index) {
+            Some(Bound::One(row)) => Bound::One(row),
+            None | Some(Bound::None) => Bound::None,
+            Some(several) => several.clone(),
+        };
+        match bound.len() {
+            length @ ..=4 => SmallVec::from_buf_and_len([at(0), at(1), at(2), at(3)], length),
+            _ => SmallVec::from_vec(bound.to_vec()),
         }
     }
 

@@ -16,8 +16,6 @@ mod runs;
 mod scope;
 mod waits;
 
-use smallvec::SmallVec;
-
 use crate::event::Micros;
 use crate::language::{VariableSet, members};
 use crate::plan::{Branch, BranchCounts};
@@ -109,49 +107,53 @@ pub struct Search<'a, 's> {
     view: &'a View<'a>,
     number: usize,
     branch: &'a Branch,
-    horizon: Horizon<'a>,
-    anchor: Anchor<'a>,
+    horizon: &'s Horizon<'a>,
+    anchor: &'s Anchor<'a>,
     harvest: &'s mut Harvest<'a>,
     counts: &'s mut BranchCounts,
     /// By variable, all of the key's events.
-    buffers: SmallVec<[Option<&'a Buffer>; 4]>,
+    buffers: &'s [Option<&'a Buffer>],
     /// By variable, the last event that leaves room for the later steps. Empty if not worked out.
-    caps: SmallVec<[Option<&'a Row>; 4]>,
+    caps: &'s [Option<&'a Row>],
     /// The variable that must hold the first event.
     lead: Option<usize>,
-    order: SmallVec<[u8; 8]>,
-    bound: SmallVec<[Bound<'a>; 4]>,
+    /// The variables that are bound ahead of the probe order, each as a set.
+    fixed: [VariableSet; 2],
+    bound: &'s mut [Bound<'a>],
     /// The variables whose events are all bound.
     complete: VariableSet,
-    best: Option<Found<'a>>,
+    best: &'s mut Option<Found<'a>>,
 }
 
+/// Up to this many variables, a search allocates nothing.
+const FEW: usize = 4;
+
 impl<'a, 's> Search<'a, 's> {
-    #[inline]
+    #[inline(never)]
     pub fn run(
         view: &'a View<'a>,
         number: usize,
-        horizon: Horizon<'a>,
-        anchor: Anchor<'a>,
+        horizon: &'s Horizon<'a>,
+        anchor: &'s Anchor<'a>,
         harvest: &'s mut Harvest<'a>,
         counts: &'s mut BranchCounts,
     ) -> Flow {
         let branch = &view.pattern.branches[number];
+        let width = branch.variables.len();
+        let (mut few, mut many) = ([None; FEW], Vec::new());
+        let buffers = room(width, &mut few, &mut many);
         counts.searches += 1;
         let mut possible = anchor.end.is_none_or(|(_, row)| horizon.allows(row));
-        let mut buffers: SmallVec<[_; 4]> = SmallVec::new();
-        for (index, (variable, count)) in
-            branch.variables.iter().zip(&mut counts.variables).enumerate()
-        {
-            let at_hand =
-                anchor.end.is_some_and(|(end, _)| end == index) && !variable.is_selective();
-            let least = variable.counts().0;
-            let buffer =
-                if at_hand && least == 1 { None } else { view.buffer(variable.feed, None) };
-            let stored = buffer.map_or(usize::from(at_hand), Buffer::events);
+        let end = anchor.end.map_or(0, |(end, _)| 1 << end);
+        let at_hand =
+            end & !(branch.traits.checked | branch.traits.runs | branch.traits.collections);
+        let variables = branch.variables.iter().zip(&mut counts.variables).zip(&mut *buffers);
+        for (index, ((variable, count), buffer)) in variables.enumerate() {
+            let (is_at_hand, is_lone) = (has(at_hand, index), has(branch.traits.lone, index));
+            *buffer = if is_at_hand && is_lone { None } else { view.buffer(variable.feed, None) };
+            let stored = buffer.map_or(usize::from(is_at_hand), Buffer::events);
             count.stored += stored as u64;
-            possible &= stored >= least;
-            buffers.push(buffer);
+            possible &= stored >= if is_lone { 1 } else { variable.counts().0 };
         }
         if !possible {
             return Ok(());
@@ -159,7 +161,9 @@ impl<'a, 's> Search<'a, 's> {
         if view.outgrows_cache() {
             buffers.iter().flatten().for_each(|buffer: &&Buffer| buffer.prefetch_newest());
         }
-        let mut search = Self {
+        let (mut few, mut many) = ([const { Bound::None }; FEW], Vec::new());
+        let caps;
+        let mut search = Search {
             view,
             number,
             branch,
@@ -168,52 +172,41 @@ impl<'a, 's> Search<'a, 's> {
             harvest,
             counts,
             buffers,
-            caps: SmallVec::new(),
+            caps: &[],
             lead: None,
-            order: SmallVec::new(),
-            bound: SmallVec::new(),
+            fixed: [end, 0],
+            bound: room(width, &mut few, &mut many),
             complete: 0,
-            best: None,
+            best: &mut None,
         };
-        branch.variables.iter().for_each(|_| search.bound.push(Bound::default()));
-        if !search.leave_room() {
-            return Ok(());
+        if search.is_wide() {
+            let Some(room) = search.leave_room() else { return Ok(()) };
+            caps = room;
+            search.caps = &caps;
         }
         if !anchor.starting && !search.harvest.first_only {
-            return search.led_by(None);
+            return search.descend();
         }
-        members(branch.leads).try_for_each(|lead| search.led_by(Some(lead)))
+        // Rank goes by written order, and only a lone event at hand leaves that undisturbed.
+        if search.harvest.first_only {
+            search.fixed[0] &= branch.traits.lone;
+        }
+        members(branch.leads).try_for_each(|lead| search.led_by(lead))
     }
 
-    #[inline]
-    fn led_by(&mut self, lead: Option<usize>) -> Flow {
-        self.lead = lead;
-        self.order.clear();
-        let first_only = self.harvest.first_only;
-        // Rank goes by written order, and only a lone event at hand leaves that undisturbed.
-        let end = self.anchor.end.map(|(end, _)| end);
-        let end = end.filter(|&end| !first_only || self.is_lone(end));
-        let searched = self.branch.searched;
-        for fixed in [end, lead].into_iter().flatten().filter(|one| searched >> one & 1 == 1) {
-            self.order.push(fixed as u8);
-        }
-        if first_only {
-            self.order.extend(members(searched).map(|variable| variable as u8));
-        } else {
-            self.order.extend_from_slice(&self.counts.order);
-        }
+    fn led_by(&mut self, lead: usize) -> Flow {
+        (self.lead, self.fixed[1]) = (Some(lead), 1 << lead);
         self.descend()?;
-        if let Some(best) = self.best.take() {
-            self.harvest.found.push(best);
+        if self.best.is_some() {
+            self.harvest.found.extend(self.best.take());
         }
         Ok(())
     }
 
     /// Whether the variable is one event that needs no other to be chosen.
-    #[inline]
+    #[inline(always)]
     fn is_lone(&self, index: usize) -> bool {
-        let variable = &self.branch.variables[index];
-        variable.counts() == (1, 1) && !variable.is_run() && !variable.is_collection()
+        has(self.branch.traits.lone, index)
     }
 
     /// The match's last event, if this variable is to hold it.
@@ -224,7 +217,7 @@ impl<'a, 's> Search<'a, 's> {
 
     #[inline]
     fn scope(&self) -> Bindings<'_> {
-        Bindings::new(self.view, &self.bound)
+        Bindings::new(self.view, self.bound)
     }
 
     #[inline]
@@ -235,6 +228,21 @@ impl<'a, 's> Search<'a, 's> {
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn has(set: VariableSet, variable: usize) -> bool {
+    set >> variable & 1 == 1
+}
+
+/// One default value for each of `width` variables: in `few`, if they are few.
+#[inline(always)]
+fn room<'r, T: Default>(width: usize, few: &'r mut [T; FEW], many: &'r mut Vec<T>) -> &'r mut [T] {
+    if width <= FEW {
+        return &mut few[..width];
+    }
+    many.resize_with(width, T::default);
+    many
 }
 
 impl Horizon<'_> {

@@ -13,17 +13,18 @@ use super::Search;
 const WIDE: usize = 4;
 
 impl<'a> Search<'a, '_> {
+    #[inline(always)]
+    pub(super) fn is_wide(&self) -> bool {
+        self.branch.traits.least_events >= WIDE
+    }
+
     /// Works back from the end to the latest event that each variable can take and still leave room
-    /// for the later steps. False if some step has no room at all.
-    #[inline]
-    pub(super) fn leave_room(&mut self) -> bool {
+    /// for the later steps. None if some step has no room at all.
+    #[inline(never)]
+    pub(super) fn leave_room(&self) -> Option<SmallVec<[Option<&'a Row>; 8]>> {
         let variables = &self.branch.variables;
-        if members(self.branch.searched).map(|one| variables[one].counts().0).sum::<usize>() < WIDE
-        {
-            return true;
-        }
         let mut latest_firsts: SmallVec<[Option<&Row>; 8]> = smallvec![None; variables.len()];
-        self.caps = smallvec![None; variables.len()];
+        let mut caps = latest_firsts.clone();
         for (index, variable) in variables.iter().enumerate().rev() {
             let least = variable.counts().0;
             if self.is_lone(index) && self.pinned(index).is_some() {
@@ -34,19 +35,19 @@ impl<'a> Search<'a, '_> {
                     buffer.keep(&mut range, |row| row.is_before(first));
                 }
                 if range.len() < least {
-                    return false;
+                    return None;
                 }
-                self.caps[index] = Some(&buffer.rows[range.end - 1]);
+                caps[index] = Some(&buffer.rows[range.end - 1]);
                 latest_firsts[index] = Some(&buffer.rows[range.end - least]);
             }
         }
-        true
+        Some(caps)
     }
 
     /// Whether no way to finish what is bound can outrank the best match so far. `opening` is the
     /// event about to be tried as a variable's first; any that are tried after it are later.
     pub(super) fn is_beaten(&self, opening: Option<(usize, &Row)>) -> bool {
-        let (Some(best), Some(lead)) = (&self.best, self.lead) else { return false };
+        let (Some(best), Some(lead)) = (&*self.best, self.lead) else { return false };
         let room = |index: usize| {
             let buffer = self.buffers[index]?;
             Some((buffer, self.range(index, buffer, self.anchor.from)))

@@ -6,10 +6,10 @@ use crate::engine::row::Row;
 use crate::engine::state::Buffer;
 use crate::event::Micros;
 use crate::language::{Comparison, Role, Window, members};
-use crate::plan::Limit;
+use crate::plan::{Index, Limit};
 
 use super::scope::index_value;
-use super::{Exceeded, Search};
+use super::{Exceeded, Search, has};
 
 /// Where a variable's first and last element may be. Neither range is empty.
 pub struct Candidates<'a> {
@@ -20,31 +20,55 @@ pub struct Candidates<'a> {
 
 impl<'a> Search<'a, '_> {
     /// The variable's events: through a hash join if one can be probed by now.
-    #[inline]
+    #[inline(always)]
     pub(super) fn buffer(&self, index: usize) -> Option<&'a Buffer> {
         let all = self.buffers[index]?;
-        match self.branch.variables[index]
-            .indexes
-            .iter()
-            .find(|one| one.needs & !self.complete == 0)
-        {
+        match &self.branch.variables[index].indexes[..] {
+            [] => Some(all),
+            indexes => self.probe(indexes, all),
+        }
+    }
+
+    #[inline(never)]
+    fn probe(&self, indexes: &[Index], all: &'a Buffer) -> Option<&'a Buffer> {
+        match indexes.iter().find(|one| one.needs & !self.complete == 0) {
             Some(one) => self.view.buffer(one.feed, Some(&index_value(&one.probe, &self.scope())?)),
             None => Some(all),
         }
     }
 
-    /// The events from time `from` on that are in order with all that are bound.
-    #[inline]
+    /// The events from time `from` on that are in order with all that are bound. Times alone decide
+    /// that, unless an event has the time of one that it is ordered with.
+    #[inline(always)]
     pub(super) fn range(&self, index: usize, buffer: &Buffer, from: Micros) -> Range<usize> {
         let variable = &self.branch.variables[index];
-        let mut range = 0..buffer.rows.len();
-        buffer.skip(&mut range, |row| row.time < from || !self.horizon.allows(row));
+        let mut after = self.horizon.floor.map_or(Micros::MIN, |floor| floor.time);
+        for earlier in members(variable.earlier & self.complete) {
+            after = self.bound[earlier].last().map_or(after, |last| after.max(last.time));
+        }
+        let mut before = self.anchor.end.map_or(self.anchor.to, |(_, last)| last.time);
+        for later in members(variable.later & self.complete) {
+            before = self.bound[later].first().map_or(before, |first| before.min(first.time));
+        }
+        let least = from.max(after).max(self.horizon.start.saturating_add(1));
+        match buffer.between(least, before) {
+            (range, first, last) if first == after || last == before => {
+                self.order_ties(index, buffer, range)
+            }
+            (range, ..) => range,
+        }
+    }
+
+    #[inline(never)]
+    fn order_ties(&self, index: usize, buffer: &Buffer, mut range: Range<usize>) -> Range<usize> {
+        let variable = &self.branch.variables[index];
+        buffer.skip(&mut range, |row| !self.horizon.allows(row));
         match self.anchor.end {
             Some((end, last)) if end == index => {
                 buffer.keep(&mut range, |row| row.order(last).is_le())
             }
             Some((_, last)) => buffer.keep(&mut range, |row| row.order(last).is_lt()),
-            None => buffer.keep(&mut range, |row| row.time <= self.anchor.to),
+            None => {}
         }
         for last in members(variable.earlier).filter_map(|earlier| self.bound[earlier].last()) {
             buffer.skip(&mut range, |row| !last.is_before(row));
@@ -55,11 +79,31 @@ impl<'a> Search<'a, '_> {
         range
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn candidates(&mut self, index: usize) -> Result<Option<Candidates<'a>>, Exceeded> {
-        let variable = &self.branch.variables[index];
         let Some(buffer) = self.buffer(index) else { return Ok(None) };
-        let mut range = self.range(index, buffer, self.anchor.from);
+        let range = self.range(index, buffer, self.anchor.from);
+        let traits = &self.branch.traits;
+        if range.is_empty() {
+            Ok(None)
+        } else if has(traits.lone & !traits.narrowed, index)
+            && self.lead.is_none()
+            && self.caps.is_empty()
+        {
+            Ok(Some(Candidates { buffer, first: range.clone(), last: range }))
+        } else {
+            self.narrow(index, buffer, range)
+        }
+    }
+
+    #[inline(never)]
+    fn narrow(
+        &mut self,
+        index: usize,
+        buffer: &'a Buffer,
+        mut range: Range<usize>,
+    ) -> Result<Option<Candidates<'a>>, Exceeded> {
+        let variable = &self.branch.variables[index];
         if let Some(first) = self.lead.and_then(|lead| self.bound[lead].first()) {
             buffer.skip(&mut range, |row| row.order(first).is_le());
         }
@@ -98,6 +142,9 @@ impl<'a> Search<'a, '_> {
             buffer.skip(&mut range, |row| !last.is_before(row));
         }
         buffer.keep(&mut range, |row| row.time <= self.anchor.to);
+        if variable.qualifiers.is_empty() {
+            return Ok(range.next().map(|next| &buffer.rows[next]));
+        }
         let scope = self.scope();
         let qualifies = |row: &Row| scope.qualifies(index, &variable.qualifiers, row, None);
         let skipped = buffer.rows.range(range.clone()).take_while(|row| !qualifies(row)).count();

@@ -6,13 +6,15 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::engine::aggregate::{Total, distinct, is_unfit};
+use crate::engine::cells::Number;
 use crate::engine::context::Context;
 use crate::engine::row::Row;
 use crate::engine::state::{Address, Buffer, KeyId, KeyedState};
 use crate::event::{Kind, Micros, Value, is_numeral};
 use crate::language::{Element, Fold};
 use crate::plan::{
-    Aggregate, Condition, Expr, Flaw, Member, PatternPlan, Place, Rolling, Scope, history_start,
+    Aggregate, Condition, Expr, FieldComparison, Flaw, Member, PatternPlan, Place, Rolling, Scope,
+    history_start,
 };
 
 use super::bound::{Bound, long};
@@ -60,7 +62,7 @@ impl<'a> View<'a> {
     }
 
     /// The key's events in a feed: all of them, or those with these index values.
-    #[inline]
+    #[inline(always)]
     pub fn buffer(&self, feed: usize, index: Option<&Value>) -> Option<&'a Buffer> {
         let (feeds, state, key) = self.state?;
         match index {
@@ -88,6 +90,28 @@ pub fn index_value(parts: &[Expr], scope: &Bindings) -> Option<Value> {
     let mut values =
         parts.iter().map(|part| Some(part.value(scope)).filter(|value| !value.is_null()));
     if parts.len() == 1 { values.next()? } else { values.collect::<Option<_>>().map(Value::List) }
+}
+
+/// Decides a comparison of the fields of variables that aren't repeated, as [`compare`] does.
+#[inline(always)]
+pub fn compare_lone(fields: &FieldComparison, bound: &[Bound]) -> Option<bool> {
+    compare(fields, |place| match (place.element, bound.get(usize::from(place.variable))?) {
+        (Element::Each, Bound::One(row)) => Some(row),
+        _ => None,
+    })
+}
+
+/// None unless both fields are packed numbers of one type.
+#[inline(always)]
+fn compare<'a>(fields: &FieldComparison, row: impl Fn(Place) -> Option<&'a Row>) -> Option<bool> {
+    let [left, right] = &fields.sides;
+    let left = row(left.place)?.number(left.slot as usize)?;
+    let order = match (left, row(right.place)?.number(right.slot as usize)?) {
+        (Number::Int(left), Number::Int(right)) => left.cmp(&right),
+        (Number::Float(left), Number::Float(right)) => left.partial_cmp(&right)?,
+        _ => return None,
+    };
+    Some(fields.comparison.holds(order))
 }
 
 /// The element that `A.x` and `A[i-1].x` stand for at the moment.
@@ -139,14 +163,27 @@ impl<'a> Bindings<'a> {
         Self { cursor: Some(Cursor { variable: Some(variable), row, previous }), ..self }
     }
 
+    /// As [`Expr::value`]. Most of what is selected is a field, which needs no evaluator.
+    #[inline(always)]
+    pub fn value(&self, expr: &Expr) -> Value {
+        let Expr::Field(field) = expr else { return expr.value(self) };
+        self.row(field.place).map_or(Value::Null, |row| row.value(field.slot as usize).into_owned())
+    }
+
+    /// Whether the condition holds for the elements at hand.
+    #[inline]
+    pub fn holds(&self, condition: &Condition) -> bool {
+        let decided = condition.fields.as_ref().and_then(|it| compare(it, |place| self.row(place)));
+        decided.unwrap_or_else(|| condition.expr.holds(self))
+    }
+
     /// Whether the condition holds, for every element that it speaks of.
     #[inline]
     pub fn meets(&self, condition: &Condition) -> bool {
-        let Some(each) = condition.each else { return condition.expr.holds(self) };
+        let Some(each) = condition.each else { return self.holds(condition) };
         let rows = &self.bound[usize::from(each)];
-        (usize::from(condition.from_second)..rows.len()).all(|index| {
-            self.element(each, rows, index).is_none_or(|scope| condition.expr.holds(&scope))
-        })
+        (usize::from(condition.from_second)..rows.len())
+            .all(|index| self.element(each, rows, index).is_none_or(|scope| scope.holds(condition)))
     }
 
     /// Whether `row` qualifies for a variable that isn't bound to it.
@@ -162,10 +199,10 @@ impl<'a> Bindings<'a> {
             Some(each) if usize::from(each) != variable => {
                 // The cursor is needed for the other variable's elements.
                 let mut bound: SmallVec<[Bound; 4]> = self.bound.into();
-                bound[variable] = Bound::one(row);
+                bound[variable] = Bound::One(row);
                 Bindings::new(self.view, &bound).meets(condition)
             }
-            _ => (condition.from_second && previous.is_none()) || condition.expr.holds(&scope),
+            _ => (condition.from_second && previous.is_none()) || scope.holds(condition),
         })
     }
 
@@ -177,7 +214,7 @@ impl<'a> Bindings<'a> {
         ))
     }
 
-    #[inline]
+    #[inline(always)]
     fn row(&self, place: Place) -> Option<&'a Row> {
         let bound = || self.bound.get(usize::from(place.variable));
         match (place.element, &self.cursor) {
@@ -314,11 +351,6 @@ impl Scope for Bindings<'_> {
         self.row(place).map(|row| row.value(slot))
     }
 
-    #[inline(always)]
-    fn integer(&self, place: Place, slot: usize) -> Option<i64> {
-        self.row(place)?.integer(slot)
-    }
-
     fn position(&self, place: Place) -> Option<(Micros, i32, i64)> {
         self.row(place).map(|row| (row.time, row.partition, row.offset))
     }
@@ -326,7 +358,7 @@ impl Scope for Bindings<'_> {
     fn state(&self, expr: &Expr) -> Value {
         let value = match expr {
             Expr::Key(index) => match self.view.key {
-                Value::List(parts) if self.view.pattern.definition.pattern.keys.len() > 1 => {
+                Value::List(parts) if self.view.pattern.named_keys > 1 => {
                     parts.get(*index).cloned()
                 }
                 lone => Some(lone.clone()),

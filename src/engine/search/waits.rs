@@ -34,7 +34,7 @@ impl Search<'_, '_> {
         let new = self.harvest.waits.as_ref().map(|waits| &waits.rows);
         let memo = Memo { kept: self.horizon.rows, time: last, new };
         let view = self.view.with_memo(&memo);
-        let scope = Bindings::new(&view, &self.bound).lasting(last - first);
+        let scope = Bindings::new(&view, self.bound).lasting(last - first);
         match wait.value(&scope) {
             Value::Duration(length @ 0..) => Some(length),
             Value::Duration(_) | Value::Null => None,

@@ -7,17 +7,20 @@ use std::rc::Rc;
 use ahash::AHashMap;
 
 use crate::engine::aggregate::{Running, Total};
-use crate::engine::memory::prefetch;
 use crate::engine::row::Row;
 use crate::engine::spill::Shelf;
 use crate::event::{Corrupt, Micros, Reader, Value, Writer};
 use crate::language::{Comparison, Fold};
+use crate::plan::{prefetch, prefetch_with_next};
 
 use super::pane::{Pane, Panes};
 use super::rows::Rows;
 
 /// Events in a block, and blocks in a larger block.
 pub const BLOCK: usize = 64;
+
+/// Up to this many rows, a scan from each end is quicker than a binary search.
+const SCANNED: usize = if cfg!(test) { 3 } else { 8 };
 
 /// Up to here, floats hold integers exactly.
 const EXACT: f64 = (1u64 << 53) as f64;
@@ -133,6 +136,12 @@ impl Buffer {
         self.rows.newest().or_else(|| Some(self.panes().last()?.last.time))
     }
 
+    /// Its rows, if they are all that it has and none is on disk.
+    #[inline(always)]
+    pub(super) fn bare_rows(&mut self) -> Option<&mut Rows> {
+        (self.extra.get().is_none() && !self.rows.is_paged()).then_some(&mut self.rows)
+    }
+
     /// Drops the first rows. Returns the memory that this frees.
     #[inline]
     pub(super) fn drop_first(&mut self, count: usize) -> u64 {
@@ -182,6 +191,12 @@ impl Buffer {
         self.rows.held().iter().rev().take(4).for_each(prefetch);
     }
 
+    /// Starts to load the last row, and the place after it.
+    #[inline(always)]
+    pub fn prefetch_end(&self) {
+        self.rows.held().back().into_iter().for_each(prefetch_with_next);
+    }
+
     /// The panes whose first events are neither `early` nor `late`.
     pub fn panes_between(
         &self,
@@ -190,6 +205,42 @@ impl Buffer {
     ) -> Range<usize> {
         let start = self.panes().partition_point(|pane| early(pane.first()));
         start..start + self.panes()[start..].partition_point(|pane| !late(pane.first()))
+    }
+
+    /// The rows from time `from` to `to`, and the times of the first and the last if there are any.
+    #[inline(always)]
+    pub fn between(&self, from: Micros, to: Micros) -> (Range<usize>, Micros, Micros) {
+        const NONE: (Range<usize>, Micros, Micros) = (0..0, Micros::MAX, Micros::MIN);
+        let held = self.rows.held();
+        if self.rows.is_paged() || held.len() > SCANNED {
+            let range = self.search_between(from, to);
+            let time = |index: usize| self.rows[index].time;
+            return if range.is_empty() {
+                NONE
+            } else {
+                (range.clone(), time(range.start), time(range.end - 1))
+            };
+        }
+        let (mut start, mut end) = (0, held.len());
+        let first = loop {
+            match held.get(start) {
+                Some(row) if row.time < from => start += 1,
+                Some(row) if row.time <= to => break row.time,
+                _ => return NONE,
+            }
+        };
+        while held[end - 1].time > to {
+            end -= 1;
+        }
+        (start..end, first, held[end - 1].time)
+    }
+
+    #[inline(never)]
+    fn search_between(&self, from: Micros, to: Micros) -> Range<usize> {
+        let mut range = 0..self.rows.len();
+        self.skip(&mut range, |row| row.time < from);
+        self.keep(&mut range, |row| row.time <= to);
+        range
     }
 
     /// Moves the range's start past the `unwanted` rows, which must all precede the others.

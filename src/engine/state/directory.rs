@@ -2,10 +2,12 @@
 
 use ahash::AHashMap;
 
+use crate::plan::prefetch;
+
 use super::keys::KeyId;
 
 /// Up to this many stores, each key has a place for all of them.
-const FEW_STORES: usize = 8;
+const FEW_STORES: usize = if cfg!(test) { 3 } else { 8 };
 
 const NONE: u32 = u32::MAX;
 
@@ -31,22 +33,31 @@ pub struct Directory {
     /// Places for each key in `dense`. Zero when there are too many stores.
     width: usize,
     dense: Vec<u32>,
+    /// Where there are too many, each store has a place for one key. Most such groups have no other.
+    lodgers: Vec<(KeyId, u32)>,
     sparse: AHashMap<Address, u32>,
 }
 
 impl Directory {
     pub fn new(stores: usize) -> Self {
         let width = if stores <= FEW_STORES { stores } else { 0 };
-        Self { width, dense: Vec::new(), sparse: AHashMap::new() }
+        let lodgers = vec![(NONE, NONE); stores - width];
+        Self { width, dense: Vec::new(), lodgers, sparse: AHashMap::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(&self, address: Address) -> Option<usize> {
         (self.width > 0 && address.index == address.key)
             .then(|| address.key as usize * self.width + address.store as usize)
     }
 
-    #[inline]
+    /// The store's own place, if the address may have it.
+    #[inline(always)]
+    fn lodging(&mut self, address: Address) -> Option<&mut (KeyId, u32)> {
+        self.lodgers.get_mut(address.store as usize).filter(|_| address.index == address.key)
+    }
+
+    #[inline(always)]
     pub fn get(&self, address: Address) -> Option<u32> {
         match self.place(address) {
             Some(place) => self.dense.get(place).copied().filter(|number| *number != NONE),
@@ -56,31 +67,48 @@ impl Directory {
 
     #[inline(never)]
     fn get_sparse(&self, address: Address) -> Option<u32> {
-        self.sparse.get(&address).copied()
+        match self.lodgers.get(address.store as usize) {
+            Some(&(key, number)) if key == address.key && key == address.index => Some(number),
+            _ => self.sparse.get(&address).copied(),
+        }
     }
 
-    /// Those of a key's buffers that can be listed without a search.
-    #[inline]
-    pub fn of_key(&self, key: KeyId) -> impl Iterator<Item = u32> {
-        let places = self.dense.iter().skip(key as usize * self.width).take(self.width);
-        places.copied().filter(|number| *number != NONE)
+    #[inline(always)]
+    pub fn prefetch(&self, address: Address) {
+        match self.place(address) {
+            Some(place) => self.dense.get(place).into_iter().for_each(prefetch),
+            None => self.lodgers.get(address.store as usize).into_iter().for_each(prefetch),
+        }
+    }
+
+    /// The buffer at an address, and those of its key's others that can be listed without a search.
+    #[inline(always)]
+    pub fn near(&self, address: Address, visit: impl FnMut(u32)) {
+        if self.width == 0 {
+            return self.get_sparse(address).into_iter().for_each(visit);
+        }
+        let places = self.dense.iter().skip(address.key as usize * self.width).take(self.width);
+        places.copied().filter(|number| *number != NONE).for_each(visit);
     }
 
     pub fn insert(&mut self, address: Address, number: u32) {
-        let Some(place) = self.place(address) else {
+        if let Some(place) = self.place(address) {
+            self.dense.resize(self.dense.len().max(place + 1), NONE);
+            self.dense[place] = number;
+        } else if let Some(vacant @ (NONE, _)) = self.lodging(address) {
+            *vacant = (address.key, number);
+        } else {
             self.sparse.insert(address, number);
-            return;
-        };
-        self.dense.resize(self.dense.len().max(place + 1), NONE);
-        self.dense[place] = number;
+        }
     }
 
     pub fn remove(&mut self, address: Address) {
-        match self.place(address) {
-            Some(place) => self.dense[place] = NONE,
-            None => {
-                self.sparse.remove(&address);
-            }
+        if let Some(place) = self.place(address) {
+            self.dense[place] = NONE;
+        } else if let Some(own) = self.lodging(address).filter(|own| own.0 == address.key) {
+            *own = (NONE, NONE);
+        } else {
+            self.sparse.remove(&address);
         }
     }
 }

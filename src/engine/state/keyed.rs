@@ -50,7 +50,7 @@ impl KeyedState {
     }
 
     /// The key's number, with one more hold on it.
-    #[inline]
+    #[inline(always)]
     pub fn acquire(&mut self, key: &Value) -> KeyId {
         self.keys.acquire(key)
     }
@@ -72,8 +72,8 @@ impl KeyedState {
     }
 
     /// Appends a row to its buffer. Rows must come in processing order.
-    #[inline]
-    pub fn push(&mut self, address: Address, row: Row) -> &Buffer {
+    #[inline(always)]
+    pub fn push(&mut self, address: Address, row: &Row) -> &Buffer {
         self.stores.push(address, row, &mut self.keys)
     }
 

@@ -83,14 +83,19 @@ impl Rows {
         Some(self.paged.as_ref()?.pages.back()?.last)
     }
 
-    #[inline]
-    pub(super) fn push(&mut self, row: Row) {
+    #[inline(always)]
+    pub(super) fn is_paged(&self) -> bool {
+        self.paged.is_some()
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&mut self, row: &Row) {
         // Rows are large, and doubling would leave a quarter of their memory spare.
         let length = self.held.len();
         if length == self.held.capacity() {
             self.held.reserve_exact(if length == 0 { 1 } else { 3 + length / 4 });
         }
-        self.held.push_back(row);
+        row.copy_to(|copy| self.held.push_back(copy));
     }
 
     /// How many rows can go when those below `time` may. A page goes only as a whole.
@@ -116,10 +121,26 @@ impl Rows {
         for _ in 0..count {
             bytes += self.held.pop_front().map_or(0, |row| row.bytes());
         }
+        self.shrink();
+        bytes
+    }
+
+    /// Drops the rows in memory that are below `time`. Returns how many, and the memory that this frees.
+    #[inline(always)]
+    pub(super) fn drop_held_below(&mut self, time: Micros) -> (usize, u64) {
+        let (mut count, mut bytes) = (0, 0);
+        while let Some(row) = self.held.pop_front_if(|row| row.time < time) {
+            (count, bytes) = (count + 1, bytes + row.bytes());
+        }
+        self.shrink();
+        (count, bytes)
+    }
+
+    #[inline(always)]
+    fn shrink(&mut self) {
         if self.held.capacity() > 2 * self.held.len() + 40 {
             self.held.shrink_to(self.held.len() + self.held.len() / 4 + 4);
         }
-        bytes
     }
 
     /// The memory that they are charged with, apart from the pages that are cached.
@@ -198,14 +219,11 @@ impl Rows {
 impl Index<usize> for Rows {
     type Output = Row;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, index: usize) -> &Row {
         match &self.paged {
             None => &self.held[index],
-            Some(paged) => match index.checked_sub(paged.rows.len()) {
-                Some(index) => &self.held[index],
-                None => paged.row(index),
-            },
+            Some(paged) => paged.row(index, &self.held),
         }
     }
 }
@@ -218,7 +236,10 @@ impl Paged {
     }
 
     #[inline(never)]
-    fn row(&self, index: usize) -> &Row {
+    fn row<'a>(&'a self, index: usize, held: &'a VecDeque<Row>) -> &'a Row {
+        if let Some(index) = index.checked_sub(self.rows.len()) {
+            return &held[index];
+        }
         let number = self.rows.start + index;
         let page = &self.pages[self.pages.partition_point(|page| page.rows.end <= number)];
         let rows = page.cache.get_or_init(|| {

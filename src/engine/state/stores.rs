@@ -2,20 +2,20 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::ops::Range;
 use std::rc::Rc;
 
-use ahash::AHashMap;
-
-use crate::engine::memory::prefetch;
 use crate::engine::output::Usage;
 use crate::engine::row::Row;
 use crate::engine::spill::Shelf;
 use crate::event::Micros;
-use crate::plan::Group;
+use crate::plan::{Group, prefetch};
 
+use super::armed::Armed;
 use super::buffer::Buffer;
 use super::directory::{Address, Directory};
-use super::keys::{KeyId, Keys};
+use super::keys::Keys;
+use super::ledger::{Entry, Ledger};
 use super::pane::Pane;
 
 /// What a buffer costs beyond its rows.
@@ -26,25 +26,12 @@ const LONG: usize = 64;
 const QUEUED_ONE_IN: u64 = 7;
 
 /// Up to about this much is in the processor's cache as it is, and fetching ahead only costs time.
-const CACHED_BYTES: u64 = 2 << 20;
+const CACHED_BYTES: u64 = if cfg!(test) { 1_000 } else { 2 << 20 };
 const CACHED_STORES: usize = 256;
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Ledger {
-    /// In memory and on disk.
-    entries: u64,
-    bytes: u64,
-    fed: u64,
-    newest: Micros,
-    queue: u32,
-    /// A condensed store's rows mostly leave before they expire, so its buffers are watched instead.
-    is_condensed: bool,
-}
-
 /// Rows that are kept equally long expire in the order in which they came.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Queue {
-    retention: Micros,
     /// For each row, its expiry and the number of its buffer.
     entries: VecDeque<(Micros, u32)>,
 }
@@ -62,8 +49,7 @@ pub struct Stores {
     buffers: Vec<Slot>,
     free: Vec<u32>,
     ledgers: Vec<Ledger>,
-    /// Whether each store has rows. Kept out of the ledgers, so that 100,000 flags fit the cache.
-    occupied: Vec<bool>,
+    armed: Armed,
     total: Usage,
     queues: Vec<Queue>,
     /// The queues that aren't empty, by their first expiry.
@@ -76,22 +62,16 @@ pub struct Stores {
 
 impl Stores {
     pub fn new(group: &Group) -> Self {
-        let (mut queues, mut numbers) = (Vec::new(), AHashMap::new());
-        let ledgers = group.stores.iter().map(|store| {
-            let retention = store.retention.unwrap_or(0);
-            let queue = *numbers.entry(retention).or_insert_with(|| {
-                queues.push(Queue { retention, entries: VecDeque::new() });
-                queues.len() as u32 - 1
-            });
-            Ledger { queue, is_condensed: store.condensing.is_some(), ..Ledger::default() }
-        });
+        let (ledgers, mut armed) = (Ledger::all(group), Armed::all(group.wakes.len()));
+        ledgers.iter().filter_map(|ledger| ledger.guarded).for_each(|wake| armed.set(wake, false));
+        let queues = ledgers.iter().map(|ledger| ledger.queue + 1).max().unwrap_or(0);
         Self {
-            ledgers: ledgers.collect(),
-            queues,
+            ledgers,
+            queues: (0..queues).map(|_| Queue::default()).collect(),
             numbers: Directory::new(group.stores.len()),
             buffers: Vec::new(),
             free: Vec::new(),
-            occupied: vec![false; group.stores.len()],
+            armed,
             total: Usage::default(),
             due: BinaryHeap::new(),
             watched: BinaryHeap::new(),
@@ -106,7 +86,29 @@ impl Stores {
 
     #[inline]
     pub fn is_occupied(&self, store: u32) -> bool {
-        self.occupied[store as usize]
+        self.ledgers[store as usize].entries > 0
+    }
+
+    #[inline(always)]
+    pub fn entry(&self, store: u32) -> Entry {
+        self.ledgers[store as usize].entry
+    }
+
+    #[inline(always)]
+    pub fn has_alarms(&self, store: u32) -> bool {
+        self.ledgers[store as usize].has_alarms
+    }
+
+    /// The store's part of the group's wakes.
+    #[inline(always)]
+    pub fn wakes(&self, store: u32) -> Range<u32> {
+        self.ledgers[store as usize].wakes.clone()
+    }
+
+    /// Goes through the numbers of the store's wakes that may find their guards occupied.
+    #[inline(always)]
+    pub fn each_armed(&self, store: u32, visit: impl FnMut(usize)) {
+        self.armed.each(self.wakes(store), visit);
     }
 
     #[inline]
@@ -125,30 +127,36 @@ impl Stores {
     }
 
     /// Rows must come in processing order.
-    #[inline]
-    pub fn push(&mut self, address: Address, row: Row, keys: &mut Keys) -> &Buffer {
+    #[inline(always)]
+    pub fn push(&mut self, address: Address, row: &Row, keys: &mut Keys) -> &Buffer {
         let number = self.numbers.get(address).unwrap_or_else(|| self.add(address, keys));
-        self.charge(address.store, 1, row.bytes() as i64);
-        let ledger = &mut self.ledgers[address.store as usize];
+        let (ledger, bytes) = (&mut self.ledgers[address.store as usize], row.bytes());
+        if let (0, Some(wake)) = (ledger.entries, ledger.guarded) {
+            self.armed.set(wake, true);
+        }
+        (ledger.entries, ledger.bytes) = (ledger.entries + 1, ledger.bytes + bytes);
+        (self.total.entries, self.total.bytes) = (self.total.entries + 1, self.total.bytes + bytes);
         ledger.newest = row.time;
-        let queue = &mut self.queues[ledger.queue as usize];
-        let expires = row.time.saturating_add(queue.retention);
-        let is_long = self.buffers[number as usize].1.rows.held().len() >= LONG;
+        let expires = row.time.saturating_add(ledger.retention);
+        let buffer = &mut self.buffers[number as usize].1;
+        let is_long = buffer.rows.held().len() >= LONG;
+        buffer.rows.push(row);
         if ledger.is_condensed || is_long && !ledger.fed.is_multiple_of(QUEUED_ONE_IN) {
-            self.watch(number, expires);
+            if !std::mem::replace(&mut self.is_watched[number as usize], true) {
+                self.watched.push(Reverse((expires, number)));
+            }
         } else {
-            if queue.entries.is_empty() {
+            let queue = &mut self.queues[ledger.queue as usize].entries;
+            if queue.is_empty() {
                 self.due.push(Reverse((expires, ledger.queue)));
             }
-            queue.entries.push_back((expires, number));
+            queue.push_back((expires, number));
         }
-        let buffer = &mut self.buffers[number as usize].1;
-        buffer.rows.push(row);
         buffer
     }
 
     /// Adds an empty buffer, which the caller fills.
-    #[inline]
+    #[inline(never)]
     fn add(&mut self, address: Address, keys: &mut Keys) -> u32 {
         keys.hold(address.key);
         keys.hold(address.index);
@@ -163,7 +171,7 @@ impl Stores {
         number
     }
 
-    #[inline]
+    #[inline(never)]
     fn remove(&mut self, number: u32, keys: &mut Keys) {
         let address = self.buffers[number as usize].0;
         self.numbers.remove(address);
@@ -180,27 +188,26 @@ impl Stores {
         ledger.bytes = ledger.bytes.wrapping_add_signed(bytes);
         self.total.entries = self.total.entries.wrapping_add_signed(entries);
         self.total.bytes = self.total.bytes.wrapping_add_signed(bytes);
-        self.occupied[store as usize] = ledger.entries > 0;
-    }
-
-    #[inline]
-    fn watch(&mut self, number: u32, expires: Micros) {
-        if !std::mem::replace(&mut self.is_watched[number as usize], true) {
-            self.watched.push(Reverse((expires, number)));
+        let is_turned = ledger.entries == 0 || ledger.entries == entries as u64;
+        if let Some(wake) = ledger.guarded.filter(|_| is_turned) {
+            self.armed.set(wake, ledger.entries > 0);
         }
     }
 
     /// Watches a buffer until all that it now holds has expired.
     fn watch_all(&mut self, number: u32) {
         let Slot(address, buffer) = &self.buffers[number as usize];
-        if let Some(newest) = buffer.newest() {
-            self.watch(number, newest.saturating_add(self.retention(address.store)));
+        if let Some(newest) = buffer.newest()
+            && !std::mem::replace(&mut self.is_watched[number as usize], true)
+        {
+            let expires = newest.saturating_add(self.retention(address.store));
+            self.watched.push(Reverse((expires, number)));
         }
     }
 
     #[inline]
     pub fn retention(&self, store: u32) -> Micros {
-        self.queues[self.ledgers[store as usize].queue as usize].retention
+        self.ledgers[store as usize].retention
     }
 
     /// The last time at which the oldest row is needed.
@@ -213,13 +220,14 @@ impl Stores {
     /// Drops the rows that nothing at or after `now` needs.
     #[inline]
     pub fn expire(&mut self, now: Micros, keys: &mut Keys) {
+        let prefetches = self.outgrows_cache();
         while let Some(&Reverse((expires, queue))) = self.due.peek()
             && expires < now
         {
             while let Some((_, number)) =
                 self.queues[queue as usize].entries.pop_front_if(|(expires, _)| *expires < now)
             {
-                if self.outgrows_cache() {
+                if prefetches {
                     self.prefetch_expiring(queue);
                 }
                 self.expire_buffer(number, now, keys);
@@ -239,7 +247,7 @@ impl Stores {
     }
 
     /// The buffer may be another store's by now, or free.
-    #[inline]
+    #[inline(always)]
     fn expire_buffer(&mut self, number: u32, now: Micros, keys: &mut Keys) {
         let retention = self.retention(self.buffers[number as usize].0.store);
         self.drop_stale(number, now.saturating_sub(retention), keys);
@@ -249,22 +257,25 @@ impl Stores {
     #[inline]
     fn prefetch_expiring(&self, queue: u32) {
         let entries = &self.queues[queue as usize].entries;
-        let buffer =
-            |ahead: usize| entries.get(ahead).map(|(_, number)| &self.buffers[*number as usize].1);
-        buffer(12).into_iter().for_each(|buffer| prefetch(&buffer.rows));
-        buffer(6).and_then(|buffer| buffer.rows.held().front()).into_iter().for_each(prefetch);
+        let slot = |ahead: usize| Some(&self.buffers[entries.get(ahead)?.1 as usize]);
+        slot(16).into_iter().for_each(prefetch);
+        if let Some(Slot(address, buffer)) = slot(8) {
+            prefetch(&self.ledgers[address.store as usize]);
+            buffer.rows.held().iter().take(2).for_each(|row| prefetch(&row.time));
+        }
     }
 
-    /// Starts to load the buffer that a row will soon be pushed to.
-    #[inline]
-    pub fn prefetch(&self, address: Address) {
-        self.get(address).into_iter().for_each(|buffer| prefetch(&buffer.rows));
+    /// Starts to load the way to a buffer.
+    #[inline(always)]
+    pub fn prefetch_entry(&self, address: Address) {
+        prefetch(&self.ledgers[address.store as usize]);
+        self.numbers.prefetch(address);
     }
 
-    /// The buffers that a search of this key is likely to read.
-    #[inline]
-    pub fn of_key(&self, key: KeyId) -> impl Iterator<Item = &Buffer> {
-        self.numbers.of_key(key).map(|number| &self.buffers[number as usize].1)
+    /// The buffer at an address, and the others of its key that a search is likely to read.
+    #[inline(always)]
+    pub fn near(&self, address: Address, mut visit: impl FnMut(&Buffer)) {
+        self.numbers.near(address, |number| visit(&self.buffers[number as usize].1));
     }
 
     /// The time of the last row that a store took.
@@ -280,8 +291,22 @@ impl Stores {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn drop_stale(&mut self, number: u32, time: Micros, keys: &mut Keys) {
+        let Slot(Address { store, .. }, ref mut buffer) = self.buffers[number as usize];
+        let Some(rows) = buffer.bare_rows() else {
+            return self.drop_stale_of_any(number, time, keys);
+        };
+        let (count, bytes) = rows.drop_held_below(time);
+        let is_emptied = count > 0 && rows.is_empty();
+        self.charge(store, -(count as i64), -(bytes as i64));
+        if is_emptied {
+            self.remove(number, keys);
+        }
+    }
+
+    #[inline(never)]
+    fn drop_stale_of_any(&mut self, number: u32, time: Micros, keys: &mut Keys) {
         let buffer = &self.buffers[number as usize].1;
         let rows = buffer.rows.count_stale(time);
         if buffer.panes().first().is_some_and(|pane| pane.last.time < time) {

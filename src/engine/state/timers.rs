@@ -1,7 +1,7 @@
 //! The times at which a pattern must search a key without an event: deadlines and window ends.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
 use ahash::{AHashMap, AHashSet};
 use smallvec::SmallVec;
@@ -10,6 +10,7 @@ use crate::engine::spill::{Chunks, Shelf};
 use crate::event::{Micros, Value, Writer, stable_hash};
 
 use super::marks::Holder;
+use super::sequencer::NO_TIME;
 
 /// A timer with the spare room of its heap.
 const TIMER_BYTES: u64 = 24;
@@ -21,8 +22,10 @@ const RECALLED_AT_ONCE: usize = if cfg!(test) { 2 } else { 256 };
 /// another key by then, the search finds just what is due for that one. Equal timers fire once.
 #[derive(Debug)]
 pub struct Timers {
+    /// Those that were set in the order of their times, as most are.
+    queue: VecDeque<(Micros, Holder)>,
     heap: BinaryHeap<Reverse<(Micros, Holder)>>,
-    /// By member, how many are in the heap.
+    /// By member, how many are in memory.
     counts: Vec<u64>,
     spilled: Option<Box<Spilled>>,
 }
@@ -50,41 +53,50 @@ pub struct NamedTimer {
 
 impl Timers {
     pub fn new(members: usize) -> Self {
-        Self { heap: BinaryHeap::new(), counts: vec![0; members], spilled: None }
+        let (queue, heap, spilled) = Default::default();
+        Self { queue, heap, counts: vec![0; members], spilled }
     }
 
     #[inline]
     pub fn set(&mut self, due: Micros, holder: Holder) {
         self.counts[holder.0 as usize] += 1;
-        self.heap.push(Reverse((due, holder)));
+        match self.queue.back() {
+            Some(last) if *last > (due, holder) => self.heap.push(Reverse((due, holder))),
+            _ => self.queue.push_back((due, holder)),
+        }
     }
 
-    #[inline]
-    pub fn next_time(&self) -> Option<Micros> {
-        let held = self.heap.peek().map(|Reverse((due, _))| *due);
-        if self.spilled.is_none() {
-            held
-        } else {
-            held.into_iter().chain(self.next_spilled()).min()
-        }
+    /// [`NO_TIME`] if there is no timer.
+    #[inline(always)]
+    pub fn next_time(&self) -> Micros {
+        let queued = self.queue.front().map_or(NO_TIME, |(due, _)| *due);
+        let held = self.heap.peek().map_or(queued, |Reverse((due, _))| queued.min(*due));
+        if self.spilled.is_none() { held } else { self.next_spilled().unwrap_or(held).min(held) }
     }
 
     /// Takes the earliest timer in memory, with its duplicates, if it is at `time`.
     #[inline]
     pub fn pop_at(&mut self, time: Micros) -> Option<Holder> {
-        self.heap.peek().filter(|Reverse((due, _))| *due == time)?;
-        let timer @ Reverse((_, holder)) = self.heap.pop()?;
-        self.counts[holder.0 as usize] -= 1;
-        while self.heap.peek() == Some(&timer) {
+        let firsts = self.queue.front().into_iter().chain(self.heap.peek().map(|it| &it.0));
+        let timer @ (_, holder) = *firsts.min().filter(|(due, _)| *due == time)?;
+        while self.queue.pop_front_if(|next| *next == timer).is_some() {
+            self.counts[holder.0 as usize] -= 1;
+        }
+        while self.heap.peek() == Some(&Reverse(timer)) {
             self.heap.pop();
             self.counts[holder.0 as usize] -= 1;
+        }
+        // Each timer counts for little spare room, and a burst may have left much.
+        if self.queue.capacity() > 4 * self.queue.len() + 1_024 {
+            self.queue.shrink_to(2 * self.queue.len());
         }
         Some(holder)
     }
 
     /// The number of timers of the members that `of` picks. Equal ones in memory count once.
     pub fn count(&self, of: impl Fn(u32) -> bool) -> u64 {
-        let timers = self.heap.iter().filter(|Reverse((_, (member, _)))| of(*member));
+        let timers = self.heap.iter().map(|it| &it.0).chain(&self.queue);
+        let timers = timers.filter(|(_, (member, _))| of(*member));
         let spilled = self.spilled.iter().flat_map(|spilled| &spilled.counts);
         let spilled = spilled.filter(|(member, _)| of(**member)).map(|(_, count)| count);
         timers.collect::<AHashSet<_>>().len() as u64 + spilled.sum::<u64>()
@@ -92,7 +104,8 @@ impl Timers {
 
     pub fn bytes(&self) -> u64 {
         let recalled = self.spilled.as_ref().map_or(0, |spilled| spilled.recalled.len());
-        self.heap.len() as u64 * TIMER_BYTES + (2 * recalled * size_of::<NamedTimer>()) as u64
+        let held = self.queue.len() + self.heap.len();
+        held as u64 * TIMER_BYTES + (2 * recalled * size_of::<NamedTimer>()) as u64
     }
 
     pub fn bytes_of(&self, member: usize) -> u64 {
@@ -115,6 +128,7 @@ impl Timers {
         leaves: impl Fn(Holder) -> bool,
     ) -> Vec<(Micros, Holder)> {
         let mut timers = std::mem::take(&mut self.heap).into_vec();
+        timers.extend(std::mem::take(&mut self.queue).into_iter().map(Reverse));
         let half = if later { timers.len().div_ceil(2) } else { 0 };
         if half > 0 {
             timers.select_nth_unstable(half - 1);

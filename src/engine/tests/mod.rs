@@ -60,7 +60,7 @@ impl Rig {
             .unwrap();
         self.offset += 1;
         let mut shuffled = Vec::new();
-        self.engine.route(&mut events[0], false, &mut self.out, &mut |_, event| {
+        self.engine.route(&mut events[..1], false, &mut self.out, &mut |_, event| {
             shuffled.push(event.clone())
         });
         shuffled.into_iter().for_each(|event| _ = self.engine.admit(&event));

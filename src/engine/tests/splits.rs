@@ -64,7 +64,7 @@ impl Tasks {
     fn send(&mut self, event: &Event) {
         let Rig { engine, out, .. } = &mut self.rigs[0];
         let send = &mut |task: u32, event: &Event| self.unread[task as usize].push(event.clone());
-        engine.route(&mut event.clone(), false, out, send);
+        engine.route(&mut [event.clone()], false, out, send);
     }
 
     /// Reads the task's shuffle, and works towards `clock` for so many steps.

@@ -72,7 +72,7 @@ fn matches(catalog: &Catalog, rules: Rules, lines: &[String]) -> Vec<(usize, Str
         let record = Record::bare(line.as_bytes(), offset);
         decoder.decode(&record, &|event| plan.may_use(event), &mut events).unwrap();
     }
-    events.iter_mut().for_each(|event| _ = engine.route(event, false, &mut out, &mut |_, _| {}));
+    engine.route(&mut events, false, &mut out, &mut |_, _| {});
     out.matches.iter().map(|one| (one.pattern, one.record.to_string())).collect()
 }
 

@@ -1,9 +1,11 @@
 //! JSON, read in one pass. It accepts what `serde_json` accepts, up to the limit of nesting,
 //! and reads the numbers that aren't finite as null.
 
+mod plain;
 mod project;
 mod record;
 mod scan;
+mod source;
 mod tree;
 mod write;
 

@@ -9,7 +9,8 @@ use ahash::AHashMap;
 use wide::u8x16;
 
 use super::scan::{self, Problem, Scanned};
-use super::tree;
+use super::source::{Pad, Source};
+use super::{plain, tree};
 use crate::event::{Text, Value};
 use crate::format::MAX_DEPTH;
 use crate::format::digits::Digits;
@@ -20,15 +21,20 @@ use crate::format::shape::Shape;
 const MAX_LEADS: usize = 512;
 const MAX_LEAD_BYTES: usize = 128;
 
-/// Fills slots from the object at one path.
 pub struct Projector {
+    top: Object,
+    pad: Pad,
+}
+
+/// Fills slots from the object at one path.
+struct Object {
     shape: Shape,
     digits: Digits,
     /// Whether the value at this path keeps its digits.
     is_decimal: bool,
     uses: AHashMap<Text, Use>,
     /// One for each child of `shape`.
-    children: Vec<Projector>,
+    children: Vec<Object>,
     /// By the member's place in the object.
     leads: Vec<Lead>,
     /// Each dotted name in use. Its value waits here until the nested ones have been read.
@@ -68,21 +74,70 @@ impl Lead {
     }
 
     #[inline(always)]
-    fn begins(&self, rest: &[u8]) -> bool {
-        match rest.first_chunk() {
-            Some(head) if self.bytes.len() <= 16 => {
-                u8x16::from_array(*head) & self.mask == self.head
-            }
-            _ => rest.starts_with(&self.bytes),
-        }
+    fn stands(&self, text: impl Source, at: usize) -> bool {
+        text.chunk(at) & self.mask == self.head
+            && (self.bytes.len() <= 16 || self.goes_on(text, at))
     }
+
+    /// Whether the bytes after the first sixteen are there too.
+    #[inline(always)]
+    fn goes_on(&self, text: impl Source, at: usize) -> bool {
+        let is_there = |place: usize| {
+            let own = self.bytes[place..].first_chunk().copied().map(u8x16::from_array);
+            own == Some(text.chunk(at + place))
+        };
+        let last = self.bytes.len() - 16;
+        (16..last).step_by(16).all(is_there) && is_there(last)
+    }
+}
+
+/// Reads members for as long as they come as they did last time, and have plain values. Returns how
+/// many they were, and the position after them.
+#[inline(never)]
+fn follow(
+    leads: &[Lead],
+    text: &impl Source,
+    mut at: usize,
+    slots: &mut [Value],
+) -> (usize, usize) {
+    let (text, mut unread) = (*text, leads);
+    while let [lead, rest @ ..] = unread
+        && lead.stands(text, at)
+    {
+        let after = match lead.usage {
+            Use::Skip => plain::skip(text, at + lead.bytes.len()),
+            Use::Slot(slot) if let Some(slot) = slots.get_mut(slot as usize) => {
+                plain::read(text, at + lead.bytes.len(), slot)
+            }
+            _ => None,
+        };
+        let Some(after) = after else { break };
+        (at, unread) = (after, rest);
+    }
+    (leads.len() - unread.len(), at)
 }
 
 impl Projector {
     pub fn new(shape: &Shape) -> Self {
-        Self::at(shape, &shape.digits, false)
+        Self { top: Object::at(shape, &shape.digits, false), pad: Pad::default() }
     }
 
+    /// Fills `slots`, which start null. False, with nothing read, if the text holds no object.
+    #[inline(always)]
+    pub fn project(&mut self, bytes: &[u8], slots: &mut [Value]) -> Result<bool, DecodeError> {
+        match self.pad.hold(bytes) {
+            Some(text) => self.top.project(text, slots),
+            None => self.project_uncopied(bytes, slots),
+        }
+    }
+
+    #[inline(never)]
+    fn project_uncopied(&mut self, bytes: &[u8], slots: &mut [Value]) -> Result<bool, DecodeError> {
+        self.top.project(scan::utf8(bytes)?, slots)
+    }
+}
+
+impl Object {
     fn at(shape: &Shape, digits: &Digits, is_decimal: bool) -> Self {
         let usage = |index: usize, name: &str, child: &Shape| match child.slot {
             Some(slot) if child.children.is_empty() && !digits.are_kept(name) => {
@@ -108,24 +163,37 @@ impl Projector {
         }
     }
 
-    /// Fills `slots`, which start null. False, with nothing read, if the text holds no object.
-    #[inline]
-    pub fn project(&mut self, bytes: &[u8], slots: &mut [Value]) -> Result<bool, DecodeError> {
-        let text = scan::utf8(bytes)?;
-        let open = scan::space(text, 0);
-        if scan::peek(text, open) != b'{' {
+    /// As [`Projector::project`].
+    #[inline(always)]
+    fn project(&mut self, source: impl Source, slots: &mut [Value]) -> Result<bool, DecodeError> {
+        let text = source.text();
+        let open = if source.byte(0) == b'{' { 0 } else { scan::space(text, 0) };
+        if source.byte(open) != b'{' {
             return Ok(false);
         }
-        match self.object::<false>(text, open, 0, slots).and_then(|after| scan::end(text, after)) {
-            Ok(()) => Ok(true),
-            Err(fault) => Err(fault.explain(text)),
+        match follow(&self.leads, &source, open + 1, slots) {
+            (_, at) if at + 1 == text.len() && source.byte(at) == b'}' => Ok(true),
+            followed => self.finish(source, open, followed, slots).map(|()| true),
         }
     }
 
-    /// Dotted names are taken only if `DOTTED`, so that objects without them pay nothing for them.
+    #[inline(never)]
+    fn finish(
+        &mut self,
+        source: impl Source,
+        open: usize,
+        followed: (usize, usize),
+        slots: &mut [Value],
+    ) -> Result<(), DecodeError> {
+        let text = source.text();
+        let after = self.members::<false>(source, (open, 0), followed, slots);
+        after.and_then(|after| scan::end(text, after)).map_err(|fault| fault.explain(text))
+    }
+
+    #[inline]
     fn object<const DOTTED: bool>(
         &mut self,
-        text: &str,
+        source: impl Source,
         open: usize,
         depth: usize,
         slots: &mut [Value],
@@ -133,14 +201,24 @@ impl Projector {
         if depth >= MAX_DEPTH {
             return Err(Problem::Depth.at(open));
         }
-        let (mut at, mut place) = (open + 1, 0);
+        let followed = follow(&self.leads, &source, open + 1, slots);
+        self.members::<DOTTED>(source, (open, depth), followed, slots)
+    }
+
+    /// Reads on from where [`follow`] stopped. Dotted names are taken only if `DOTTED`, so that objects
+    /// without them pay nothing for them.
+    fn members<const DOTTED: bool>(
+        &mut self,
+        source: impl Source,
+        (open, depth): (usize, usize),
+        (mut place, mut at): (usize, usize),
+        slots: &mut [Value],
+    ) -> Scanned {
+        let text = source.text();
         loop {
             let usage = match self.leads.get(place) {
-                Some(lead) if lead.begins(&text.as_bytes()[at..]) => {
-                    at += lead.bytes.len();
-                    if scan::peek(text, at) <= b' ' {
-                        at = scan::space(text, at);
-                    }
+                Some(lead) if lead.stands(source, at) => {
+                    at = scan::space(text, at + lead.bytes.len());
                     lead.usage
                 }
                 _ => {
@@ -159,7 +237,7 @@ impl Projector {
                     tree::value_into(text, at, depth + 1, &mut slots[slot as usize])?
                 }
                 Use::Enter(child) => {
-                    self.children[child as usize].enter(text, at, depth + 1, slots)?
+                    self.children[child as usize].enter(source, at, depth + 1, slots)?
                 }
                 Use::Dotted(index) if DOTTED => {
                     let (name, kept) = &mut self.dotted[index as usize];
@@ -167,9 +245,14 @@ impl Projector {
                     *kept = value;
                     after
                 }
-                Use::Dotted(_) => return self.dotted_object(text, open, depth, slots),
+                Use::Dotted(_) => return self.dotted_object(source, open, depth, slots),
             };
             place += 1;
+            if let Some(leads @ [_, ..]) = self.leads.get(place..) {
+                let count;
+                (count, at) = follow(leads, &source, at, slots);
+                place += count;
+            }
         }
     }
 
@@ -177,12 +260,12 @@ impl Projector {
     #[inline(never)]
     fn dotted_object(
         &mut self,
-        text: &str,
+        source: impl Source,
         open: usize,
         depth: usize,
         slots: &mut [Value],
     ) -> Scanned {
-        let after = self.object::<true>(text, open, depth, slots);
+        let after = self.object::<true>(source.text(), open, depth, slots);
         let found = self.dotted.iter_mut().filter(|(_, value)| !value.is_null());
         let found = found.map(|(name, value)| (name.clone(), std::mem::take(value)));
         self.shape.fill_nulls(&Value::Object(found.collect()), slots);
@@ -213,7 +296,14 @@ impl Projector {
     }
 
     #[inline(never)]
-    fn enter(&mut self, text: &str, at: usize, depth: usize, slots: &mut [Value]) -> Scanned {
+    fn enter(
+        &mut self,
+        source: impl Source,
+        at: usize,
+        depth: usize,
+        slots: &mut [Value],
+    ) -> Scanned {
+        let text = source.text();
         if self.shape.slot.is_some() {
             let (value, after) = match self.is_decimal {
                 true => tree::as_written(text, at, depth, &self.digits)?,
@@ -225,7 +315,7 @@ impl Projector {
         // The name may have come before, and the last one wins.
         self.shape.fill_children(&Value::Null, slots);
         match scan::peek(text, at) {
-            b'{' => self.object::<false>(text, at, depth, slots),
+            b'{' => self.object::<false>(source, at, depth, slots),
             _ => scan::skip(text, at, depth),
         }
     }

@@ -2,7 +2,7 @@
 //! its strings that JSON forbids.
 
 use super::scan::{self, Problem, Scanned};
-use super::tree;
+use super::{plain, tree};
 use crate::event::Value;
 use crate::format::digits::Digits;
 use crate::format::error::DecodeError;
@@ -42,7 +42,7 @@ fn values(text: &str, depth: usize, digits: &Digits) -> Scanned<Value> {
 fn marked(text: &str) -> String {
     let (mut out, mut at, mut in_string) = (String::with_capacity(text.len()), 0, false);
     loop {
-        let stop = scan::plain_text(text, at);
+        let stop = plain::skip_characters(text, at);
         out.push_str(&text[at..stop]);
         let Some(&byte) = text.as_bytes().get(stop) else { return out };
         let (is_stray, after) = match byte {

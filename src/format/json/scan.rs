@@ -1,7 +1,7 @@
 //! The tokens of JSON. Each function takes the position of a token and gives the position after it.
 
-use wide::u8x16;
-
+use super::plain::{self, closing_quote, skip_characters, skip_digits};
+use super::source::Source;
 use crate::event::{Text, Value};
 use crate::format::MAX_DEPTH;
 use crate::format::error::{DecodeError, Reason};
@@ -72,7 +72,7 @@ pub fn utf8(bytes: &[u8]) -> Result<&str, DecodeError> {
 /// The byte at `at`. Past the end it is zero, which no token holds.
 #[inline(always)]
 pub fn peek(text: &str, at: usize) -> u8 {
-    text.as_bytes().get(at).copied().unwrap_or(0)
+    text.byte(at)
 }
 
 #[inline(always)]
@@ -90,56 +90,8 @@ pub fn end(text: &str, at: usize) -> Scanned<()> {
 }
 
 #[inline(always)]
-fn word(text: &str, at: usize) -> Option<u64> {
-    text.as_bytes().get(at..)?.first_chunk().copied().map(u64::from_le_bytes)
-}
-
-const fn each(byte: u8) -> u64 {
-    u64::from_le_bytes([byte; 8])
-}
-
-/// The first byte from `at` on that `stops` marks, or the end. Looks at sixteen bytes at a time, and
-/// `stops` must mark a zero.
-#[inline(always)]
-fn find(text: &str, mut at: usize, stops: impl Fn(u8x16) -> u8x16) -> usize {
-    let bytes = text.as_bytes();
-    let marks = |chunk: &[u8; 16]| stops(u8x16::from_array(*chunk)).to_bitmask();
-    let Some((before, last)) = bytes.split_last_chunk() else {
-        return at + marks(&padded(bytes, at)).trailing_zeros() as usize;
-    };
-    while at < before.len()
-        && let Some(chunk) = bytes[at..].first_chunk()
-    {
-        match marks(chunk) {
-            0 => at += 16,
-            marks => return at + marks.trailing_zeros() as usize,
-        }
-    }
-    let rest = (marks(last) | 1 << 16).unbounded_shr((at - before.len()) as u32);
-    at + if rest == 0 { 0 } else { rest.trailing_zeros() as usize }
-}
-
-/// What a text of under sixteen bytes has from `at` on, and then zeros.
-#[inline(never)]
-fn padded(bytes: &[u8], at: usize) -> [u8; 16] {
-    let (mut chunk, rest) = ([0; 16], bytes.get(at..).unwrap_or_default());
-    chunk[..rest.len()].copy_from_slice(rest);
-    chunk
-}
-
-/// The next quote, backslash or control character, or the end.
-#[inline(always)]
-pub fn plain_text(text: &str, at: usize) -> usize {
-    find(text, at, |bytes| {
-        let is = |byte| bytes.simd_eq(u8x16::splat(byte));
-        is(b'"') | is(b'\\') | bytes.simd_eq(bytes.min(u8x16::splat(0x1f)))
-    })
-}
-
-#[inline(always)]
 pub fn string(text: &str, quote: usize) -> Scanned<(Text, usize)> {
-    let stop = plain_text(text, quote + 1);
-    if peek(text, stop) == b'"' {
+    if let Some(stop) = closing_quote(text, quote) {
         return Ok((Text::new(&text[quote + 1..stop]), stop + 1));
     }
     let mut string = Text::default();
@@ -149,14 +101,14 @@ pub fn string(text: &str, quote: usize) -> Scanned<(Text, usize)> {
 
 #[inline(always)]
 fn skip_string(text: &str, quote: usize) -> Scanned {
-    let stop = plain_text(text, quote + 1);
+    let stop = skip_characters(text, quote + 1);
     if peek(text, stop) == b'"' { Ok(stop + 1) } else { escaped_string(text, stop, &mut |_| ()) }
 }
 
 #[inline(never)]
 fn escaped_string(text: &str, mut at: usize, take: &mut impl FnMut(&str)) -> Scanned {
     loop {
-        let stop = plain_text(text, at);
+        let stop = skip_characters(text, at);
         take(&text[at..stop]);
         match peek(text, stop) {
             b'"' => return Ok(stop + 1),
@@ -196,106 +148,6 @@ pub fn escape(text: &str, backslash: usize) -> Option<(char, usize)> {
     Some((character, backslash + 2))
 }
 
-/// How many of these eight bytes are digits before the first that is not.
-#[inline(always)]
-fn leading_digits(bytes: u64) -> usize {
-    let others = (bytes.wrapping_add(each(0x46)) | bytes.wrapping_sub(each(b'0'))) & each(0x80);
-    others.trailing_zeros() as usize / 8
-}
-
-#[inline(always)]
-fn skip_digits(text: &str, at: usize) -> usize {
-    find(text, at, |bytes| {
-        let values = bytes - u8x16::splat(b'0');
-        values.simd_eq(values.max(u8x16::splat(10)))
-    })
-}
-
-const POWERS: [u64; 16] = {
-    let (mut powers, mut i) = ([1; 16], 1);
-    while i < powers.len() {
-        powers[i] = powers[i - 1] * 10;
-        i += 1;
-    }
-    powers
-};
-
-/// Appends the digits at `at` to `number`, which wraps if they are too many.
-#[inline(always)]
-fn digits(text: &str, mut at: usize, mut number: u64) -> (u64, usize) {
-    while let Some(bytes) = word(text, at) {
-        let count = leading_digits(bytes);
-        if count == 0 {
-            return (number, at);
-        }
-        // Adds up neighbours: digits to pairs, pairs to fours, fours to all eight.
-        let ones = (bytes << (64 - 8 * count)) & each(0x0f);
-        let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-        let all = fours.wrapping_mul(10_000 << 32 | 1) >> 32;
-        number = number.wrapping_mul(POWERS[count]).wrapping_add(all);
-        at += count;
-        if count < 8 {
-            return (number, at);
-        }
-    }
-    while let digit @ b'0'..=b'9' = peek(text, at) {
-        number = number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
-        at += 1;
-    }
-    (number, at)
-}
-
-/// Whether `first..after` is a whole part: some digits, and no leading zero.
-#[inline(always)]
-fn is_whole_part(text: &str, first: usize, after: usize) -> bool {
-    (after == first + 1) | ((after > first) & (peek(text, first) != b'0'))
-}
-
-#[inline(always)]
-fn number(text: &str, start: usize, into: &mut Value) -> Scanned {
-    let negative = peek(text, start) == b'-';
-    let first = start + usize::from(negative);
-    let (whole, point) = digits(text, first, 0);
-    if is_whole_part(text, first, point) {
-        match peek(text, point) {
-            b'.' => {
-                let (all, after) = digits(text, point + 1, whole);
-                let decimals = after - point - 1;
-                if decimals > 0 && after - first <= 16 && peek(text, after) | 0x20 != b'e' {
-                    // Both are exact as floats, so the quotient is correctly rounded.
-                    let size = all as i64 as f64 / POWERS[decimals] as i64 as f64;
-                    fill(into, Value::Float(if negative { -size } else { size }));
-                    return Ok(after);
-                }
-            }
-            b'e' | b'E' => {}
-            _ if point - first <= 18 && !(negative && whole == 0) => {
-                let size = whole as i64;
-                fill(into, Value::Int(if negative { -size } else { size }));
-                return Ok(point);
-            }
-            _ => {}
-        }
-    }
-    any_number(text, start).map(|(value, after)| {
-        *into = value;
-        after
-    })
-}
-
-#[inline(always)]
-fn skip_number(text: &str, start: usize) -> Scanned {
-    let first = start + usize::from(peek(text, start) == b'-');
-    let point = skip_digits(text, first);
-    let after = if peek(text, point) == b'.' { skip_digits(text, point + 1) } else { point };
-    let in_range = peek(text, after) | 0x20 != b'e' && point - first < 300;
-    if in_range && is_whole_part(text, first, point) && after != point + 1 {
-        return Ok(after);
-    }
-    any_number(text, start).map(|(_, after)| after)
-}
-
 /// The whole grammar of numbers. An integer that doesn't fit 64 bits becomes a decimal.
 #[inline(never)]
 fn any_number(text: &str, start: usize) -> Scanned<(Value, usize)> {
@@ -315,11 +167,8 @@ fn any_number(text: &str, start: usize) -> Scanned<(Value, usize)> {
         at = some_digits(at + 1 + usize::from(matches!(peek(text, at + 1), b'+' | b'-')))?;
     }
     let written = &text[start..at];
-    match (written.parse::<i128>(), written.parse::<f64>()) {
-        (Ok(integer), _) if written != "-0" => Ok((Value::whole(integer), at)),
-        (_, Ok(float)) if float.is_finite() => Ok((Value::Float(float), at)),
-        _ => Ok((Value::Null, at)),
-    }
+    let integer = written.parse().ok().filter(|_| written != "-0").map(Value::whole);
+    Ok((integer.unwrap_or_else(|| written.parse().map_or(Value::Null, Value::float)), at))
 }
 
 #[inline(always)]
@@ -345,39 +194,23 @@ fn not_finite(text: &str, start: usize) -> Scanned {
     if is_word { Ok(first + word.len()) } else { Err(Problem::Value.at(start)) }
 }
 
-/// Reads any value but a list or an object. It is built where it will stay, since values are large.
+/// Reads any value but a list or an object.
 #[inline(always)]
 pub fn scalar(text: &str, at: usize, into: &mut Value) -> Scanned {
-    let (value, after) = match peek(text, at) {
-        b'"' => {
-            let stop = plain_text(text, at + 1);
-            if peek(text, stop) == b'"' {
-                fill(into, Value::Str(Text::new(&text[at + 1..stop])));
-                return Ok(stop + 1);
-            }
-            string(text, at).map(|(string, after)| (Value::Str(string), after))?
-        }
-        ..=b'9' => return number(text, at, into),
+    plain::read(text, at, into).map_or_else(|| other_scalar(text, at, into), Ok)
+}
+
+#[inline(never)]
+fn other_scalar(text: &str, at: usize, into: &mut Value) -> Scanned {
+    let after;
+    (*into, after) = match peek(text, at) {
+        b'"' => string(text, at).map(|(string, after)| (Value::Str(string), after))?,
+        ..=b'9' => any_number(text, at)?,
         b't' => (Value::Bool(true), literal(text, at, "true")?),
         b'f' => (Value::Bool(false), literal(text, at, "false")?),
         _ => (Value::Null, null(text, at)?),
     };
-    *into = value;
     Ok(after)
-}
-
-/// A slot is nearly always null, and then has nothing to drop.
-#[inline(always)]
-fn fill(slot: &mut Value, value: Value) {
-    if !slot.is_null() {
-        clear(slot);
-    }
-    std::mem::forget(std::mem::replace(slot, value));
-}
-
-#[cold]
-fn clear(slot: &mut Value) {
-    *slot = Value::Null;
 }
 
 /// Checks a value that is inside `depth` others, and builds nothing.
@@ -385,7 +218,10 @@ fn clear(slot: &mut Value) {
 pub fn skip(text: &str, at: usize, depth: usize) -> Scanned {
     match peek(text, at) {
         b'"' => skip_string(text, at),
-        ..=b'9' => skip_number(text, at),
+        ..=b'9' => match plain::skip(text, at) {
+            Some(after) => Ok(after),
+            None => any_number(text, at).map(|(_, after)| after),
+        },
         b'{' | b'[' => skip_nested(text, at, depth),
         b't' => literal(text, at, "true"),
         b'f' => literal(text, at, "false"),
@@ -448,23 +284,4 @@ pub fn name(text: &str, at: usize) -> Scanned<(Text, usize)> {
     expect_name(text, at)?;
     let (name, after) = string(text, at)?;
     Ok((name, colon(text, after)?))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn runs_end_at_the_right_byte_wherever_they_lie() {
-        for length in 0..50 {
-            for (stop, ending) in (0..length).flat_map(|at| ["\"", "\\", "\x1f"].map(|it| (at, it)))
-            {
-                let text = format!("{}{ending}{}", "7".repeat(stop), "0".repeat(length - stop - 1));
-                for from in 0..=length {
-                    let expected = if from <= stop { stop } else { length };
-                    assert_eq!([plain_text(&text, from), skip_digits(&text, from)], [expected; 2]);
-                }
-            }
-        }
-    }
 }

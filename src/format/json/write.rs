@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::scan;
+use super::plain;
 use crate::event::{MILLISECOND, Micros, Rfc3339, SECOND, Value};
 
 /// Appends `value` to `out`.
@@ -35,7 +35,10 @@ pub fn write_json(value: &Value, out: &mut Vec<u8>) {
                 }
                 write_string(name, out);
                 out.push(b':');
-                write_json(field, out);
+                match field {
+                    Value::Int(number) => integer(*number, out),
+                    other => write_json(other, out),
+                }
             }
             out.push(b'}');
         }
@@ -55,7 +58,7 @@ pub fn write_string(text: &str, out: &mut Vec<u8>) {
     out.push(b'"');
     let mut at = 0;
     loop {
-        let stop = scan::plain_text(text, at);
+        let stop = plain::skip_characters(text, at);
         out.extend_from_slice(&text.as_bytes()[at..stop]);
         let Some(&byte) = text.as_bytes().get(stop) else { break };
         out.push(b'\\');

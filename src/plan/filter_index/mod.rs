@@ -5,88 +5,40 @@
 mod finder;
 mod formula;
 mod needle;
+mod shape;
 mod text;
-
-use std::hash::{BuildHasher, Hash, Hasher};
+mod words;
 
 use ahash::{AHashMap, RandomState};
-use hashbrown::HashTable;
 use smallvec::SmallVec;
 
 use crate::event::{Event, Value};
-use crate::language::Comparison;
 
 use super::expr::Expr;
 use formula::{Vocabulary, tests_text};
+use shape::{Shape, bounds, equalities, equality};
 use text::{Cover, TextIndex};
+use words::Words;
 
 /// Up to this many filters are tried one by one, which is quicker than hashing.
 const FEW: usize = 6;
 
+/// The index of this many filters stays in the cache.
+const CACHED: usize = if cfg!(test) { 8 } else { 1_000 };
+
 #[derive(Debug, Default)]
 pub struct FilterIndex {
-    unindexed: Vec<(u32, Option<Word>)>,
+    unindexed: Vec<u32>,
+    words: Words,
+    /// Whether every filter is one of the words, and asks nothing else.
+    has_only_words: bool,
     shapes: Vec<Shape>,
+    /// How many filters the shapes have.
+    hashed: usize,
     hasher: RandomState,
     text: Option<Box<TextIndex>>,
     /// Whether a filter can't be judged before the whole event is read.
     pub needs_whole_event: bool,
-}
-
-/// A filter's first condition, if it is the commonest kind, such as `type = 'login'`.
-#[derive(Debug)]
-struct Word {
-    slot: usize,
-    text: Value,
-    is_whole_filter: bool,
-}
-
-impl Word {
-    fn of(conditions: &[Expr]) -> Option<Self> {
-        let (slot, text) = equality(conditions.first()?).filter(|it| it.1.as_str().is_some())?;
-        Some(Self { slot, text, is_whole_filter: conditions.len() == 1 })
-    }
-}
-
-/// The filters with equalities on the same slots.
-#[derive(Debug)]
-struct Shape {
-    slots: Vec<usize>,
-    /// For each slot, the kinds of its constants as bits.
-    kinds: Vec<u8>,
-    /// Any one of the filters: it is tried on a value of another kind, so that this is reported.
-    witness: u32,
-    buckets: HashTable<Bucket>,
-}
-
-#[derive(Debug, Default)]
-struct Bucket {
-    values: SmallVec<[Value; 2]>,
-    /// Filters, each with whether the equalities are its only conditions.
-    unranged: SmallVec<[(u32, bool); 2]>,
-    ranged: SmallVec<[(usize, Vec<Interval>); 1]>,
-}
-
-/// Sorted by `low`, and read as a balanced tree whose root is the middle one.
-#[derive(Clone, Copy, Debug)]
-struct Interval {
-    low: f32,
-    high: f32,
-    /// The greatest `high` under this one.
-    reach: f32,
-    filter: u32,
-    /// Whether the bucket's equalities and these bounds are all that the filter asks.
-    exact: bool,
-}
-
-impl Interval {
-    /// A number that rounds to a bound may lie on either side of it.
-    #[inline]
-    fn offer(&self, number: f32, candidate: &mut impl FnMut(u32, bool)) {
-        if (self.low <= number) & (number <= self.high) {
-            candidate(self.filter, self.exact && self.low < number && number < self.high);
-        }
-    }
 }
 
 impl FilterIndex {
@@ -103,48 +55,18 @@ impl FilterIndex {
             || filters.iter().flat_map(|it| it.1).any(|condition| condition.any(&is_whole));
         let mut index = Self { text, needs_whole_event, ..Self::default() };
         if !enabled || filters.len() <= FEW {
-            index.unindexed = filters
-                .iter()
-                .map(|(filter, conditions)| (*filter, Word::of(conditions).filter(|_| enabled)))
-                .collect();
+            for (filter, conditions) in filters {
+                let first = conditions.first().filter(|_| enabled).and_then(equality);
+                if !first.is_some_and(|first| index.words.add(filter, first, conditions.len() == 1))
+                {
+                    index.unindexed.push(filter);
+                }
+            }
+            index.has_only_words =
+                index.text.is_none() && index.unindexed.is_empty() && index.words.tell_all();
             return index;
         }
-        let mut shapes = AHashMap::new();
-        for (filter, conditions) in filters {
-            let equalities = equalities(conditions);
-            let exact = equalities.len() == conditions.len();
-            let (slots, values): (Vec<usize>, SmallVec<[Value; 2]>) =
-                equalities.into_iter().unzip();
-            let number = *shapes.entry(slots).or_insert_with_key(|slots| {
-                let (slots, kinds) = (slots.clone(), vec![0; slots.len()]);
-                index.shapes.push(Shape {
-                    slots,
-                    kinds,
-                    witness: filter,
-                    buckets: HashTable::new(),
-                });
-                index.shapes.len() - 1
-            });
-            let (shape, hasher) = (&mut index.shapes[number], &index.hasher);
-            shape
-                .kinds
-                .iter_mut()
-                .zip(&values)
-                .for_each(|(kinds, value)| *kinds |= kind_bit(value));
-            let entry = shape.buckets.entry(
-                hash(hasher, &values),
-                |bucket| bucket.values == values,
-                |bucket| hash(hasher, &bucket.values),
-            );
-            let bucket = entry.or_insert(Bucket { values, ..Bucket::default() }).into_mut();
-            bucket.add(filter, conditions, exact);
-        }
-        for bucket in index.shapes.iter_mut().flat_map(|shape| shape.buckets.iter_mut()) {
-            for (_, intervals) in &mut bucket.ranged {
-                intervals.sort_by(|a, b| a.low.total_cmp(&b.low));
-                measure_reach(intervals);
-            }
-        }
+        (index.shapes, index.hashed) = (Shape::all(&filters, &index.hasher), filters.len());
         index
     }
 
@@ -161,63 +83,63 @@ impl FilterIndex {
         whole.is_some_and(Value::is_null)
     }
 
+    /// The only filter that the event passes, or none, where one look at one word tells that.
+    #[inline(always)]
+    pub fn at_a_glance(&self, event: &Event) -> Option<Option<u32>> {
+        self.has_only_words.then(|| self.words.decide(event))?
+    }
+
+    /// Whether it is large enough for [`FilterIndex::candidates_of_all`] to pay.
+    pub fn outgrows_cache(&self) -> bool {
+        self.hashed > CACHED
+    }
+
     /// Calls `candidate` once with each filter that the event may pass, and whether it surely does.
     /// Without `by_text`, those in the index of text are left out.
     #[inline]
     pub fn candidates(&self, event: &Event, by_text: bool, mut candidate: impl FnMut(u32, bool)) {
-        if let Some(text) = self.text.as_ref().filter(|_| by_text) {
-            text.candidates(event).into_iter().for_each(|(filter, sure)| candidate(filter, sure));
-        }
-        for (filter, word) in &self.unindexed {
-            match word.as_ref().map(|word| (word, event.value(word.slot))) {
-                Some((word, found @ Value::Str(_))) if *found != word.text => {}
-                Some((word, Value::Str(_))) => candidate(*filter, word.is_whole_filter),
-                _ => candidate(*filter, false),
-            }
-        }
+        self.unhashed_candidates(event, by_text, &mut candidate);
         for shape in &self.shapes {
-            let values = || shape.slots.iter().map(|&slot| event.value(slot));
-            let same = |bucket: &Bucket| bucket.values.iter().eq(values());
-            let Some(bucket) = shape.buckets.find(hash(&self.hasher, values()), same) else {
-                let unlike = |(value, kinds): (&Value, &u8)| {
-                    !value.is_null() && kind_bit(value) & kinds == 0
-                };
-                if values().zip(&shape.kinds).any(unlike) {
-                    candidate(shape.witness, false);
-                }
-                continue;
-            };
-            bucket.unranged.iter().for_each(|&(filter, exact)| candidate(filter, exact));
-            for (slot, intervals) in &bucket.ranged {
-                let value = event.value(*slot);
-                match value.as_f64() {
-                    Some(number) => stab(intervals, number as f32, &mut candidate),
-                    None if value.is_null() => {}
-                    None => candidate(intervals[0].filter, false),
-                }
+            let bucket = shape.find(shape.hash(&self.hasher, event), event);
+            shape.candidates(bucket, event, &mut candidate);
+        }
+    }
+
+    /// The same for each of some decoded events, after its place among them. The index of many filters
+    /// is larger than the cache, so each step is taken for all events before the next.
+    #[inline]
+    pub fn candidates_of_all(&self, events: &[Event], mut candidate: impl FnMut(usize, u32, bool)) {
+        let pairs =
+            || events.iter().flat_map(|it| self.shapes.iter().map(move |shape| (it, shape)));
+        let mut hashes = SmallVec::<[u64; 64]>::new();
+        for (event, shape) in pairs() {
+            hashes.push(shape.hash(&self.hasher, event));
+            shape.prefetch(hashes[hashes.len() - 1]);
+        }
+        let buckets = pairs().zip(hashes).map(|((event, shape), hash)| shape.find(hash, event));
+        let buckets = buckets.inspect(|bucket| bucket.iter().for_each(|it| it.prefetch()));
+        let mut buckets = SmallVec::<[_; 64]>::from_iter(buckets).into_iter();
+        for (at, event) in events.iter().enumerate() {
+            let mut candidate = |filter, sure| candidate(at, filter, sure);
+            self.unhashed_candidates(event, !self.has_ruled_out(event), &mut candidate);
+            for (shape, bucket) in self.shapes.iter().zip(&mut buckets) {
+                shape.candidates(bucket, event, &mut candidate);
             }
         }
     }
-}
 
-impl Bucket {
-    fn add(&mut self, filter: u32, conditions: &[Expr], exact: bool) {
-        let Some((slot, ..)) = conditions.iter().find_map(bounds) else {
-            return self.unranged.push((filter, exact));
-        };
-        let (mut low, mut high) = (f32::NEG_INFINITY, f32::INFINITY);
-        for (_, from, to) in conditions.iter().filter_map(bounds).filter(|range| range.0 == slot) {
-            // Rounding keeps order, so a value within the bounds stays within them.
-            (low, high) = (low.max(from as f32), high.min(to as f32));
+    #[inline(always)]
+    fn unhashed_candidates(
+        &self,
+        event: &Event,
+        by_text: bool,
+        candidate: &mut impl FnMut(u32, bool),
+    ) {
+        if let Some(text) = self.text.as_ref().filter(|_| by_text) {
+            text.candidates(event).into_iter().for_each(|(filter, sure)| candidate(filter, sure));
         }
-        let exact = conditions.iter().all(|condition| {
-            equality(condition).is_some() || bounds(condition).is_some_and(|range| range.0 == slot)
-        });
-        let interval = Interval { low, high, reach: high, filter, exact };
-        match self.ranged.iter_mut().find(|(known, _)| *known == slot) {
-            Some((_, intervals)) => intervals.push(interval),
-            None => self.ranged.push((slot, vec![interval])),
-        }
+        self.unindexed.iter().for_each(|filter| candidate(*filter, false));
+        self.words.candidates(event, candidate);
     }
 }
 
@@ -248,69 +170,4 @@ fn take_text_filters(
     }
     filters.retain(|(filter, _)| taken.binary_search_by_key(filter, |it| it.0).is_err());
     Some(Box::new(TextIndex::new(&words, taken)))
-}
-
-/// By slot.
-fn equalities(conditions: &[Expr]) -> Vec<(usize, Value)> {
-    let mut equalities: Vec<_> = conditions.iter().filter_map(equality).collect();
-    equalities.sort_by_key(|(slot, _)| *slot);
-    equalities
-}
-
-fn equality(condition: &Expr) -> Option<(usize, Value)> {
-    match condition.as_field_test()? {
-        (field, Comparison::Equal, value) if !value.is_null() => {
-            Some((field.slot as usize, value.clone()))
-        }
-        _ => None,
-    }
-}
-
-/// A slot with the least and the greatest number that can pass.
-fn bounds(condition: &Expr) -> Option<(usize, f64, f64)> {
-    if let Expr::Between(operands) = condition
-        && let [Expr::Field(field), Expr::Constant(low), Expr::Constant(high)] = &**operands
-    {
-        return Some((field.slot as usize, low.as_f64()?, high.as_f64()?));
-    }
-    let (field, comparison, value) = condition.as_field_test()?;
-    let (slot, number) = (field.slot as usize, value.as_f64()?);
-    match comparison {
-        Comparison::Less | Comparison::LessOrEqual => Some((slot, f64::NEG_INFINITY, number)),
-        Comparison::Greater | Comparison::GreaterOrEqual => Some((slot, number, f64::INFINITY)),
-        Comparison::Equal | Comparison::NotEqual => None,
-    }
-}
-
-fn kind_bit(value: &Value) -> u8 {
-    1 << value.kind() as u8
-}
-
-#[inline]
-fn hash<'a>(hasher: &RandomState, values: impl IntoIterator<Item = &'a Value>) -> u64 {
-    let mut state = hasher.build_hasher();
-    values.into_iter().for_each(|value| value.hash(&mut state));
-    state.finish()
-}
-
-fn measure_reach(intervals: &mut [Interval]) -> f32 {
-    let (below, rest) = intervals.split_at_mut(intervals.len() / 2);
-    let Some((root, above)) = rest.split_first_mut() else { return f32::NEG_INFINITY };
-    root.reach = root.high.max(measure_reach(below)).max(measure_reach(above));
-    root.reach
-}
-
-fn stab(intervals: &[Interval], number: f32, candidate: &mut impl FnMut(u32, bool)) {
-    if intervals.len() <= 64 {
-        return intervals.iter().for_each(|one| one.offer(number, candidate));
-    }
-    let middle = intervals.len() / 2;
-    let root = &intervals[middle];
-    if root.reach >= number {
-        stab(&intervals[..middle], number, candidate);
-        root.offer(number, candidate);
-        if root.low <= number {
-            stab(&intervals[middle + 1..], number, candidate);
-        }
-    }
 }

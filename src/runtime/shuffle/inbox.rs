@@ -15,7 +15,7 @@ use crate::runtime::versions::starts::Switch;
 
 /// Takes what a shuffle record holds.
 pub trait FrameHandler {
-    fn event(&mut self, event: Event);
+    fn event(&mut self, event: &Event);
     fn switch(&mut self, sender: u32, switch: Switch);
     fn report(&mut self, sender: u32, report: Report);
     fn notes(&mut self, _sender: u32, _notes: Notes) {}
@@ -23,7 +23,7 @@ pub trait FrameHandler {
     fn rehearsal(&self, _id: HandoverId) -> Option<Arc<Plan>> {
         None
     }
-    fn history(&mut self, _id: HandoverId, _event: Event) {}
+    fn history(&mut self, _id: HandoverId, _event: &Event) {}
 }
 
 /// A task's place in its shuffle partition.
@@ -115,13 +115,15 @@ fn deliver(
 }
 
 #[inline]
-fn read_events(mut body: Reader, plan: &Plan, mut take: impl FnMut(Event)) -> Result<(), Corrupt> {
+fn read_events(mut body: Reader, plan: &Plan, mut take: impl FnMut(&Event)) -> Result<(), Corrupt> {
     let read = |id: &StreamId| plan.streams[id.index()].read;
     // The sender may still run a pattern that is gone.
     let Some(stream) = plan.stream_id(body.text()?).filter(read) else { return Ok(()) };
     let columns = body.columns(&plan.streams[stream.index()].projection)?;
+    let mut event = columns.blank(stream);
     while !body.is_empty() {
-        take(body.event(stream, &columns)?);
+        body.event_into(&mut event, &columns)?;
+        take(&event);
     }
     Ok(())
 }

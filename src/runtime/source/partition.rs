@@ -2,17 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::Timeliness;
-use crate::event::{Event, Micros, Rfc3339, SECOND, Spelled, Text};
-use crate::format::DecodeError;
+use super::intake::{Blocked, Intake, Scratch};
+use crate::event::{Micros, SECOND, Text};
 use crate::runtime::log::{Fetch, Fetched, LogError};
 use crate::runtime::pace::Pace;
-use crate::runtime::partition_reader::for_decoding;
 use crate::runtime::read_size::ReadSize;
 use crate::runtime::schema_wait::SchemaWait;
-use crate::runtime::shared::FalseKey;
 use crate::runtime::task::checkpoint::StoredInput;
-use crate::runtime::task::dead_letter::DeadLetter;
 use crate::runtime::task::matcher::Matcher;
 use crate::runtime::time::progress::WatermarkTable;
 use crate::runtime::time::watermark::{Times, WatermarkTracker};
@@ -54,25 +50,6 @@ pub struct SourcePartition {
     /// When it last met something that it must wait out.
     setback: Pace,
     schema_wait: SchemaWait,
-}
-
-/// What is reused from record to record.
-#[derive(Default)]
-pub struct Scratch {
-    events: Vec<Event>,
-    key: Vec<u8>,
-    /// By tracker: where its events end, or why it has none.
-    decoded: Vec<Result<usize, (&'static str, String)>>,
-    /// By tracker: what [`Matcher::route`] returned.
-    handed_on: Vec<u64>,
-}
-
-/// The record can't be taken now, and is read again later.
-enum Blocked {
-    /// Until the registry answers. With why it hasn't.
-    Schema(String),
-    /// Until the deployment changes.
-    Deployment,
 }
 
 impl SourcePartition {
@@ -215,26 +192,23 @@ impl SourcePartition {
             if self.reads_singly { 1 } else { self.read_size.records(share, RECORDS_A_STEP) };
         let before = matcher.bytes();
         let batch = log.take(&self.topic, self.partition, most)?;
-        scratch.handed_on.clear();
-        scratch.handed_on.resize(self.trackers.len(), 0);
-        let mut records = batch.records.iter();
-        let blocked = records.find_map(|record| {
-            Some((record.offset(), self.take(record, matcher, scratch, context).err()?))
-        });
-        if let Some((_, Blocked::Schema(_))) = blocked {
-            // Asks for the schemas of the records behind it too, so that their waits overlap.
-            records.for_each(|record| drop(self.decode(record, scratch, context)));
-        }
+        let mut intake = Intake {
+            topic: &self.topic,
+            partition: self.partition,
+            end: self.end.map(|end| (end, self.end_seen.0)),
+            trackers: &mut self.trackers,
+            matcher,
+            scratch,
+            context,
+        };
+        let blocked = intake.take_all(batch.records);
         self.lenient &= batch.records.is_empty();
         let position = blocked.as_ref().map_or(batch.position, |(offset, _)| *offset).max(start);
         if let Some(last) = batch.records.last() {
             self.has_backlog = self.end.is_some_and(|end| position + (most as i64) < end)
                 && last.timestamp().is_some_and(|written| written < context.now - BACKLOG_AGE);
-            scratch.handed_on[0] += matcher.drain(context);
+            self.trackers[0].handed_on(matcher.drain(context));
             self.read_size.note(most, batch.records.len(), matcher.bytes() - before);
-            for (tracker, bytes) in self.trackers.iter_mut().zip(&scratch.handed_on) {
-                tracker.handed_on(*bytes);
-            }
         }
         if position != start {
             self.schema_wait.end();
@@ -252,138 +226,4 @@ impl SourcePartition {
         self.position = Some(position);
         Ok(position != start)
     }
-
-    /// Takes a record for every stream or for none.
-    #[inline]
-    fn take(
-        &mut self,
-        record: &impl Fetched,
-        matcher: &mut Matcher,
-        scratch: &mut Scratch,
-        context: &mut Context,
-    ) -> Result<(), Blocked> {
-        let Some(value) = record.value() else {
-            for tracker in &self.trackers {
-                context.counters.read[tracker.id.index()].tombstones += 1;
-            }
-            return Ok(());
-        };
-        self.decode(record, scratch, context)?;
-        // Silence runs from the last write, so a backlog that ended long ago is idle once it is read.
-        let known = self.end.is_some_and(|end| record.offset() < end);
-        let written_by = if known { self.end_seen.0 } else { context.now };
-        let mut taken = 0;
-        for (index, decoded) in scratch.decoded.drain(..).enumerate() {
-            let tracker = &mut self.trackers[index];
-            let counters = &mut context.counters.read[tracker.id.index()];
-            counters.bytes += value.len() as u64;
-            let mut trouble = None;
-            match decoded {
-                Err(unreadable) => trouble = Some(unreadable),
-                Ok(end) => {
-                    for event in &mut scratch.events[std::mem::replace(&mut taken, end)..end] {
-                        counters.events += 1;
-                        let timeliness = tracker.observe(event.time, written_by, context.now);
-                        match timeliness {
-                            Timeliness::OnTime => {}
-                            Timeliness::Late { needed } => {
-                                counters.late += 1;
-                                trouble = Some(too_late(event, tracker, needed));
-                            }
-                            Timeliness::Future => {
-                                trouble = Some(too_early(event, tracker));
-                                continue;
-                            }
-                        }
-                        scratch.handed_on[index] += matcher.route(
-                            event,
-                            timeliness.is_late(),
-                            &context.deployment.plan,
-                            counters,
-                        );
-                    }
-                }
-            }
-            if let Some((reason, message)) = trouble {
-                let letter = DeadLetter {
-                    stream: &tracker.stream.name,
-                    reason,
-                    message: &message,
-                    topic: Some(&self.topic),
-                    place: Some((self.partition, record.offset())),
-                    key: record.key(),
-                    value,
-                    headers: record.headers().collect(),
-                };
-                letter.post(context, &mut matcher.outputs.records);
-            }
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn decode(
-        &self,
-        record: &impl Fetched,
-        scratch: &mut Scratch,
-        context: &mut Context,
-    ) -> Result<(), Blocked> {
-        let (record, offset) = (for_decoding(record, self.partition), record.offset());
-        scratch.events.clear();
-        scratch.decoded.clear();
-        for tracker in &self.trackers {
-            let Some(decoder) = &mut context.decoders[tracker.id.index()] else {
-                return Err(Blocked::Deployment);
-            };
-            let (plan, first) = (&context.deployment.plan, scratch.events.len());
-            decoder.follow(tracker.times.newest);
-            let decoded =
-                decoder.decode(&record, &|event| plan.may_use(event), &mut scratch.events);
-            if let Some(warning) = decoder.take_warning() {
-                tracing::warn!(stream = tracker.stream.name.as_str(), "{warning}");
-            }
-            scratch.decoded.push(match decoded {
-                Ok(()) => Ok(scratch.events.len()),
-                Err(DecodeError::Bad { reason, message }) => Err((reason.as_str(), message)),
-                Err(DecodeError::Unavailable(why)) => return Err(Blocked::Schema(why)),
-            });
-            let Some(key_check) = context.deployment.wiring.key_checks[tracker.id.index()] else {
-                continue;
-            };
-            for event in &scratch.events[first..] {
-                if let Some(due) = key_check.broken_by(event, &mut scratch.key) {
-                    let evidence = format!(
-                        "the record at offset {offset} of {}[{}] has a key that Kafka's Java client \
-                         would put in partition {due}",
-                        self.topic, self.partition
-                    );
-                    let (version, stream) =
-                        (context.deployment.version, tracker.stream.name.clone());
-                    context.shared.findings().false_key =
-                        Some(FalseKey { version, stream, evidence });
-                    return Err(Blocked::Deployment);
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-#[cold]
-fn too_late(event: &Event, tracker: &WatermarkTracker, needed: Micros) -> (&'static str, String) {
-    let unit = if needed < SECOND { crate::event::MILLISECOND } else { SECOND };
-    let needed = Spelled(needed.saturating_add(unit - 1) / unit * unit);
-    let (time, watermark) = (Rfc3339(event.time), Rfc3339(tracker.times.watermark));
-    let message = format!(
-        "the event's time {time} is below its partition's watermark {watermark}; `lateness: \
-         {needed}` on stream `{}` would have saved it",
-        tracker.stream.name
-    );
-    ("late", message)
-}
-
-#[cold]
-fn too_early(event: &Event, tracker: &WatermarkTracker) -> (&'static str, String) {
-    let (time, most) = (Rfc3339(event.time), Spelled(tracker.stream.max_future));
-    ("future", format!("the event's time {time} is more than `max_future` ({most}) ahead of now"))
 }

@@ -53,11 +53,10 @@ impl Matcher {
         self.deferred.holds_stream(stream) || self.paused.contains(&stream)
     }
 
-    /// Returns an estimate of the memory that the event will take while it waits.
-    #[inline]
-    pub fn route(&mut self, event: &mut Event, late: bool, plan: &Plan, read: &mut Read) -> u64 {
+    /// Takes events of one stream. Returns an estimate of the memory that they will take while they wait.
+    pub fn route(&mut self, events: &mut [Event], late: bool, plan: &Plan, read: &mut Read) -> u64 {
         let routed =
-            Routed::of(event, late, (&mut self.engine, plan), &mut self.output, &mut self.outbox);
+            Routed::of(events, late, (&mut self.engine, plan), &mut self.output, &mut self.outbox);
         self.admitted += routed.kept;
         read.shuffled += routed.copies;
         routed.memory
@@ -68,10 +67,11 @@ impl Matcher {
     pub fn drain(&mut self, context: &mut Context) -> u64 {
         let mut bytes = 0;
         while !self.output.derived.is_empty() {
-            for event in &mut std::mem::take(&mut self.output.derived) {
-                let read = &mut context.counters.read[event.stream.index()];
-                read.events += 1;
-                bytes += self.route(event, false, &context.deployment.plan, read);
+            let mut derived = std::mem::take(&mut self.output.derived);
+            for events in derived.chunk_by_mut(|a, b| a.stream == b.stream) {
+                let read = &mut context.counters.read[events[0].stream.index()];
+                read.events += events.len() as u64;
+                bytes += self.route(events, false, &context.deployment.plan, read);
             }
         }
         self.outputs.write(&mut self.output, &mut self.deferred, context);
@@ -134,31 +134,30 @@ impl Matcher {
     }
 }
 
-/// Where an event went, in a task's own engine or in a rehearsal's.
+/// Where some events went, in a task's own engine or in a rehearsal's.
 pub struct Routed {
-    /// What [`Engine::route`] returns.
+    /// About what those that were kept add to a checkpoint.
     pub kept: usize,
-    /// How many tasks it was sent to.
+    /// How many were sent, counted once for each task.
     pub copies: u64,
-    /// An estimate of what it will take while it waits.
+    /// An estimate of what they will take while they wait.
     pub memory: u64,
 }
 
 impl Routed {
-    #[inline]
     pub fn of(
-        event: &mut Event,
+        events: &mut [Event],
         late: bool,
         (engine, plan): (&mut Engine, &Plan),
         output: &mut Output,
         outbox: &mut Outbox,
     ) -> Self {
         let (before, mut copies) = (outbox.bytes(), 0);
-        let kept = engine.route(event, late, output, &mut |task, event| {
+        let kept = engine.route(events, late, output, &mut |task, event| {
             outbox.event(task, event, plan);
             copies += 1;
         });
-        let overhead = (copies + u64::from(kept > 0)) * EVENT_OVERHEAD;
-        Self { kept, copies, memory: (outbox.bytes() - before + kept) as u64 + overhead }
+        let bytes = (outbox.bytes() - before + kept.bytes) as u64;
+        Self { kept: kept.bytes, copies, memory: bytes + (copies + kept.events) * EVENT_OVERHEAD }
     }
 }

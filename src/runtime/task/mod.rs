@@ -31,7 +31,7 @@ use crate::runtime::log::{Fetch, Log, LogError, Question};
 use crate::runtime::metrics::status::HandoverStatus;
 use crate::runtime::pace::Pace;
 use crate::runtime::source::assignment::Assignment;
-use crate::runtime::source::partition::Scratch;
+use crate::runtime::source::intake::Scratch;
 use crate::runtime::time::progress::WatermarkTable;
 use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::versions::starts::Starts;

@@ -209,8 +209,8 @@ struct Delivery<'a> {
 
 impl FrameHandler for Delivery<'_> {
     #[inline]
-    fn event(&mut self, event: Event) {
-        self.admitted += self.engine.admit(&event);
+    fn event(&mut self, event: &Event) {
+        self.admitted += self.engine.admit(event);
     }
 
     fn notes(&mut self, sender: u32, notes: Notes) {
@@ -223,8 +223,8 @@ impl FrameHandler for Delivery<'_> {
     }
 
     #[inline]
-    fn history(&mut self, id: HandoverId, event: Event) {
-        self.admitted += self.warming.admit(id, &event);
+    fn history(&mut self, id: HandoverId, event: &Event) {
+        self.admitted += self.warming.admit(id, event);
     }
 
     fn switch(&mut self, sender: u32, mut switch: Switch) {

@@ -8,7 +8,7 @@ use crate::event::{Micros, StreamId, Text};
 use crate::plan::GroupId;
 use crate::runtime::log::{Fetch, LogError};
 use crate::runtime::source::assignment::Assignment;
-use crate::runtime::source::partition::Scratch;
+use crate::runtime::source::intake::Scratch;
 use crate::runtime::time::progress::{
     Activity, BEGINNING, NEVER, Report, StreamReport, WatermarkTable,
 };

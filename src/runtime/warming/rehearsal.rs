@@ -127,7 +127,13 @@ impl Rehearsal {
     #[inline]
     pub fn route(&mut self, event: &mut Event) -> u64 {
         let engine = (&mut self.engine, &*self.plan.plan);
-        let routed = Routed::of(event, false, engine, &mut self.output, &mut self.outbox);
+        let routed = Routed::of(
+            std::slice::from_mut(event),
+            false,
+            engine,
+            &mut self.output,
+            &mut self.outbox,
+        );
         self.admitted += routed.kept;
         routed.memory
     }

@@ -26,7 +26,7 @@ use crate::runtime::metrics::collector::Collector;
 use crate::runtime::pace::Throttle;
 use crate::runtime::service::Service;
 use crate::runtime::shared::SharedState;
-use crate::runtime::source::partition::Scratch;
+use crate::runtime::source::intake::Scratch;
 use crate::runtime::step::{Fault, Next};
 use crate::runtime::task::Task;
 use crate::runtime::time::end_offsets::EndOffsets;
