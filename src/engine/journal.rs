@@ -15,7 +15,7 @@
 //! with its head start; or 3, the columns, and for each key the id of its totals, itself and its panes.
 //! `split` must be able to find the key of every entry.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::iter::Peekable;
 
 use super::cursor::Cursor;
@@ -192,20 +192,32 @@ impl Journal {
         write: impl Fn(&mut Writer, T),
         changes: &mut Changes,
     ) {
-        let mut open: BTreeMap<(u32, bool), (Life, Vec<u8>)> = BTreeMap::new();
-        let mut close =
-            |(life, body): (Life, Vec<u8>)| self.write_segment((group, head), life, &body, changes);
+        // There are few classes, and most entries are of the first.
+        let mut open: Vec<((u32, bool), Life, Vec<u8>)> = Vec::new();
         for (entry, life, lifetime) in entries {
             // Lifetimes under some seconds are all alike, and above that within a factor of four.
             let class = (lifetime.max(1 << 24).ilog2() / 2, life.condensed < life.expires);
-            let segment = open.entry(class).or_insert((life, Vec::new()));
-            segment.0 = segment.0.max(life);
-            write(&mut Writer(&mut segment.1), entry);
-            if segment.1.len() >= SEGMENT_BYTES {
-                open.remove(&class).into_iter().for_each(&mut close);
+            let place = open.iter().position(|segment| segment.0 == class).unwrap_or_else(|| {
+                open.push((class, Life::NONE, Vec::new()));
+                open.len() - 1
+            });
+            let (_, longest, body) = &mut open[place];
+            *longest = longest.max(life);
+            write(&mut Writer(body), entry);
+            if body.len() >= SEGMENT_BYTES {
+                self.write_segment(
+                    (group, head),
+                    std::mem::replace(longest, Life::NONE),
+                    body,
+                    changes,
+                );
+                body.clear();
             }
         }
-        open.into_values().for_each(close);
+        open.sort_unstable_by_key(|(class, ..)| *class);
+        for (_, life, body) in open.iter().filter(|(.., body)| !body.is_empty()) {
+            self.write_segment((group, head), *life, body, changes);
+        }
     }
 
     pub fn write_segment(

@@ -24,12 +24,23 @@ const MOST_SEARCHES: usize = 64;
 pub fn look_ahead(events: &[Waiting], group: &Group, processor: &Processor, work: &Work) {
     let stores = processor.state().stores();
     let events = &events[..events.len().min(AHEAD)];
-    let hits = || events.iter().flat_map(|event| event.hits.iter().take(4).copied());
-    hits().for_each(|(store, key)| stores.prefetch_entry(address(store, key)));
-    hits().for_each(|(store, key)| stores.near(address(store, key), |it| prefetch(&it.rows)));
-    hits().for_each(|(store, key)| stores.near(address(store, key), Buffer::prefetch_end));
+    let mut hits = SmallVec::<[Address; 2 * AHEAD]>::new();
+    for event in events {
+        for &(store, key) in event.hits.iter().take(4) {
+            stores.prefetch_entry(address(store, key));
+            hits.push(address(store, key));
+        }
+    }
+    let mut buffers = SmallVec::<[&Buffer; 4 * AHEAD]>::new();
+    for &hit in &hits {
+        stores.near(hit, |buffer| {
+            prefetch(&buffer.rows);
+            buffers.push(buffer);
+        });
+    }
+    buffers.iter().for_each(|buffer| buffer.prefetch_end());
     if group.members.len() > CACHED_MEMBERS {
-        look_ahead_to_searches(hits(), group, processor, work);
+        look_ahead_to_searches(&hits, group, processor, work);
     }
 }
 
@@ -38,15 +49,10 @@ fn address(store: u32, key: KeyId) -> Address {
 }
 
 /// Loads the plans, the counts and the rows of the patterns that these hits will wake.
-fn look_ahead_to_searches(
-    hits: impl Iterator<Item = (u32, KeyId)>,
-    group: &Group,
-    processor: &Processor,
-    work: &Work,
-) {
+fn look_ahead_to_searches(hits: &[Address], group: &Group, processor: &Processor, work: &Work) {
     let (stores, plan) = (processor.state().stores(), work.context.plan);
     let mut armed = SmallVec::<[_; 2 * MOST_SEARCHES]>::new();
-    for (store, key) in hits {
+    for &Address { store, key, .. } in hits {
         stores.each_armed(store, |number| {
             if armed.len() < armed.inline_size() {
                 prefetch(&group.wakes[number]);
@@ -74,12 +80,12 @@ fn look_ahead_to_searches(
         prefetch(&*member.stores);
         work.tallies.prefetch_entry(id);
         plan.prefetch_chained(id);
-        stores.near(guard, |buffer| prefetch(&buffer.rows));
+        stores.get(guard).into_iter().for_each(|buffer| prefetch(&buffer.rows));
     }
     for &(member, id, guard) in &searches {
         prefetch(&member.plan.branches[..]);
         work.tallies.get(id).into_iter().for_each(prefetch);
-        stores.near(guard, Buffer::prefetch_newest);
+        stores.get(guard).into_iter().for_each(Buffer::prefetch_newest);
     }
     for &(member, id, _) in &searches {
         member.plan.branches.iter().take(2).for_each(prefetch_parts);

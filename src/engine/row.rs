@@ -199,7 +199,10 @@ impl Row {
     /// Processing order.
     #[inline]
     pub fn order(&self, other: &Self) -> Ordering {
-        self.time.cmp(&other.time).then_with(|| self.order_within_time(other))
+        match self.time.cmp(&other.time) {
+            Ordering::Equal if !std::ptr::eq(self, other) => self.order_within_time(other),
+            decided => decided,
+        }
     }
 
     fn order_within_time(&self, other: &Self) -> Ordering {

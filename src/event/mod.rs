@@ -73,18 +73,13 @@ impl Event {
         Self { time: 0, stream, origin, values: Values::from_elem(Value::Null, width) }
     }
 
-    /// Appends such an event. It is made where it will stay, since it is large.
+    /// Appends such an event, with no origin yet. It is made where it will stay, since it is large.
     #[inline(always)]
-    pub fn push_blank(
-        events: &mut Vec<Self>,
-        stream: StreamId,
-        origin: Origin,
-        width: usize,
-    ) -> &mut Self {
+    pub fn push_blank(events: &mut Vec<Self>, stream: StreamId, width: usize) -> &mut Self {
         let nulls = || Values::from_buf_and_len(Default::default(), width.min(INLINE));
+        let blank = |_| Self { time: 0, stream, origin: Origin::default(), values: nulls() };
         let at = events.len();
-        let origin = std::iter::once(origin);
-        events.extend(origin.map(|origin| Self { time: 0, stream, origin, values: nulls() }));
+        events.extend((0..1).map(blank));
         if width > INLINE {
             events[at].values = Values::from_vec(vec![Value::Null; width]);
         }

@@ -4,7 +4,7 @@
 //! ([`Writer::columns`]) and the reader maps them onto its own slots. The records that use these
 //! pieces carry the version; a change here needs a new version of each of them.
 
-use super::{Column, Decimal, Event, Origin, Projection, StreamId, Text, Value};
+use super::{Column, Decimal, Event, Origin, Projection, StreamId, Text, Value, first_word};
 
 /// Far above the depth that decoders accept, which chains of patterns add to.
 const MAX_DEPTH: usize = 512;
@@ -33,14 +33,22 @@ impl Writer<'_> {
         }
     }
 
-    /// Times and offsets are most of what is written, so eight bytes are made at once.
+    #[inline(never)]
     fn long_unsigned(&mut self, number: u64) {
+        self.after(&[], number);
+    }
+
+    /// Some bytes, and then LEB128. Times and offsets are most of what is written, so eight bytes are
+    /// made at once, and those that are too many are taken off again.
+    #[inline(always)]
+    fn after<const N: usize>(&mut self, head: &[u8; N], number: u64) {
         let halves = number & 0x0fff_ffff | (number << 4) & 0x0fff_ffff_0000_0000;
         let quarters = halves & 0x0000_3fff_0000_3fff | (halves << 2) & 0x3fff_0000_3fff_0000;
         let sevens = quarters & 0x007f_007f_007f_007f | (quarters << 1) & 0x7f00_7f00_7f00_7f00;
+        self.0.extend_from_slice(head);
         if number >> 56 > 0 {
             self.0.extend_from_slice(&(sevens | MORE).to_le_bytes());
-            return self.unsigned(number >> 56);
+            return self.long_unsigned(number >> 56);
         }
         let last = (sevens | 1).ilog2() as usize / 8;
         let end = self.0.len() + last + 1;
@@ -51,7 +59,7 @@ impl Writer<'_> {
     /// Zigzag, then LEB128.
     #[inline]
     pub fn signed(&mut self, number: i64) {
-        self.unsigned(((number << 1) ^ (number >> 63)) as u64);
+        self.unsigned(zigzag(number));
     }
 
     /// Zigzag, then the low and the high half.
@@ -108,8 +116,14 @@ impl Writer<'_> {
     /// The value of a text that is known to be UTF-8.
     #[inline]
     pub fn text_value(&mut self, text: &[u8]) {
-        self.byte(5);
-        self.bytes(text);
+        if text.len() > 6 {
+            self.byte(5);
+            return self.bytes(text);
+        }
+        let end = self.0.len() + 2 + text.len();
+        let word = 5 | (text.len() as u64) << 8 | first_word(text) << 16;
+        self.0.extend_from_slice(&word.to_le_bytes());
+        self.0.truncate(end);
     }
 
     #[inline]
@@ -117,10 +131,9 @@ impl Writer<'_> {
         self.tagged(3, number);
     }
 
-    #[inline]
+    #[inline(always)]
     fn tagged(&mut self, tag: u8, number: i64) {
-        self.byte(tag);
-        self.signed(number);
+        self.after(&[tag], zigzag(number));
     }
 
     pub fn columns(&mut self, projection: &Projection) {
@@ -151,9 +164,13 @@ impl Writer<'_> {
     /// An origin, by its fields.
     #[inline]
     pub fn coordinates(&mut self, lineage: Option<&[u8]>, partition: i32, offset: i64, index: u32) {
-        self.bytes(lineage.unwrap_or_default());
-        self.signed(partition.into());
-        self.signed(offset);
+        if let (None, small @ ..0x80) = (lineage, zigzag(partition.into())) {
+            self.after(&[0, small as u8], zigzag(offset));
+        } else {
+            self.bytes(lineage.unwrap_or_default());
+            self.signed(partition.into());
+            self.signed(offset);
+        }
         self.unsigned(index.into());
     }
 
@@ -170,6 +187,11 @@ impl Writer<'_> {
             }
         }
     }
+}
+
+#[inline(always)]
+fn zigzag(number: i64) -> u64 {
+    ((number << 1) ^ (number >> 63)) as u64
 }
 
 /// How the columns of a stored record fall onto this process's slots.

@@ -16,7 +16,7 @@ use super::time::Timing;
 use super::unpack::Unpacker;
 use super::watch::Watch;
 use crate::catalog::{Dialect, FieldType, Format, Schema, Stream};
-use crate::event::{Census, Column, Event, Micros, Origin, Projection, StreamId, Text, Value};
+use crate::event::{Census, Column, Event, Micros, Projection, StreamId, Text, Value};
 
 pub struct Decoder {
     stream: Stream,
@@ -366,8 +366,10 @@ impl Decoder {
         index: u32,
         out: &'a mut Vec<Event>,
     ) -> &'a mut Event {
-        let origin = Origin { index, ..Origin::at(record.partition, record.offset) };
-        Event::push_blank(out, self.id, origin, self.read_width)
+        let event = Event::push_blank(out, self.id, self.read_width);
+        let origin = &mut event.origin;
+        (origin.partition, origin.offset, origin.index) = (record.partition, record.offset, index);
+        event
     }
 
     /// Finishes an event whose fields have been read.

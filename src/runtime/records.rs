@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::event::{Corrupt, Micros};
+use crate::event::{Corrupt, Micros, Text};
 
 /// Internal records are cut to about this size, far below the broker's usual limit.
 pub const PIECE_BYTES: usize = 480 << 10;
@@ -13,13 +13,15 @@ pub const PIECE_BYTES: usize = 480 << 10;
 #[derive(Clone, Debug, Default)]
 pub struct Records {
     bytes: Vec<u8>,
+    /// A topic stands here once for each stretch of its records.
+    topics: Vec<Text>,
     entries: Vec<Entry>,
     headers: Vec<(Range<usize>, Option<Range<usize>>)>,
 }
 
 #[derive(Clone, Debug)]
 struct Entry {
-    topic: Range<usize>,
+    topic: usize,
     partition: Option<i32>,
     timestamp: Option<Micros>,
     key: Option<Range<usize>>,
@@ -60,8 +62,11 @@ impl Records {
             let header = (self.keep(name), value.map(|value| self.keep(value)));
             self.headers.push(header);
         }
+        if self.topics.last().is_none_or(|last| last != record.topic) {
+            self.topics.push(record.topic.into());
+        }
         let entry = Entry {
-            topic: self.keep(record.topic.as_bytes()),
+            topic: self.topics.len() - 1,
             partition: record.partition,
             timestamp: record.timestamp,
             key: record.key.map(|key| self.keep(key)),
@@ -86,7 +91,7 @@ impl Records {
         let at = move |range: &Range<usize>| &self.bytes[range.clone()];
         self.entries.iter().map(move |entry| {
             let record = Outgoing {
-                topic: std::str::from_utf8(at(&entry.topic)).unwrap_or_default(),
+                topic: &self.topics[entry.topic],
                 partition: entry.partition,
                 timestamp: entry.timestamp,
                 key: entry.key.as_ref().map(at),
@@ -111,8 +116,10 @@ impl Records {
         self.entries.is_empty()
     }
 
+    /// With what each takes beside its key, value and headers.
     pub fn bytes(&self) -> usize {
-        self.bytes.len()
+        const OVERHEAD: usize = 16;
+        self.bytes.len() + OVERHEAD * self.entries.len()
     }
 }
 

@@ -58,13 +58,24 @@ impl<'a> Found<'a> {
             |found: &'_ Self| found.bound.iter().map(Bound::len).collect::<SmallVec<[_; 8]>>();
         (self.first.order(other.first))
             .then(other.count.cmp(&self.count))
-            .then_with(|| {
-                let mut orders = self.rows().zip(other.rows()).map(|(a, b)| a.order(b));
-                orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
-            })
+            .then_with(|| self.order_of_rows(other))
             .then(self.window.cmp(&other.window))
             .then(self.branch.cmp(&other.branch))
             .then_with(|| counts(self).cmp(&counts(other)))
+    }
+
+    /// By the first place at which their events differ.
+    fn order_of_rows(&self, other: &Self) -> Ordering {
+        for pair in self.bound.iter().zip(&other.bound) {
+            match pair {
+                (Bound::One(a), Bound::One(b)) if std::ptr::eq(*a, *b) => {}
+                (Bound::One(a), Bound::One(b)) if a.time != b.time => return a.time.cmp(&b.time),
+                (Bound::None, Bound::None) => {}
+                _ => break,
+            }
+        }
+        let mut orders = self.rows().zip(other.rows()).map(|(a, b)| a.order(b));
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &'a Row> {

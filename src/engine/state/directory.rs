@@ -81,14 +81,11 @@ impl Directory {
         }
     }
 
-    /// The buffer at an address, and those of its key's others that can be listed without a search.
+    /// A key's buffers, if they can be listed without a search. Those of hash joins are left out.
     #[inline(always)]
-    pub fn near(&self, address: Address, visit: impl FnMut(u32)) {
-        if self.width == 0 {
-            return self.get_sparse(address).into_iter().for_each(visit);
-        }
-        let places = self.dense.iter().skip(address.key as usize * self.width).take(self.width);
-        places.copied().filter(|number| *number != NONE).for_each(visit);
+    pub fn of_key(&self, key: KeyId) -> Option<impl Iterator<Item = u32>> {
+        let places = self.dense.get(key as usize * self.width..).filter(|_| self.width > 0)?;
+        Some(places.iter().take(self.width).copied().filter(|number| *number != NONE))
     }
 
     pub fn insert(&mut self, address: Address, number: u32) {

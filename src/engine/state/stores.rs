@@ -272,10 +272,14 @@ impl Stores {
         self.numbers.prefetch(address);
     }
 
-    /// The buffer at an address, and the others of its key that a search is likely to read.
+    /// The buffer that an event will enter, and if it may cause a search, the others of its key.
     #[inline(always)]
-    pub fn near(&self, address: Address, mut visit: impl FnMut(&Buffer)) {
-        self.numbers.near(address, |number| visit(&self.buffers[number as usize].1));
+    pub fn near<'a>(&'a self, address: Address, mut visit: impl FnMut(&'a Buffer)) {
+        let visit = |number: u32| visit(&self.buffers[number as usize].1);
+        match self.numbers.of_key(address.key).filter(|_| !self.wakes(address.store).is_empty()) {
+            Some(numbers) => numbers.for_each(visit),
+            None => self.numbers.get(address).into_iter().for_each(visit),
+        }
     }
 
     /// The time of the last row that a store took.

@@ -4,6 +4,7 @@
 use crate::engine::Timeliness;
 use crate::event::{Event, MILLISECOND, Micros, Rfc3339, SECOND, Spelled, Text};
 use crate::format::DecodeError;
+use crate::plan::prefetch;
 use crate::runtime::log::Fetched;
 use crate::runtime::partition_reader::for_decoding;
 use crate::runtime::shared::FalseKey;
@@ -14,6 +15,9 @@ use crate::runtime::worker::context::Context;
 
 /// So many events are routed together, while they are in the processor's nearest cache.
 const BATCH: usize = if cfg!(test) { 3 } else { 128 };
+
+/// Another thread has decompressed the records, so they are fetched into the cache this far ahead.
+const RECORDS_AHEAD: usize = 4;
 
 /// The reason of a dead letter, and its message.
 type Trouble = (&'static str, String);
@@ -61,8 +65,11 @@ impl Intake<'_> {
         if self.scratch.streams.len() < self.trackers.len() {
             self.scratch.streams.resize_with(self.trackers.len(), Unrouted::default);
         }
-        let mut records = records.iter();
-        let blocked = records.find_map(|record| Some((record.offset(), self.take(record).err()?)));
+        let (mut upcoming, mut records) = (records.iter().skip(RECORDS_AHEAD), records.iter());
+        let blocked = records.find_map(|record| {
+            upcoming.next().and_then(Fetched::value).into_iter().for_each(prefetch);
+            Some((record.offset(), self.take(record).err()?))
+        });
         self.forget_unjudged();
         if let Some((_, Blocked::Schema(_))) = blocked {
             // Asks for the schemas of the records behind it too, so that their waits overlap.

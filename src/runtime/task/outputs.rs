@@ -12,6 +12,7 @@ use crate::engine::{KeyReset, Match, Output};
 use crate::event::{Micros, Rfc3339, SECOND, Text, Value};
 use crate::format::{DecodeError, Encoder, Reason, write_json, write_key};
 use crate::runtime::records::{Header, Outgoing, Records};
+use crate::runtime::versions::deployment::Deployment;
 use crate::runtime::worker::context::Context;
 
 const PATTERN: &[u8] = b"sequela.pattern";
@@ -43,7 +44,7 @@ impl Outputs {
     /// Drains `output`. The matches that must wait for the schema registry go to `deferred`.
     pub fn write(&mut self, output: &mut Output, deferred: &mut Deferred, context: &mut Context) {
         let deployment = context.deployment.clone();
-        let name_of = |pattern: usize| &deployment.plan.patterns[pattern].definition.pattern.name;
+        let name_of = |pattern: usize| deployment.plan.patterns[pattern].name();
         output.mismatches.drain(..).for_each(|mismatch| context.log_mismatch(&mismatch));
         for reset in output.resets.drain(..) {
             self.write_reset(name_of(reset.pattern), &reset, context);
@@ -55,7 +56,7 @@ impl Outputs {
         let mut encoded = Encoded::default();
         for found in output.matches.drain(..).filter(|found| found.time >= report_from) {
             if !deferred.has(found.pattern) && encoded.fill(&found, context).is_ok() {
-                self.write_match(name_of(found.pattern), &found, &encoded, context);
+                self.write_match(&found, &encoded, &deployment, context);
                 continue;
             }
             if deferred.is_empty() {
@@ -75,7 +76,7 @@ impl Outputs {
             }
             let name = deployment.plan.patterns[found.pattern].name();
             let Err(why) = encoded.fill(found, context) else {
-                self.write_match(name, found, &encoded, context);
+                self.write_match(found, &encoded, &deployment, context);
                 return false;
             };
             if context.now - since >= USUAL_REGISTRY_WAIT {
@@ -89,16 +90,16 @@ impl Outputs {
 
     fn write_match(
         &mut self,
-        name: &Text,
         found: &Match,
         encoded: &Encoded,
+        deployment: &Deployment,
         context: &mut Context,
     ) {
+        let name = deployment.plan.patterns[found.pattern].name();
         match self.match_times.get_mut(name) {
             Some(times) => times.push(found.time),
             None => drop(self.match_times.insert(name.clone(), vec![found.time])),
         }
-        let deployment = context.deployment.clone();
         let sinks = &deployment.wiring.sinks[found.pattern];
         if sinks.print {
             write_json(&found.record, &mut self.printed);
@@ -225,5 +226,10 @@ pub fn to_json(record: &Value) -> Vec<u8> {
 }
 
 fn hexadecimal(id: u128) -> [u8; 32] {
-    std::array::from_fn(|digit| b"0123456789abcdef"[(id >> (124 - 4 * digit)) as usize & 15])
+    let digit = |half: u8| b"0123456789abcdef"[usize::from(half)];
+    let mut digits = [0; 32];
+    for (pair, byte) in digits.as_chunks_mut().0.iter_mut().zip(id.to_be_bytes()) {
+        *pair = [digit(byte >> 4), digit(byte & 15)];
+    }
+    digits
 }
