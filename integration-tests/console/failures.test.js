@@ -86,6 +86,9 @@ test("a change that waits for a table's topic says so", async () => {
   await shows(`waits for the table limits, whose topic ${application}.limits doesn't exist`, "#banner");
   await shows("the old patterns run on", "#banner");
   await photograph("change-waits");
+  const refused = await request("PUT", "/patterns/next", { text: "PATTERN next := O FROM orders AS O INTO alerts" });
+  assert.equal(refused.status, 409);
+  assert.match(await refused.text(), /an earlier change waits for the table `limits`/);
   await stage("create", "APP.limits");
   await shows("capped", "td");
   await isWell();

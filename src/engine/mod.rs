@@ -1,10 +1,11 @@
 //! Events and time in; matches and state changes out. No I/O, clocks, threads or formats.
 //!
-//! An event is filtered and keyed (`intake`), and waits in its `group` until the clock makes it due
+//! An event is filtered and keyed (`router`), and waits in its `group` until the clock makes it due
 //! (`advance`). It is then stored, and wakes the patterns that it could complete (`processor`). Their
 //! stored events are joined (`search`), and the matches are thinned out (`operators`) and emitted
 //! (`record`).
 
+mod admission;
 mod advance;
 mod aggregate;
 mod arrival;
@@ -14,12 +15,12 @@ mod condense;
 mod context;
 mod cursor;
 mod deadlines;
+mod filtering;
 mod fit;
 mod gaps;
 mod group;
 mod handover;
 mod head_starts;
-mod intake;
 mod journal;
 mod live_records;
 mod lookahead;
@@ -31,6 +32,7 @@ mod placement;
 mod processor;
 mod record;
 mod replan;
+mod router;
 mod row;
 mod search;
 mod segments;

@@ -184,7 +184,12 @@ impl Problems {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::*;
+    use crate::catalog::Catalog;
+    use crate::plan::Plan;
+    use crate::runtime::Stopped;
 
     #[test]
     fn the_gravest_come_first_and_many_of_a_kind_are_summed_up() {
@@ -196,6 +201,34 @@ mod tests {
         assert_eq!(
             messages.join(" "),
             "gone 00 01 02 03 04 05 06 07 08 09 and 15 more of this kind"
+        );
+    }
+
+    #[test]
+    fn a_broken_sink_is_named_once_and_only_a_stop_that_nobody_asked_for() {
+        let catalog = Arc::new(Catalog::default());
+        let mut deployment = Deployment::new(1, &Default::default(), catalog, Plan::default());
+        let causes = [Cause::Request, Cause::Memory, Cause::FalseKey, Cause::Upstream];
+        let stop = |cause| (format!("{cause:?}").into(), Stopped { cause, reason: "why".into() });
+        deployment.stopped = causes.map(stop).into();
+        let broken_sinks = [("out".into(), "`out` can't be made".into())].into();
+        let status = Arc::new(Status { broken_sinks, ..Status::default() });
+        let overview = Overview {
+            now: 0,
+            deployment: Some(deployment.into()),
+            instances: vec![status.clone(), status],
+            silent: Vec::new(),
+            unreachable_since: None,
+            tasks: 0,
+        };
+        let listed = Problems::of(&overview).list();
+        assert_eq!(
+            listed.iter().map(|it| (it.kind, &*it.message)).collect::<Vec<_>>(),
+            [
+                (SINK_BROKEN, "`out` can't be made"),
+                (PATTERN_STOPPED, "`FalseKey` was stopped: why"),
+                (PATTERN_STOPPED, "`Memory` was stopped: why"),
+            ]
         );
     }
 

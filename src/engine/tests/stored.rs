@@ -98,6 +98,28 @@ fn an_event_delivered_twice_counts_once() {
 }
 
 #[test]
+fn head_starts_and_the_rows_of_a_mark_are_pinned() {
+    use crate::engine::{cursor::Cursor, head_starts::HeadStart, state::Mark};
+    use crate::event::{Reader, Value, Writer};
+
+    let (within, ended) = (Some(Cursor::Timers { key_hash: 5 }), None);
+    for (cursor, pinned) in [(within, "06010005"), (ended, "0600")] {
+        let (head_start, mut written) = (HeadStart { clock: 3, cursor }, Vec::new());
+        head_start.write(&mut Writer(&mut written));
+        assert_eq!(hex(&written), pinned);
+        assert_eq!(HeadStart::read(&mut Reader(&written)), Ok(head_start));
+    }
+
+    let (pinned, mut written) = ("02040680800401017405016b030812", Vec::new());
+    let mark = Mark::read(&mut Reader(&bytes(pinned))).unwrap();
+    assert_eq!((mark.expires, mark.suppressed_until, mark.cut), (1, 2, 3));
+    let row = |time| mark.rows.as_ref().unwrap().get("t", &Value::text("k"), time);
+    assert_eq!([row(9), row(10)], [Some(&Value::Int(4)), None]);
+    mark.write(&mut Writer(&mut written));
+    assert_eq!(hex(&written), pinned);
+}
+
+#[test]
 fn group_ids_are_pinned() {
     let id = |clause: &str| {
         let pattern =

@@ -11,9 +11,9 @@ use smallvec::{SmallVec, smallvec};
 use super::finder::Finder;
 use super::formula::{Formula, Reach, Subject, Vocabulary};
 use crate::event::{Event, Micros, Value};
-use crate::plan::evaluate::Scope;
 use crate::plan::expr::{Expr, Place};
 use crate::plan::scalar::{Flaw, as_text, for_each_leaf};
+use crate::plan::scope::Scope;
 
 #[derive(Debug)]
 pub struct TextIndex {

@@ -118,3 +118,25 @@ impl Deferred {
         Ok(deferred)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::Catalog;
+    use crate::event::Value;
+
+    #[test]
+    fn the_bytes_are_pinned() {
+        let catalog = Catalog::from_yaml("patterns: [PATTERN p := s FROM s INTO out]").unwrap();
+        let plan = Plan::default().update(&catalog, &|_| Some(1));
+        let (head, id, tail) =
+            (b"\x01p\x05\x01k\x06\x10", 7u128.to_be_bytes(), b"\x03\x08\x01\x01h\x01v");
+        let pinned = [&head[..], &id, tail].concat();
+        let mut deferred = Deferred::restore(&pinned, &plan, 0).unwrap();
+        let [found] = &deferred.matches[..] else { panic!("not one match") };
+        assert_eq!((&found.key, found.time, found.id), (&Value::text("k"), 3, 7));
+        assert_eq!(found.record, Value::Int(4));
+        assert_eq!(found.headers, [("h".into(), "v".into())]);
+        assert_eq!(deferred.take_changed(&plan), Some(pinned));
+    }
+}

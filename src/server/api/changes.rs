@@ -69,10 +69,19 @@ fn submit_checked<T>(
             Err(error)
                 if error.code == Code::Conflict
                     && api.deployment()?.edition != deployment.edition => {}
+            Err(error) if error.code == Code::Conflict => return Err(held_up(api).unwrap_or(error)),
             outcome => return outcome.map(|()| checked),
         }
     }
     Err(Code::Conflict.because("other changes kept coming first; try again"))
+}
+
+/// Nothing can be checked against a catalog version that doesn't run yet.
+fn held_up(api: &Api) -> Option<Error> {
+    let status = api.backend.service.status();
+    let awaited = status.change_waits_for.as_ref()?;
+    let why = format!("an earlier change waits for {awaited}; try again once it runs, or undo it");
+    Some(Code::Conflict.because(why))
 }
 
 fn submit(api: &Api, change: Change, based_on: Option<u64>) -> Result<(), Error> {

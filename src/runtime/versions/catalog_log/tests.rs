@@ -117,6 +117,30 @@ fn the_bytes_of_format_2_are_pinned() {
 }
 
 #[test]
+fn the_names_that_format_2_adds_are_pinned() {
+    let (old, hashes) = (r#""incarnation":1"#, r#""meaning":0,"wording":0"#);
+    let sinks = r#"[{"stream":"s"},{"topic":"t"},"print","null"]"#;
+    let script = format!(r#"{{"text":"x","parameters":[["n",[3,2]]],"sinks":{sinks}}}"#);
+    let placed = [("murmur2", "text", "queued"), ("crc32", "quoted", "rehearsing")].into_iter();
+    let others = [("crc32", "long", "switching"), ("crc32", "integer", "switching")];
+    for (partitioner, serializer, phase) in placed.chain(others) {
+        let entry = [
+            &format!(
+                r#"{{{hashes},"incarnation":3,"partitioning":{{"partitioner":"{partitioner}","#
+            ),
+            &format!(r#""serializer":"{serializer}","part":1,"partitions":4,"readers":2}},"#),
+            r#""footing":{"salt":5,"start":6},"handover":{"id":{"version":7,"number":8},"#,
+            &format!(r#""phase":"{phase}","replaces":true,"rejoins":true}},"#),
+            &format!(r#""formers":[{{"script":{script},"entry":{{{hashes},{old}}}}}]}}"#),
+        ];
+        let end = r#"},"seating":{"t":{"start":2,"end":6}},"settlings":9}"#;
+        let json = [PINNED_START, r#"{"p":"#, &entry.concat(), end].concat();
+        let record: CatalogRecord = serde_json::from_str(&json).unwrap();
+        assert_eq!(serde_json::to_string(&record).unwrap(), json);
+    }
+}
+
+#[test]
 fn of_two_large_proposals_on_one_base_the_first_to_be_whole_counts() {
     let (mut random, mut topic) = (fastrand::Rng::with_seed(1), Topic::default());
     let mut large = || holding(StoredFormat::V2, &noise(800_000, &mut random));

@@ -140,15 +140,13 @@ export function patternPage(visit) {
       ...pattern.waiting_for.map(({ message }) => notice("warn", "It is waiting.", withNames(sentence(message)))),
       ...pattern.data_mismatches.map(mismatchNotice),
     );
+    const entries = counted(pattern.state_entries, "entry", "entries");
     fill(
       figures,
       tiles([
         ["Matches", count(pattern.matches)],
         ["Suppressed", count(pattern.suppressed)],
-        [
-          "In memory",
-          h("span", {}, bytes(pattern.state_bytes), " ", muted(counted(pattern.state_entries, "entry", "entries"))),
-        ],
+        ["In memory", h("span", {}, bytes(pattern.state_bytes), " ", h("span", { class: "muted aside" }, entries))],
         ["On disk", bytes(pattern.disk_bytes)],
         ["Clock lag", duration(pattern.clock_lag_seconds)],
         ["Share of work", share(pattern.work_share)],

@@ -19,9 +19,27 @@ function taskBadge({ task, restored }) {
 /** @type {Record<Partition["state"], import("../parts/widgets.js").Tone>} */
 const TONES = { halted: "bad", paused: "muted", idle: "muted", silent: "warn", busy: "good" };
 
-/** @type {(used: number, most: number) => Node} */
-const budget = (used, most) =>
-  most ? h("span", { class: used > 0.8 * most && "warn" }, bytes(used), muted(` of ${bytes(most)}`)) : muted("none");
+/** @type {(used: number, most: number) => boolean} */
+const isNearlyFull = (used, most) => used >= 0.8 * most;
+
+/** @type {(used: number, most: number, warns: boolean) => Node} */
+const budget = (used, most, warns) =>
+  most ? h("span", { class: warns && "warn" }, bytes(used), muted(` of ${bytes(most)}`)) : muted("none");
+
+/** @param {Instance} each */
+function disk(each) {
+  const used = sum(each.tasks, (task) => task.disk_bytes);
+  return { used, isShort: isNearlyFull(used, each.disk_budget_bytes) };
+}
+
+/**
+ * Full memory is no trouble while the disk has room.
+ * @param {Instance} each
+ */
+function memoryCell(each) {
+  const [used, most] = [sum(each.tasks, (task) => task.state_bytes), each.memory_budget_bytes];
+  return budget(used, most, isNearlyFull(used, most) && disk(each).isShort);
+}
 
 /** @param {Held} held */
 function patternLinks({ count: all, names }) {
@@ -67,23 +85,11 @@ const instanceColumns = (application) => [
     title: "Tasks",
     cell: ({ tasks }) => h("span", { class: "row" }, ...tasks.map(taskBadge), !tasks.length && muted("none")),
   },
-  {
-    title: "Memory",
-    style: "number wide-only",
-    cell: (each) =>
-      budget(
-        sum(each.tasks, (task) => task.state_bytes),
-        each.memory_budget_bytes,
-      ),
-  },
+  { title: "Memory", style: "number wide-only", cell: memoryCell },
   {
     title: "Disk",
     style: "number wide-only",
-    cell: (each) =>
-      budget(
-        sum(each.tasks, (task) => task.disk_bytes),
-        each.disk_budget_bytes,
-      ),
+    cell: (each) => budget(disk(each).used, each.disk_budget_bytes, disk(each).isShort),
   },
   { title: "Started", style: "number mono wide-only", cell: (instance) => wholeTime(instance.started) },
   { title: "Catalog", style: "number wide-only", cell: (instance) => `v${instance.catalog_version}` },

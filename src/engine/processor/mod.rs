@@ -3,23 +3,25 @@
 //! An event is processed in two steps: it is *stored* in the stores whose filters it passed, which
 //! may set timers, and later it *wakes* the patterns that it could complete or reset.
 
-use std::cell::LazyCell;
+mod alarms;
+mod waking;
+
 use std::sync::Arc;
 
 use crate::event::{Micros, Value};
-use crate::plan::{Cause, Due, Group, GroupId, Stage, Wake};
+use crate::plan::{Cause, Group, GroupId, Stage};
 
 use super::condense::{condense, is_due};
 use super::context::{Context, Work};
 use super::deadlines::{Deadlines, Stored};
-use super::operators::{Occasion, Operators};
+use super::operators::Operators;
 use super::output::Usage;
 use super::row::Row;
-use super::search::{Bindings, View, index_value, windows};
+use super::search::{Bindings, View, index_value};
 use super::state::{
-    Address, Buffer, Entry, Holder, KeyId, KeyedState, Mark, NamedTimer, Pane, Stores, Timers,
-    Waiting,
+    Address, Buffer, Entry, Holder, KeyId, KeyedState, Mark, NamedTimer, Pane, Timers, Waiting,
 };
+use alarms::set_alarms;
 
 /// Events must be stored in processing order. No call leaves work half done for the next.
 #[derive(Debug)]
@@ -120,7 +122,7 @@ impl Processor {
             + self.state.take_disk_steps()
     }
 
-    /// After a timer of a member with a [`Due::AfterNewest`], sets its next one.
+    /// After a timer of a member with a heartbeat, sets its next one.
     #[inline]
     pub fn set_again(&self, group: &Group, due: Micros, holder: Holder, timers: &mut Timers) {
         let (Some((store, wait)), key) = (group.members[holder.0 as usize].heartbeat, holder.1)
@@ -323,127 +325,5 @@ impl Processor {
             needed_from = needed_from.min(from);
         }
         self.state.trim(address, needed_from);
-    }
-
-    /// Searches each pattern that the event could complete, and applies its resets. Returns the
-    /// steps taken.
-    #[inline(always)]
-    pub fn wake(&mut self, group: &Group, waiting: &Waiting, work: &mut Work) -> u64 {
-        let stores = self.state.stores();
-        let steps = match waiting.hits[..] {
-            [(store, _)] if stores.wakes(store).is_empty() => 0,
-            [hit @ (store, key)] if stores.wakes(store).len() == 1 => {
-                let only = &group.wakes[stores.wakes(store).start as usize];
-                let passes = is_open(only, stores, &previous(stores, hit, &waiting.row));
-                match passes {
-                    true => self.wake_one(&[((only.member, key), only.cause)], &waiting.row, work),
-                    false => 0,
-                }
-            }
-            _ => self.wake_many(group, waiting, work),
-        };
-        steps + self.state.take_disk_steps()
-    }
-
-    #[inline(never)]
-    fn wake_many(&mut self, group: &Group, waiting: &Waiting, work: &mut Work) -> u64 {
-        let stores = self.state.stores();
-        for &hit @ (store, key) in &waiting.hits {
-            let previous = previous(stores, hit, &waiting.row);
-            stores.each_armed(store, |number| {
-                let wake = &group.wakes[number];
-                if is_open(wake, stores, &previous) {
-                    self.wakes.push(((wake.member, key), wake.cause));
-                }
-            });
-        }
-        if self.wakes.is_empty() {
-            return 0;
-        }
-        let mut wakes = std::mem::take(&mut self.wakes);
-        wakes.sort_unstable();
-        let each = wakes.chunk_by(|a, b| a.0 == b.0);
-        let steps = each.map(|causes| self.wake_one(causes, &waiting.row, work)).sum();
-        wakes.clear();
-        self.wakes = wakes;
-        steps
-    }
-
-    /// Wakes one pattern for one key. The causes are sorted.
-    #[inline(always)]
-    fn wake_one(&mut self, causes: &[(Holder, Cause)], row: &Row, work: &mut Work) -> u64 {
-        let (holder, last) = causes[causes.len() - 1];
-        let steps = match &causes[..causes.len() - usize::from(last == Cause::Resets)] {
-            [] => 0,
-            ends => {
-                self.operators.report(&mut self.state, holder, Occasion::Event(row, ends), work)
-            }
-        };
-        if last == Cause::Resets {
-            self.operators.reset(&mut self.state, holder, row);
-        }
-        steps
-    }
-}
-
-/// The time of the key's event before `row` in the store that it has just entered, if that is earlier.
-#[inline(always)]
-fn previous<'a>(
-    stores: &'a Stores,
-    (store, key): (u32, KeyId),
-    row: &'a Row,
-) -> LazyCell<Option<Micros>, impl FnOnce() -> Option<Micros> + 'a> {
-    LazyCell::new(move || {
-        let rows = &stores.get(Address { store, key, index: key })?.rows;
-        rows.previous().filter(|time| *time < row.time)
-    })
-}
-
-/// Whether the wake's guard lets it through.
-#[inline(always)]
-fn is_open(
-    wake: &Wake,
-    stores: &Stores,
-    previous: &LazyCell<Option<Micros>, impl FnOnce() -> Option<Micros>>,
-) -> bool {
-    wake.guard.is_none_or(|guard| {
-        stores.is_occupied(guard)
-            && !(wake.fenced && previous.is_some_and(|time| stores.newest(guard) < time))
-    })
-}
-
-/// Sets the timers of an event at `time`. `previous` is the time of the one before it in its buffer.
-#[inline(never)]
-fn set_alarms(
-    group: &Group,
-    Address { store, key, .. }: Address,
-    (previous, time): (Option<Micros>, Micros),
-    timers: &mut Timers,
-    clock: Micros,
-) {
-    let previous = previous.unwrap_or(Micros::MIN);
-    for alarm in &group.stores[store as usize].alarms {
-        let mut set = |due: Micros| {
-            if due >= clock {
-                timers.set(due, (alarm.member, key));
-            }
-        };
-        match alarm.due {
-            Due::AfterNewest(wait) if previous.saturating_add(wait) > clock.max(time) => {}
-            Due::After(wait) | Due::AfterNewest(wait) => set(time.saturating_add(wait)),
-            Due::Computed { .. } => {}
-            Due::LocalClose(size) => {
-                let plan = &group.members[alarm.member as usize].plan;
-                let (start, close) = plan.local_window(time, size);
-                if previous < start {
-                    set(close - 1);
-                }
-            }
-            Due::WindowClose { size, slide } => {
-                // Windows that also hold the buffer's previous event already have timers.
-                let fresh = windows(time, size, slide).take_while(|start| *start > previous);
-                fresh.for_each(|start| set(start + size - 1));
-            }
-        }
     }
 }

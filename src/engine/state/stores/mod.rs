@@ -1,13 +1,14 @@
-//! A group's stored events, by store and key, and their expiry.
+//! A group's stored events, by store and key.
+
+mod expiry;
+mod spilling;
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::ops::Range;
-use std::rc::Rc;
 
 use crate::engine::output::Usage;
 use crate::engine::row::Row;
-use crate::engine::spill::Shelf;
 use crate::event::Micros;
 use crate::plan::{Group, prefetch};
 
@@ -194,75 +195,9 @@ impl Stores {
         }
     }
 
-    /// Watches a buffer until all that it now holds has expired.
-    fn watch_all(&mut self, number: u32) {
-        let Slot(address, buffer) = &self.buffers[number as usize];
-        if let Some(newest) = buffer.newest()
-            && !std::mem::replace(&mut self.is_watched[number as usize], true)
-        {
-            let expires = newest.saturating_add(self.retention(address.store));
-            self.watched.push(Reverse((expires, number)));
-        }
-    }
-
     #[inline]
     pub fn retention(&self, store: u32) -> Micros {
         self.ledgers[store as usize].retention
-    }
-
-    /// The last time at which the oldest row is needed.
-    #[inline]
-    pub fn next_expiry(&self) -> Option<Micros> {
-        let firsts = self.due.peek().into_iter().chain(self.watched.peek());
-        firsts.map(|Reverse((expires, _))| *expires).min()
-    }
-
-    /// Drops the rows that nothing at or after `now` needs.
-    #[inline]
-    pub fn expire(&mut self, now: Micros, keys: &mut Keys) {
-        let prefetches = self.outgrows_cache();
-        while let Some(&Reverse((expires, queue))) = self.due.peek()
-            && expires < now
-        {
-            while let Some((_, number)) =
-                self.queues[queue as usize].entries.pop_front_if(|(expires, _)| *expires < now)
-            {
-                if prefetches {
-                    self.prefetch_expiring(queue);
-                }
-                self.expire_buffer(number, now, keys);
-            }
-            self.due.pop();
-            let next = self.queues[queue as usize].entries.front();
-            self.due.extend(next.map(|(expires, _)| Reverse((*expires, queue))));
-        }
-        while let Some(&Reverse((expires, number))) = self.watched.peek()
-            && expires < now
-        {
-            self.watched.pop();
-            self.is_watched[number as usize] = false;
-            self.expire_buffer(number, now, keys);
-            self.watch_all(number);
-        }
-    }
-
-    /// The buffer may be another store's by now, or free.
-    #[inline(always)]
-    fn expire_buffer(&mut self, number: u32, now: Micros, keys: &mut Keys) {
-        let retention = self.retention(self.buffers[number as usize].0.store);
-        self.drop_stale(number, now.saturating_sub(retention), keys);
-    }
-
-    /// An expiry goes through a buffer to a row: each is fetched a stage ahead.
-    #[inline]
-    fn prefetch_expiring(&self, queue: u32) {
-        let entries = &self.queues[queue as usize].entries;
-        let slot = |ahead: usize| Some(&self.buffers[entries.get(ahead)?.1 as usize]);
-        slot(16).into_iter().for_each(prefetch);
-        if let Some(Slot(address, buffer)) = slot(8) {
-            prefetch(&self.ledgers[address.store as usize]);
-            buffer.rows.held().iter().take(2).for_each(|row| prefetch(&row.time));
-        }
     }
 
     /// Starts to load the way to a buffer.
@@ -378,71 +313,5 @@ impl Stores {
     pub fn usage_of(&self, store: u32) -> Usage {
         let Ledger { entries, bytes, .. } = self.ledgers[store as usize];
         Usage { entries, bytes, ..Usage::default() }
-    }
-}
-
-/// Moving rows to the disk and back. They count as entries there too.
-impl Stores {
-    /// Takes a buffer out. [`Stores::unqueue`] must follow.
-    pub fn evict(&mut self, number: u32, keys: &mut Keys) -> Buffer {
-        let Slot(Address { store, .. }, ref mut buffer) = self.buffers[number as usize];
-        let buffer = std::mem::take(buffer);
-        self.charge(store, 0, -(buffer.bytes() as i64));
-        self.remove(number, keys);
-        buffer
-    }
-
-    /// Pages out the older half of a buffer's rows in memory. [`Stores::unqueue`] must follow.
-    pub fn page_out(&mut self, number: u32, shelf: &Rc<Shelf>) {
-        let Slot(Address { store, .. }, ref mut buffer) = self.buffers[number as usize];
-        let before = buffer.bytes() as i64;
-        buffer.rows.page_out(buffer.rows.held().len() / 2, shelf);
-        let change = buffer.bytes() as i64 - before;
-        self.charge(store, 0, change);
-        self.watch_all(number);
-    }
-
-    /// Forgets the expiries of the rows of these buffers, which are now free or watched.
-    pub fn unqueue(&mut self, has_moved: impl Fn(u32) -> bool) {
-        for Queue { entries, .. } in &mut self.queues {
-            entries.retain(|(_, number)| !has_moved(*number));
-            entries.shrink_to(entries.len() * 3 / 2);
-        }
-        let firsts = (0..).zip(&self.queues).filter_map(|(number, queue)| {
-            queue.entries.front().map(|(expires, _)| Reverse((*expires, number)))
-        });
-        self.due = firsts.collect();
-        self.watched.retain(|Reverse((_, number))| {
-            self.is_watched[*number as usize] = !self.buffers[*number as usize].1.is_empty();
-            self.is_watched[*number as usize]
-        });
-    }
-
-    /// Takes a buffer back, without what has expired by `now`.
-    pub fn recall(&mut self, address: Address, buffer: Buffer, now: Micros, keys: &mut Keys) {
-        let number = self.add(address, keys);
-        self.charge(address.store, 0, buffer.bytes() as i64);
-        self.buffers[number as usize].1 = buffer;
-        self.expire_buffer(number, now, keys);
-        self.watch_all(number);
-    }
-
-    /// Drops a buffer that has expired on disk.
-    pub fn forget_spilled(&mut self, store: u32, mut buffer: Buffer) {
-        self.charge(store, -(buffer.entries() as i64), 0);
-        buffer.drop_first(buffer.rows.len());
-    }
-
-    pub fn forget_cached(&mut self) {
-        self.buffers.iter_mut().for_each(|slot| slot.1.rows.forget_cached());
-    }
-
-    pub fn address(&self, number: u32) -> Address {
-        self.buffers[number as usize].0
-    }
-
-    /// Every buffer's number is below this.
-    pub fn bound(&self) -> usize {
-        self.buffers.len()
     }
 }

@@ -1,25 +1,25 @@
-//! Takes events in: filters them, runs the patterns that need no order, and finds the tasks and
-//! stores that need the rest.
+//! Routes the events that a task has read: runs the patterns that need no order, keeps what its own
+//! groups need, and names the tasks that need the rest.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::mismatch::Culprit;
 use crate::event::{Event, Micros, Value, canonical};
-use crate::plan::{Expr, Filter, Group, PatternId, Plan, StreamPlan, Taker, prefetch};
+use crate::plan::{Group, PatternId, Plan, StreamPlan, Taker, prefetch};
 
 use super::Engine;
 use super::context::{Alone, Context, Work};
+use super::filtering::{same_group, takers, try_filter};
 use super::group::GroupState;
 use super::lookahead::AHEAD;
+use super::mismatch::Culprit;
 use super::output::Output;
 use super::placement::Placement;
 use super::record::emit;
 use super::row::Row;
 use super::search::{Bindings, Found, View};
-use super::segments::Life;
 
 /// What a task kept of some events.
 #[derive(Clone, Copy, Default)]
@@ -79,63 +79,6 @@ impl Engine {
             counts.keyless += std::mem::take(&mut router.keyless);
         }
         router.kept
-    }
-
-    /// Takes an event from the shuffle into the groups that want it. Returns about the bytes that it
-    /// adds to a checkpoint.
-    pub fn admit(&mut self, event: &Event) -> usize {
-        let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
-        let stream = &context.plan.streams[event.stream.index()];
-        let (groups, is_ours) = (&mut self.groups, self.placement.local());
-        let mut take = |takers: &[Taker]| match takers[0] {
-            Taker::Store { group, .. } if !groups[group as usize].is_in_place() => {
-                groups[group as usize].take_new(event, takers, &is_ours, context).bytes
-            }
-            _ => 0,
-        };
-        match takers(stream, event, true, &mut self.takers, context, |_| {}) {
-            [only] => take(std::array::from_ref(only)),
-            all => all.chunk_by(same_group).map(take).sum(),
-        }
-    }
-
-    /// Takes an event that is new to one group, and that the others have had.
-    pub(super) fn admit_to(&mut self, group: usize, event: &Event) {
-        let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
-        filter(
-            &context.plan.streams[event.stream.index()],
-            event,
-            true,
-            &mut self.takers,
-            context,
-            |_| {},
-        );
-        let is_its = |taker: &Taker| matches!(*taker, Taker::Store { group: own, .. } if own as usize == group);
-        self.takers.retain(is_its);
-        self.groups[group].take_new(event, &self.takers, self.placement.local(), context);
-    }
-
-    /// Puts an event that a group had before back into its sequencer, for the `wanted` stores.
-    /// Returns how long they need it.
-    pub(super) fn readmit(
-        &mut self,
-        group: usize,
-        event: &Event,
-        wanted: impl Fn(u32) -> bool,
-    ) -> Life {
-        let context = Context { plan: &self.plan, tables: &self.tables, ledger: &self.unheard };
-        filter(
-            &context.plan.streams[event.stream.index()],
-            event,
-            true,
-            &mut self.takers,
-            context,
-            |_| {},
-        );
-        self.takers.retain(|taker| {
-            matches!(*taker, Taker::Store { group: own, store } if own as usize == group && wanted(store))
-        });
-        self.groups[group].take_again(event, &self.takers, self.placement, context)
     }
 }
 
@@ -256,66 +199,6 @@ impl Router<'_> {
     }
 }
 
-/// What [`filter`] lists, without a copy where one filter's takers are all.
-#[inline(always)]
-fn takers<'a>(
-    stream: &'a StreamPlan,
-    event: &Event,
-    is_shuffled: bool,
-    room: &'a mut Vec<Taker>,
-    context: Context,
-    tried: impl FnMut(u32),
-) -> &'a [Taker] {
-    match stream.index.at_a_glance(event) {
-        Some(Some(only)) => &stream.filters[only as usize].takers,
-        Some(None) => &[],
-        None => {
-            let by_text = is_shuffled || !stream.index.has_ruled_out(event);
-            filter(stream, event, by_text, room, context, tried);
-            room
-        }
-    }
-}
-
-/// Lists the stores and branches whose filters the event passes, sorted by group. `tried` is called
-/// after each filter, with its number. Without `by_text`, none in the index of text is tried.
-#[inline(never)]
-fn filter(
-    stream: &StreamPlan,
-    event: &Event,
-    by_text: bool,
-    takers: &mut Vec<Taker>,
-    context: Context,
-    mut tried: impl FnMut(u32),
-) {
-    takers.clear();
-    stream.index.candidates(event, by_text, |number, sure| {
-        try_filter(&stream.filters[number as usize], sure, event, takers, context);
-        tried(number);
-    });
-    if takers.len() > 1 {
-        takers.sort_unstable();
-    }
-}
-
-/// Adds the filter's takers if the event passes, as it does if that is `sure`.
-#[inline(always)]
-fn try_filter(
-    filter: &Filter,
-    sure: bool,
-    event: &Event,
-    takers: &mut Vec<Taker>,
-    context: Context,
-) {
-    let holds = |condition: &Expr| condition.holds(&Alone { context, event });
-    if sure || context.plan.conditions(filter).iter().all(holds) {
-        match filter.takers[..] {
-            [only] => takers.push(only),
-            ref all => takers.extend_from_slice(all),
-        }
-    }
-}
-
 /// Spares the shuffle the whole event, unless a group that takes it reads that.
 #[inline]
 fn shed_whole(event: &mut Event, takers: &[Taker], plan: &Plan) {
@@ -327,10 +210,6 @@ fn shed_whole(event: &mut Event, takers: &[Taker], plan: &Plan) {
     if !takers.iter().any(reads) {
         event.values.get_mut(slot).map(std::mem::take);
     }
-}
-
-fn same_group(a: &Taker, b: &Taker) -> bool {
-    matches!((a, b), (Taker::Store { group: a, .. }, Taker::Store { group: b, .. }) if a == b)
 }
 
 /// Runs one branch of a pattern that needs no order. False if the event has no key.
