@@ -191,7 +191,12 @@ impl Workload {
     /// By sink, the sorted records that one engine gives, with all the guests there from the start.
     pub fn expected(&self, with_guests: bool) -> Vec<(String, Vec<String>)> {
         let mut yaml = self.yaml.clone();
-        for number in (0..GUESTS.len()).filter(|_| with_guests) {
+        // Which matches these clauses pick depends on where a history begins, so a guest that warms
+        // up on them has no single right answer.
+        let first = self.yaml.lines().find(|line| line.ends_with("INTO s0")).unwrap();
+        let is_picked = ["CONSUMING", "SUPPRESS"].iter().any(|clause| first.contains(clause));
+        let is_certain = |number: &usize| !(is_picked && GUESTS[*number].contains("s0"));
+        for number in (0..GUESTS.len()).filter(|_| with_guests).filter(is_certain) {
             writeln!(yaml, "  - {}", guest(number).1).unwrap();
         }
         let plan = Arc::new(Plan::new(&Catalog::from_yaml(&yaml).unwrap(), Rules::default()));
